@@ -1,0 +1,7 @@
+---
+requires_ansible: ">=2.19.0"
+action_groups:
+  valkey:
+    - valkey_acl_user
+    - valkey_config
+    - valkey_info

@@ -1,0 +1,49 @@
+"""The way in and out of every module: the only file that knows AnsibleModule."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ._errors import KeyfleetError
+
+Params = dict[str, Any]
+Result = dict[str, Any]
+
+
+def run_module(action: Callable[[Params, bool], Result], argument_spec: Params, **constraints: Any) -> None:
+    """Call ``action(params, check_mode)`` and exit with its result, or fail with a message and no traceback.
+
+    A result may hold ``warnings`` (a list of texts) and ``diff``, which is dropped unless it was asked for.
+    """
+    module = AnsibleModule(argument_spec=argument_spec, supports_check_mode=True, **constraints)
+    try:
+        result = action(module.params, module.check_mode)
+    except Exception as error:
+        failure = {**getattr(error, "result", {}), "msg": explain(error)}
+    else:
+        for warning in result.pop("warnings", []):
+            module.warn(warning)
+        if not (module._diff and result.get("changed")):
+            result.pop("diff", None)
+        module.exit_json(**result)
+    # Outside the handler, or Ansible would attach the exception and its causes, which may quote a secret.
+    module.fail_json(**failure)
+
+
+def explain(error: Exception) -> str:
+    """Return what a user may be told about an exception."""
+    if isinstance(error, KeyfleetError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        advice = "Use become, or mend the permissions." if isinstance(error, PermissionError) else "Mend that."
+        return f"{error.filename or 'The system'}: {error.strerror}. {advice} Then run again."
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"Unexpected {type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}; its text is withheld as it "
+        "may hold a secret. This is a fault in keyfleet.valkey: please report it."
+    )

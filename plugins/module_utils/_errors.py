@@ -1,0 +1,49 @@
+"""The errors that users see. Private to the collection, like everything in module_utils."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+
+class KeyfleetError(Exception):
+    """A failure whose text says what was wrong, where, and what to do, and holds no secret.
+
+    Keyword arguments join the failed task's result, for example ``changed=True`` after a partial change.
+    """
+
+    def __init__(self, message: str, **result: Any) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+class UnreachableError(KeyfleetError):
+    """No conversation with the server was possible."""
+
+
+class NotListeningError(UnreachableError):
+    """Nothing listens at the address, so the server is stopped or elsewhere."""
+
+
+class LoginError(KeyfleetError):
+    """The server refused the credentials, or asked for some."""
+
+
+class ReplyError(KeyfleetError):
+    """The server answered a command with an error. ``reply`` is its text, with secrets removed."""
+
+    def __init__(self, message: str, reply: str) -> None:
+        super().__init__(message)
+        self.reply = reply
+
+
+def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
+    """Return the known word that ``word`` is most likely a misspelling of."""
+    return next(iter(difflib.get_close_matches(word.lower(), list(known), n=1, cutoff=cutoff)), None)
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """Return a suggestion to append to a message, with its leading space, or nothing."""
+    match = closest(word, known)
+    return f" Did you mean '{match}'?" if match else ""

@@ -1,0 +1,39 @@
+"""Runs a module's main() in this process, as Ansible would call it."""
+
+import contextlib
+import importlib
+import io
+import json
+
+from ansible.module_utils.common import warnings
+from ansible.module_utils.testing import patch_module_args
+
+
+def _run(module, arguments, check):
+    main = importlib.import_module(f"ansible_collections.keyfleet.valkey.plugins.modules.{module}").main
+    arguments = json.loads(json.dumps(arguments, default=str))
+    warnings._global_warnings.clear()
+    output = io.StringIO()
+    internal = {"_ansible_check_mode": check, "_ansible_diff": True, "_ansible_no_log": False}
+    with (
+        patch_module_args({**arguments, **internal}),
+        contextlib.redirect_stdout(output),
+        contextlib.suppress(SystemExit),
+    ):
+        main()
+    return json.loads(output.getvalue())
+
+
+def run(module, /, check=False, **arguments):
+    """Return the result of a run that must succeed. Diff mode is always on."""
+    result = _run(module, arguments, check)
+    assert not result.get("failed"), result["msg"]
+    return result
+
+
+def fail(module, /, check=False, **arguments):
+    """Return the result of a run that must fail, with a message that was written for users."""
+    result = _run(module, arguments, check)
+    assert result.get("failed"), f"{module} succeeded: {result}"
+    assert "please report it" not in result["msg"], result["msg"]
+    return result

@@ -1,0 +1,107 @@
+"""Real Valkey processes on loopback, and a client to judge them from outside."""
+
+import os
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import valkey
+
+BUILDS = Path(__file__).resolve().parents[2] / ".cache" / "valkey"
+VERSIONS = os.environ.get("KEYFLEET_VERSIONS", "8.1 9.0 9.1").split()
+
+# Each pytest-xdist worker draws from its own range, below the ports that the kernel hands to outgoing connections.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+_ports = (12000 + _WORKER % 8 * 1000 + (os.getpid() * 37 + step) % 1000 for step in range(10**9))
+
+
+def free_port():
+    for port in _ports:
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+            return port
+    raise AssertionError("no free port")
+
+
+def wait_until(condition, what, seconds=20):
+    """Return the first true value of condition(), or fail."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still waiting for {what} after {seconds} s"
+        time.sleep(0.02)
+    return value
+
+
+def raw_client(**options):
+    """A client whose execute_command returns replies as the server gave them."""
+    client = valkey.Valkey(decode_responses=True, socket_timeout=10, lib_name=None, lib_version=None, **options)
+    client.response_callbacks.clear()
+    return client
+
+
+class Server:
+    """One server with its own directory. ``extra`` is added to a file that opens a plain port and a unix socket."""
+
+    def __init__(self, version, directory, extra="", arguments=()):
+        self.version = version
+        self.executable = BUILDS / version / "bin" / "valkey-server"
+        assert self.executable.exists(), f"Valkey {version} is missing: run 'make setup'"
+        self.directory = Path(directory)
+        self.port = free_port()
+        self.socket = self.directory / "s.sock"
+        self.log = self.directory / "server.log"
+        self.conf = self.directory / "valkey.conf"
+        self.arguments = list(arguments)
+        self.process = None
+        self.conf.write_text(
+            f"# A test server\nbind 127.0.0.1\nport {self.port}\nunixsocket {self.socket}\n"
+            f"dir {self.directory}\nlogfile {self.log}\n{extra}"
+        )
+
+    @property
+    def login(self):
+        """Module options that reach this server."""
+        return {"login_unix_socket": str(self.socket)}
+
+    def start(self):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen([self.executable, self.conf, *self.arguments], stdout=log, stderr=log)
+        wait_until(self._answers, "the server to start")
+        return self
+
+    def _answers(self):
+        assert self.process.poll() is None, f"the server exited:\n{self.log.read_text()[-2000:]}"
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.settimeout(10)
+            try:
+                probe.connect(str(self.socket))
+                probe.sendall(b"PING\r\n")
+                return probe.recv(64)[:8] not in (b"", b"-LOADING")
+            except OSError:
+                return False
+
+    def stop(self):
+        if self.process and self.process.poll() is None:
+            self.process.terminate()
+            self.process.wait(30)
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait(30)
+
+    def restart(self):
+        self.stop()
+        return self.start()
+
+    def client(self, username=None, password=None):
+        return raw_client(unix_socket_path=str(self.socket), username=username, password=password)
+
+    def call(self, *command, username=None, password=None):
+        """Run one command on a new connection."""
+        with self.client(username, password) as client:
+            return client.execute_command(*command)

@@ -1,0 +1,27 @@
+#!/bin/sh
+# Turns a Debian or Ubuntu root file system into a test host: systemd, SSH, and a user with sudo. Valkey is not
+# installed. Test hosts have no route out, so the packages that the roles install wait in a local repository.
+set -eu
+export DEBIAN_FRONTEND=noninteractive
+
+apt-get update
+apt-get install -y --no-install-recommends \
+    apt-utils dbus openssh-server python3 python3-apt sudo systemd systemd-sysv
+apt-get clean
+apt-get install -y --no-install-recommends --download-only \
+    prometheus-redis-exporter python3-cryptography python3-redis valkey-sentinel valkey-server
+
+mkdir -p /srv/packages
+mv /var/cache/apt/archives/*.deb /srv/packages/
+(cd /srv/packages && apt-ftparchive packages . >Packages)
+rm -rf /etc/apt/sources.list.d/* /var/lib/apt/lists/* /usr/sbin/policy-rc.d
+echo 'deb [trusted=yes] file:/srv/packages ./' >/etc/apt/sources.list
+
+useradd --create-home --shell /bin/bash --password '*' deploy
+echo 'deploy ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/deploy
+printf 'AuthorizedKeysFile /etc/ssh/test-keys/%%u\nPasswordAuthentication no\n' >/etc/ssh/sshd_config.d/test.conf
+systemctl enable ssh
+# Left empty, each container makes its own at boot.
+: >/etc/machine-id
+rm -f /var/lib/dbus/machine-id
+systemctl mask systemd-firstboot.service getty.target apt-daily.timer apt-daily-upgrade.timer
