@@ -1,0 +1,35 @@
+"""The names of directives: their spellings, and the groups that need special care."""
+
+from __future__ import annotations
+
+SECRET = frozenset({"requirepass", "primaryauth", "tls-key-file-pass", "tls-client-key-file-pass", "hash-seed"})
+"""Directives whose values are never shown."""
+
+TLS_FILES = ("tls-cert-file", "tls-key-file", "tls-client-cert-file", "tls-client-key-file", "tls-ca-cert-file")
+"""Directives that name a file which the server reads once and keeps in memory."""
+
+_ALIASES = {
+    "masterauth": "primaryauth",
+    "masteruser": "primaryuser",
+    "slaveof": "replicaof",
+    "lua-time-limit": "busy-reply-threshold",
+    "lua-enable-deprecated-api": "lua-enable-insecure-api",
+}
+_RENAMED_WORDS = {"slave": "replica", "slaves": "replicas", "ziplist": "listpack"}
+
+
+def canonical(name: str) -> str:
+    """Return the current name of a directive, from any letter case, an old name, or underscores for hyphens.
+
+    A name with a dot belongs to a server module, which may well use underscores.
+    """
+    name = name.strip().lower()
+    if "." in name:
+        return name
+    name = "-".join(_RENAMED_WORDS.get(word, word) for word in name.replace("_", "-").split("-"))
+    return _ALIASES.get(name, name)
+
+
+def is_secret(name: str) -> bool:
+    """Whether to hide a canonical directive's value. For a server module's directives only the name can tell."""
+    return name in SECRET or ("." in name and any(hint in name for hint in ("pass", "secret", "token")))
