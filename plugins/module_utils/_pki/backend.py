@@ -1,0 +1,46 @@
+"""The one import of cryptography, guarded so that every file can be imported on a host without it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._errors import KeyfleetError
+
+OLDEST_RELEASE = 36
+
+try:
+    import cryptography
+    from cryptography import exceptions, fernet, x509
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
+    from cryptography.hazmat.primitives.kdf import scrypt
+except ImportError:
+    HAS_CRYPTOGRAPHY = False
+    if not TYPE_CHECKING:
+        ec = ed25519 = exceptions = fernet = hashes = padding = rsa = scrypt = serialization = x509 = None
+else:
+    HAS_CRYPTOGRAPHY = int(cryptography.__version__.split(".")[0]) >= OLDEST_RELEASE
+
+__all__ = [
+    "HAS_CRYPTOGRAPHY",
+    "ec",
+    "ed25519",
+    "exceptions",
+    "fernet",
+    "hashes",
+    "padding",
+    "require_cryptography",
+    "rsa",
+    "scrypt",
+    "serialization",
+    "x509",
+]
+
+
+def require_cryptography() -> None:
+    """Fail, saying what to install, unless the names above can be used."""
+    if not HAS_CRYPTOGRAPHY:
+        raise KeyfleetError(
+            f"This host lacks the Python library 'cryptography', release {OLDEST_RELEASE} or later. Install it for the "
+            "interpreter that Ansible uses (the package python3-cryptography)."
+        )

@@ -1,0 +1,62 @@
+"""manifest.json: the record of which files in a node's directory are current. Needs only the standard library."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from .._errors import KeyfleetError
+from .._files import encode_document, read_document
+
+MANIFEST = "manifest.json"
+LINKS = {"certificate": "node.crt", "key": "node.key", "trust": "ca.crt"}
+HASHED_NAME = re.compile(r"node-[0-9a-f]{16}\.(crt|key)|ca-[0-9a-f]{16}\.crt")
+
+_FORMAT = 1
+_REMEDY = "Restore it, or delete it to have a new certificate issued."
+
+
+@dataclass(frozen=True)
+class Manifest:
+    files: dict[str, str]
+    """File names by the kinds in LINKS; a kind that is not installed yet is left out."""
+    authorities: list[str]
+    """The fingerprints of the trusted CAs."""
+    trust: str
+    """Their PEM text, so that the trust file can be mended by a run that is not given it."""
+
+    def encode(self) -> bytes:
+        return encode_document(asdict(self), _FORMAT)
+
+
+def hashed_name(kind: str, content: bytes) -> str:
+    """Return a file name that changes with the content, so that a server's settings show what it has loaded."""
+    return LINKS[kind].replace(".", f"-{hashlib.sha256(content).hexdigest()[:16]}.")
+
+
+def read_manifest(directory: Path) -> Manifest | None:
+    document = read_document(directory / MANIFEST, _FORMAT, _REMEDY)
+    if document is None:
+        return None
+    files, authorities, trust = (document.get(field) for field in ("files", "authorities", "trust"))
+    if not (
+        isinstance(files, dict)
+        and all(kind in LINKS and HASHED_NAME.fullmatch(str(name)) for kind, name in files.items())
+        and isinstance(authorities, list)
+        and isinstance(trust, str)
+        and files.get("trust") == hashed_name("trust", trust.encode(errors="replace"))
+    ):
+        raise KeyfleetError(f"{directory / MANIFEST} is damaged: its entries do not fit together. {_REMEDY}")
+    return Manifest(files, authorities, trust)
+
+
+def installed(path: str | Path) -> dict[str, Any] | None:
+    """Return the CAs' fingerprints and the current files' paths (None for one not there yet), if any are installed."""
+    manifest = read_manifest(Path(path))
+    if manifest is None:
+        return None
+    files = {kind: str(Path(path, manifest.files[kind])) if kind in manifest.files else None for kind in LINKS}
+    return {"authorities": manifest.authorities, "files": files}

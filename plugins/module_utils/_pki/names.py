@@ -1,0 +1,60 @@
+"""The DNS names and IP addresses that a certificate is valid for. Needs only the standard library."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from collections.abc import Iterable
+
+from .._errors import KeyfleetError
+
+# Underscores are not legal in host names, but inventories and container networks use them and OpenSSL matches them.
+_LABEL = re.compile(r"(?!-)[a-z0-9_-]{1,63}(?<!-)")
+_LONGEST_NAME = 253
+
+
+def normalise_names(names: Iterable[str]) -> list[str]:
+    """Return each name once, in the given order, in its one spelling and without a ``DNS:`` or ``IP:`` prefix."""
+    spellings = []
+    for name in names:
+        spelling = _normalise(name)
+        if spelling is None:
+            raise KeyfleetError(
+                f"{name!r} cannot be a name in a certificate. Give a DNS name (an international one in its xn-- form) "
+                "or an IP address, without a port, optionally after 'DNS:' or 'IP:'."
+            )
+        spellings.append(spelling)
+    return list(dict.fromkeys(spellings))
+
+
+def is_valid_name(name: object) -> bool:
+    """Return whether normalise_names would accept this name."""
+    return _normalise(name) is not None
+
+
+def as_address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    """Return the IP address that a name spells, if it does. A certificate has no room for a zone (``%eth0``)."""
+    try:
+        return None if "%" in name else ipaddress.ip_address(name)
+    except ValueError:
+        return None
+
+
+def _normalise(name: object) -> str | None:
+    if not isinstance(name, str) or not name.isascii():
+        return None
+    text = name.strip().lower()
+    if text.startswith("dns:"):
+        return _dns_name(text.removeprefix("dns:").lstrip())
+    address = as_address(text.removeprefix("ip:").lstrip())
+    return _dns_name(text) if address is None else str(address)
+
+
+def _dns_name(text: str) -> str | None:
+    name = text.removesuffix(".")
+    labels = name.split(".")
+    if labels[0] == "*" and len(labels) > 2:
+        del labels[0]
+    # A numeric last label is a mistyped address, such as 10.0.0.256.
+    valid = len(name) <= _LONGEST_NAME and all(map(_LABEL.fullmatch, labels)) and not labels[-1].isdigit()
+    return name if valid else None
