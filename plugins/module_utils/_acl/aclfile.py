@@ -1,0 +1,56 @@
+"""Reading an aclfile, and editing one that no running server is using."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from .._files import read_bytes, write_atomically
+from .declared import DeclaredUser, refuse_duplicates
+from .rules import Dialect
+from .user import User, parse_lines, split_line
+
+NEW_FILE_MODE = 0o640
+
+
+def read_users(path: Path | str) -> dict[str, User]:
+    """Return the users of an aclfile by name; none if it is missing. A bad line gives a user that is not readable."""
+    return parse_users(split_content(read_bytes(Path(path))))
+
+
+def edit_file(
+    path: Path | str, users: Sequence[DeclaredUser], *, owner: tuple[int, int] | None, check_mode: bool
+) -> list[str]:
+    """Give these users their declared lines, leave all other lines alone, and return the names that changed."""
+    refuse_duplicates(users)
+    stored = read_users(path)
+    changes = {user.name: user.wanted for user in users if stored.get(user.name) != user.wanted}
+    if not check_mode and (changes or not Path(path).exists()):
+        write_users(Path(path), changes, owner)
+    return list(changes)
+
+
+def write_users(path: Path, users: Mapping[str, User | None], owner: tuple[int, int] | None = None) -> None:
+    """Replace each user's line where it stands, or add it at the end; None removes it."""
+    content = read_bytes(path)
+    pending = {name: " ".join(["user", name, *user.words()]) for name, user in users.items() if user}
+    lines = []
+    for line in split_content(content):
+        definition = split_line(line)
+        if definition is None or definition[0] not in users:
+            lines.append(line)
+        elif definition[0] in pending:
+            lines.append(pending.pop(definition[0]))
+    text = "".join(f"{line}\n" for line in [*lines, *pending.values()])
+    mode = NEW_FILE_MODE if content is None else None
+    write_atomically(path.resolve(), text.encode(errors="surrogateescape"), mode=mode, owner=owner, expected=content)
+
+
+def split_content(content: bytes | None) -> list[str]:
+    """Return a file's lines. Only a line feed ends one, as for the server."""
+    return content.decode(errors="surrogateescape").removesuffix("\n").split("\n") if content else []
+
+
+def parse_users(lines: Sequence[str], dialect: Dialect | None = None) -> dict[str, User]:
+    """Return the users that lines in the aclfile's format define."""
+    return parse_lines(filter(None, map(split_line, lines)), dialect)

@@ -1,0 +1,89 @@
+"""The difference between declared, live and saved users, and the commands that remove it. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from .declared import Command, DeclaredUser
+from .user import DEFAULT, SYSTEM_PREFIX, User
+
+
+@dataclass(frozen=True)
+class Step:
+    """One user's way from what is to what is wanted. ``lingers``: it is disabled, and yet connected."""
+
+    declared: DeclaredUser
+    live: User | None
+    saved: User | None
+    unsaved: bool
+    lingers: bool
+
+    @property
+    def name(self) -> str:
+        return self.declared.name
+
+    @property
+    def wanted(self) -> User | None:
+        return self.declared.wanted
+
+    @property
+    def changes_live(self) -> bool:
+        return self.live != self.wanted
+
+    @property
+    def changes_rights(self) -> bool:
+        return not (self.live and self.wanted and self.live.readable and self.live.rights == self.wanted.rights)
+
+    @property
+    def changed(self) -> bool:
+        return self.changes_live or self.unsaved or self.lingers
+
+    def commands(self, transactions: bool) -> list[Command]:
+        """Return what to send. Deleting a user closes its connections; nothing else does so by itself."""
+        kill = ("CLIENT", "KILL", "USER", self.name)
+        if not self.changes_live:
+            return [kill] if self.lingers else []
+        if self.wanted is None:
+            return [("ACL", "DELUSER", self.name)]
+        write = ("ACL", "SETUSER", self.name, "reset", *self.wanted.arguments())
+        if self.live is None or (self.wanted.enabled and not self.declared.disconnect):
+            return [write]
+        # Open connections take on a user's new rights even when it is off, so they must not outlive the write.
+        if transactions:
+            return [("MULTI",), write, kill, ("EXEC",)]
+        return [write, kill] if self.wanted.enabled else [("ACL", "SETUSER", self.name, "off"), kill, write]
+
+
+def find_undeclared(users: Sequence[DeclaredUser], *existing: Collection[str]) -> list[str]:
+    """Return the names that exist, are not declared, and belong to neither the server nor the collection."""
+    names = set().union(*existing) - {user.name for user in users} - {DEFAULT}
+    return sorted(name for name in names if not name.startswith(SYSTEM_PREFIX))
+
+
+def find_idle(users: Sequence[DeclaredUser], live: Mapping[str, User]) -> set[str]:
+    """Return the users that are already disabled as declared, and so should have no connection.
+
+    Not ``default``: connections that have yet to log in are listed under its name.
+    """
+    disabled = (user for user in users if user.wanted and not user.wanted.enabled and user.name != DEFAULT)
+    return {user.name for user in disabled if live.get(user.name) == user.wanted}
+
+
+def make_steps(
+    users: Sequence[DeclaredUser],
+    live: Mapping[str, User],
+    saved: Mapping[str, User] | None,
+    lingering: Collection[str],
+) -> list[Step]:
+    """Return a step for each user. ``saved`` is None where the file is not compared."""
+    return [
+        Step(
+            declared=user,
+            live=live.get(user.name),
+            saved=None if saved is None else saved.get(user.name),
+            unsaved=saved is not None and saved.get(user.name) != user.wanted,
+            lingers=user.name in lingering,
+        )
+        for user in users
+    ]

@@ -1,0 +1,72 @@
+"""Bringing a server's users, live and saved, to what is declared: observe, refuse, prove, write, verify, save."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .._connection import Client
+from .._errors import KeyfleetError
+from . import guards, proofs
+from .aclfile import parse_users
+from .declared import Command, DeclaredUser, refuse_duplicates
+from .plan import Step, find_idle, find_undeclared, make_steps
+from .report import describe_users, make_diff
+from .server import Server, read_connected, read_server
+from .storage import Storage, find_storage
+
+
+def reconcile(
+    client: Client, users: Sequence[DeclaredUser], *, purge: bool = False, save: bool = True, check_mode: bool
+) -> dict[str, Any]:
+    """Return the result of valkey_acl_user. In check mode, only commands that read are sent."""
+    refuse_duplicates(users)
+    server = read_server(client)
+    storage = find_storage(client.login, server) if save else Storage(location=None)
+    undeclared = find_undeclared(users, server.users, storage.users or ())
+    purged = [DeclaredUser(name, None) for name in undeclared if purge]
+    idle = find_idle(users, server.users)
+    lingering = idle & read_connected(client) if idle else set()
+    steps = make_steps([*users, *purged], server.users, storage.users, lingering)
+    writes = [command for step in steps for command in step.commands(transactions=not server.is_sentinel)]
+    unsaved = {step.name: step.wanted for step in steps if step.unsaved}
+    # A file that cannot be seen is saved every time, or a run that ended before its save would never be made good.
+    saving = save and (storage.users is None or bool(storage.damage or unsaved))
+
+    warnings = [warning for step in steps for warning in guards.check_user(step, server)]
+    needed = [*writes, *proofs.needed_commands(steps, server), *(storage.commands[:1] if saving else [])]
+    guards.check_login(steps, server, client.login.read_password(), needed)
+    if saving:
+        warnings += storage.check(server, unsaved, {step.name for step in steps})
+    proofs.prove(client, server, steps, check_mode=check_mode)
+
+    changed_users = [step.name for step in steps if step.changed]
+    if not check_mode:
+        try:
+            _write(client, server, steps, writes)
+            if saving:
+                warnings += storage.save(client, unsaved)
+        except KeyfleetError as error:
+            error.result["changed"] = bool(writes)
+            raise
+    return {
+        "changed": bool(changed_users or storage.damage),
+        "diff": make_diff(steps, storage.location, storage.damage),
+        "users": describe_users(steps),
+        "changed_users": changed_users,
+        "undeclared": undeclared,
+        "saved_to": storage.location,
+        "warnings": warnings,
+    }
+
+
+def _write(client: Client, server: Server, steps: Sequence[Step], writes: Sequence[Command]) -> None:
+    if not writes:
+        return
+    live = parse_users(client.call_many([*writes, ("ACL", "LIST")])[-1])
+    for step in steps:
+        if live.get(step.name) != step.wanted:
+            raise KeyfleetError(
+                f"User '{step.name}' was written to {server.address} but reads back differently, so nothing was "
+                "saved. Check whether something else manages it, and compare its rules with ACL GETUSER."
+            )

@@ -1,0 +1,69 @@
+"""What a running server says about itself and its users, read in two round trips that change nothing."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from .._connection import Client, pairs, parse_info
+from .._errors import KeyfleetError, ReplyError
+from .aclfile import parse_users
+from .commands import Catalog
+from .rules import Dialect
+from .user import User
+
+_DIRECTIVES = ("aclfile", "dir", "appendonly", "acl-pubsub-default", "tls-auth-clients-user")
+
+
+@dataclass(frozen=True)
+class Server:
+    """``config`` is empty where CONFIG is not to be had, as on a Sentinel. ``lines`` are those of ACL LIST."""
+
+    address: str
+    login_name: str
+    info: dict[str, str]
+    config: dict[str, str]
+    catalog: Catalog
+    users: dict[str, User]
+    lines: list[str] = field(repr=False)
+
+    @property
+    def is_sentinel(self) -> bool:
+        return self.info.get("server_mode", self.info.get("redis_mode")) == "sentinel"
+
+    @property
+    def version(self) -> str:
+        return self.info.get("valkey_version", self.info.get("redis_version", "0"))
+
+    @property
+    def dialect(self) -> Dialect:
+        release = [int(number) for number in re.findall(r"[0-9]+", self.version)]
+        return Dialect(release >= [9, 1], self.config.get("acl-pubsub-default") == "allchannels")
+
+
+def read_server(client: Client) -> Server:
+    """Survey the server that the client is logged in to."""
+    required = [["ACL", "WHOAMI"], ["ACL", "LIST"], ["ACL", "CAT"], ["INFO", "server"]]
+    *replies, config, commands = client.try_many([*required, ["CONFIG", "GET", *_DIRECTIVES], ["COMMAND", "LIST"]])
+    for reply in replies:
+        if isinstance(reply, ReplyError):
+            raise KeyfleetError(f"{str(reply).rstrip('.')}. Log in as a user that may run ACL and INFO.")
+    login_name, lines, category_names, info = replies
+    members = client.call_many(["ACL", "CAT", name] for name in category_names)
+    categories = {name.lower(): frozenset(map(str.lower, names)) for name, names in zip(category_names, members)}
+    # A module's commands may be in no category, and a renamed command is listed only there.
+    listed = frozenset(() if isinstance(commands, ReplyError) else map(str.lower, commands))
+    return Server(
+        address=client.login.address,
+        login_name=login_name,
+        info=parse_info(info),
+        config={} if isinstance(config, ReplyError) else pairs(config),
+        catalog=Catalog(listed.union(*categories.values()), categories),
+        users=parse_users(lines),
+        lines=lines,
+    )
+
+
+def read_connected(client: Client) -> set[str]:
+    """Return the names of the users that have a connection."""
+    return set(re.findall(r" user=([^ \n]*)", client.call("CLIENT", "LIST")))

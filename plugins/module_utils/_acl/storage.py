@@ -1,0 +1,207 @@
+"""Where a server's next start will find its users, what is there now, and how to put them there."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Optional
+
+from .._config import document
+from .._connection import Client, Login
+from .._errors import KeyfleetError, ReplyError
+from .._files import read_bytes
+from . import aclfile
+from .declared import Command
+from .guards import check_bystanders
+from .locality import runs_here
+from .server import Server
+from .user import DEFAULT, User, parse_lines, split_line
+
+Changes = Mapping[str, Optional[User]]
+
+_ACL_SAVE = ("ACL", "SAVE")
+_NO_ACLFILE = "not configured to use an ACL file"
+
+
+@dataclass(frozen=True)
+class Storage:
+    """A place that is left alone. ``users`` is None if it cannot be seen; ``damage`` says why it would not load."""
+
+    location: str | None
+    users: dict[str, User] | None = None
+    damage: str | None = None
+    commands: tuple[Command, ...] = ()
+
+    def check(self, server: Server, changes: Changes, managed: Collection[str]) -> list[str]:
+        """Refuse a save that is known to fail or to do harm, and return warnings."""
+        return []
+
+    def save(self, client: Client, changes: Changes) -> list[str]:
+        """Make the changes last, and return warnings."""
+        return []
+
+
+class _SavedByServer(Storage):
+    """The server writes all its users, with the first of ``commands`` that suits its setup."""
+
+    def check(self, server: Server, changes: Changes, managed: Collection[str]) -> list[str]:
+        check_bystanders(server, managed, as_directives=self.commands[-1] != _ACL_SAVE)
+        lost = sorted(set(self.users or ()) - set(server.users) - set(managed))
+        warning = f"Saving drops users from {self.location} that the running server does not have: {', '.join(lost)}."
+        return [warning] if lost else []
+
+    def save(self, client: Client, changes: Changes) -> list[str]:
+        path = Path(self.location) if self.location and self.users is not None else None
+        before = path.stat() if path and path.exists() else None
+        for command in self.commands:
+            try:
+                client.call(*command)
+                break
+            except ReplyError as error:
+                if _NO_ACLFILE not in error.reply or command == self.commands[-1]:
+                    raise KeyfleetError(
+                        f"{str(error).rstrip('.')}. The users are live but would not survive a restart. The server's "
+                        f"log has the cause; it must be able to write in the directory of {self.location or 'its file'}"
+                        ". Mend that and run again."
+                    ) from None
+        return _restore_access(path, before) if path else []
+
+
+class _DirectiveLines(Storage):
+    """``user`` lines are edited by name, since CONFIG REWRITE would also save every other live setting."""
+
+    def check(self, server: Server, changes: Changes, managed: Collection[str]) -> list[str]:
+        _check_writable(Path(str(self.location)))
+        self._edit(changes, check_mode=True)
+        return []
+
+    def save(self, client: Client, changes: Changes) -> list[str]:
+        self._edit(changes, check_mode=False)
+        return []
+
+    def _edit(self, changes: Changes, *, check_mode: bool) -> None:
+        edits = [_user_edit(name, user) for name, user in changes.items()]
+        document.replace_entries(document.load(Path(str(self.location))), edits, check_mode=check_mode)
+
+
+class _StagedAclfile(Storage):
+    """An aclfile that waits for a restart. A ``user`` line beside it would stop that start."""
+
+    def check(self, server: Server, changes: Changes, managed: Collection[str]) -> list[str]:
+        _check_writable(Path(str(self.location)))
+        return []
+
+    def save(self, client: Client, changes: Changes) -> list[str]:
+        path = Path(str(self.location))
+        directory = path.parent.stat()
+        adopts = os.geteuid() == 0 and not path.exists()
+        aclfile.write_users(path, changes, (directory.st_uid, directory.st_gid) if adopts else None)
+        return []
+
+
+def find_storage(login: Login, server: Server) -> Storage:
+    """Find out where the server keeps its users, and read them if this account can see that file."""
+    if runs_here(login, server.info):
+        with contextlib.suppress(PermissionError):
+            return _find_local(server)
+    return _find_remote(server)
+
+
+def _find_remote(server: Server) -> Storage:
+    if server.config.get("aclfile"):
+        return _SavedByServer(str(Path(server.config["dir"], server.config["aclfile"])), commands=(_ACL_SAVE,))
+    rewrite = ("SENTINEL", "FLUSHCONFIG") if server.is_sentinel else ("CONFIG", "REWRITE")
+    if server.config:
+        return _SavedByServer(str(_config_file(server)), commands=(rewrite,))
+    return _SavedByServer(None, commands=(_ACL_SAVE, rewrite))
+
+
+def _find_local(server: Server) -> Storage:
+    if server.config.get("aclfile"):
+        return _read_aclfile(Path(server.config["dir"], server.config["aclfile"]), server)
+    if not server.config and not server.info.get("config_file"):
+        return _find_remote(server)
+    main = document.load(_config_file(server))
+    named = "".join(main.last("aclfile") or ())
+    if named:
+        path = Path(main.path.parent, server.config.get("dir") or "".join(main.last("dir") or ()), named)
+        found = _read_aclfile(path, server)
+        return _StagedAclfile(found.location, found.users) if server.config else found
+    entries = [entry for entry in main.named("user") if entry.arguments]
+    lines = ((entry.arguments[0], " ".join(entry.arguments[1:]).split(" ")) for entry in entries)
+    users = parse_lines(((name, [word for word in words if word]) for name, words in lines), server.dialect)
+    if not server.is_sentinel:
+        return _DirectiveLines(str(main.path), users)
+    for entry in entries:
+        if entry.path != main.path:
+            raise KeyfleetError(
+                f"{entry.where}: a Sentinel copies this user into {main.path} whenever it saves, and then does not "
+                "start. Remove the line from the included file."
+            )
+    return _SavedByServer(str(main.path), users, commands=(("SENTINEL", "FLUSHCONFIG"),))
+
+
+def _config_file(server: Server) -> Path:
+    if not server.info.get("config_file"):
+        raise KeyfleetError(
+            f"The server at {server.address} has neither an aclfile nor a configuration file, so users cannot be "
+            "saved. Start it with one, or set save: false."
+        )
+    return Path(server.info["config_file"])
+
+
+def _read_aclfile(path: Path, server: Server) -> Storage:
+    content = read_bytes(path)
+    lines = aclfile.split_content(content)
+    users = aclfile.parse_users(lines, server.dialect)
+    found = _SavedByServer(str(path), users, commands=(_ACL_SAVE,))
+    if content is None:
+        return replace(found, damage="missing")
+    printed = set(server.lines)
+    seen = set()
+    for number, line in enumerate(lines, 1):
+        definition = split_line(line)
+        name = definition[0] if definition else None
+        # What the server prints itself is sound, even where a later release has words that are unknown here.
+        sound = line in printed or not line.strip() or (name is not None and _loads(users[name], server))
+        if not sound or (name is not None and name in seen):
+            return replace(found, damage=f"line {number} would stop the server's start")
+        seen.add(name)
+    if DEFAULT not in users and not server.users[DEFAULT].nopass:
+        return replace(found, damage="without a line for 'default', the next start would let anyone in")
+    return found
+
+
+def _loads(user: User, server: Server) -> bool:
+    return user.readable and not server.catalog.find_unknown(user.rights)
+
+
+def _user_edit(name: str, user: User | None) -> document.Edit:
+    lines = [["user", name, *user.words()]] if user else []
+    return document.Edit(lambda entry: entry.name == "user" and entry.arguments[:1] == [name], lines)
+
+
+def _check_writable(path: Path) -> None:
+    directory = path.resolve().parent
+    if not os.access(directory, os.W_OK):
+        raise KeyfleetError(f"Cannot save users in {path}: this account may not write in {directory}. Use become.")
+
+
+def _restore_access(path: Path, before: os.stat_result | None) -> list[str]:
+    """The server saves to a new file, which is its own and readable by all unless its umask forbids that."""
+    mode = stat.S_IMODE(before.st_mode) if before else aclfile.NEW_FILE_MODE
+    try:
+        # The server's account can write in this directory, so a symlink found here now is not to be followed.
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
+            after = os.fstat(file.fileno())
+            if stat.S_IMODE(after.st_mode) != mode:
+                os.fchmod(file.fileno(), mode)
+            if before and (before.st_uid, before.st_gid) != (after.st_uid, after.st_gid):
+                os.fchown(file.fileno(), before.st_uid, before.st_gid)
+    except OSError as error:
+        return [f"The server saved {path}, but its mode and owner could not be kept: {error.strerror}. Use become."]
+    return []
