@@ -14,10 +14,11 @@ try:
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
     from cryptography.hazmat.primitives.kdf import scrypt
+    from cryptography.x509 import oid
 except ImportError:
     HAS_CRYPTOGRAPHY = False
     if not TYPE_CHECKING:
-        ec = ed25519 = exceptions = fernet = hashes = padding = rsa = scrypt = serialization = x509 = None
+        ec = ed25519 = exceptions = fernet = hashes = oid = padding = rsa = scrypt = serialization = x509 = None
 else:
     HAS_CRYPTOGRAPHY = int(cryptography.__version__.split(".")[0]) >= OLDEST_RELEASE
 
@@ -28,6 +29,7 @@ __all__ = [
     "exceptions",
     "fernet",
     "hashes",
+    "oid",
     "padding",
     "require_cryptography",
     "rsa",

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from .._errors import KeyfleetError
-from .backend import ec, ed25519, exceptions, padding, require_cryptography, rsa, x509
+from .backend import ec, ed25519, exceptions, oid, padding, require_cryptography, rsa, x509
 from .certificates import current_time, extension, format_time, names_of, not_after, not_before, require_certificates
 from .keys import parse_key, same_key, type_of
 
@@ -119,8 +119,8 @@ def _issued_by(leaf: x509.Certificate, authority: x509.Certificate) -> bool:
 
 def _usage_fault(leaf: x509.Certificate, usage: str) -> str | None:
     purposes = extension(leaf, x509.ExtendedKeyUsage)
-    server = purposes is None or x509.ExtendedKeyUsageOID.SERVER_AUTH in purposes
-    client = purposes is None or x509.ExtendedKeyUsageOID.CLIENT_AUTH in purposes
+    server = purposes is None or oid.ExtendedKeyUsageOID.SERVER_AUTH in purposes
+    client = purposes is None or oid.ExtendedKeyUsageOID.CLIENT_AUTH in purposes
     if usage == "node":
         return None if server and client else "the certificate lacks serverAuth or clientAuth, and a node needs both"
     # Replication checks no host name, so a client with serverAuth could pose as a primary.

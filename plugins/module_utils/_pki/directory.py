@@ -1,0 +1,111 @@
+"""A directory of TLS files, edited so that check mode takes the same path and only skips the writes."""
+
+from __future__ import annotations
+
+import grp
+import os
+import pwd
+import stat
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._errors import KeyfleetError
+from .._files import read_bytes, write_atomically
+
+_ANY = -1
+_NOT_YET_CREATED = -2
+
+
+@dataclass(frozen=True)
+class Access:
+    """Who owns the files; an id that was not asked for is left as it is."""
+
+    uid: int = _ANY
+    gid: int = _ANY
+
+    @classmethod
+    def look_up(cls, owner: str | None, group: str | None, check_mode: bool) -> Access:
+        """In check mode an account may be missing, since the task that would create it has not run."""
+        return cls(
+            _find_id("owner", owner, lambda name: pwd.getpwnam(name).pw_uid, check_mode),
+            _find_id("group", group, lambda name: grp.getgrnam(name).gr_gid, check_mode),
+        )
+
+    @property
+    def shared(self) -> bool:
+        return self.gid != _ANY
+
+    def fits(self, status: os.stat_result, mode: int) -> bool:
+        owned = self.uid in (_ANY, status.st_uid) and self.gid in (_ANY, status.st_gid)
+        return owned and stat.S_IMODE(status.st_mode) == mode
+
+
+def _find_id(option: str, name: str | None, find: Callable[[str], int], check_mode: bool) -> int:
+    if name is None:
+        return _ANY
+    try:
+        return int(name) if name.isdecimal() else find(name)
+    except KeyError:
+        if check_mode:
+            return _NOT_YET_CREATED
+        raise KeyfleetError(f"{option}: this host has no '{name}'. Create it first, or name another.") from None
+
+
+class Directory:
+    """``changes`` lists what was done, or with ``rehearse`` what would be."""
+
+    def __init__(self, path: Path, access: Access, *, rehearse: bool) -> None:
+        if path.exists() and not path.is_dir():
+            raise KeyfleetError(f"{path} is not a directory. Name a directory for the certificate's files.")
+        self.path = path
+        self.access = access
+        self.rehearse = rehearse
+        self.changes: list[str] = []
+
+    def read(self, name: str) -> bytes | None:
+        return read_bytes(self.path / name)
+
+    def create(self) -> bool:
+        """Make the directory if it is missing, and return whether it was."""
+        if self.path.is_dir():
+            return False
+        if self._proceed("create the directory"):
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.protect()
+        return True
+
+    def protect(self) -> None:
+        """Let only the owner, and the group if one was given, into the directory."""
+        mode = 0o750 if self.access.shared else 0o700
+        wrong = self.path.is_dir() and not self.access.fits(self.path.stat(), mode)
+        if wrong and self._proceed("set the directory's permissions"):
+            os.chown(self.path, self.access.uid, self.access.gid)
+            self.path.chmod(mode)
+
+    def put(self, name: str, content: bytes, mode: int) -> bool:
+        """Make a regular file hold this content, and return whether it held anything else or was missing."""
+        path = self.path / name
+        differs = self.read(name) != content
+        if not differs and not path.is_symlink() and self.access.fits(path.stat(), mode):
+            return False
+        if self._proceed(f"write {name}" if differs else f"set the permissions of {name}"):
+            owner = None if self.access == Access() else (self.access.uid, self.access.gid)
+            write_atomically(path, content, mode=mode, owner=owner)
+        return differs
+
+    def link(self, name: str, target: str) -> None:
+        path = self.path / name
+        if not (path.is_symlink() and path.readlink() == Path(target)) and self._proceed(f"link {name} to {target}"):
+            temporary = self.path / f".{name}.link"
+            temporary.unlink(missing_ok=True)
+            temporary.symlink_to(target)
+            temporary.replace(path)
+
+    def remove(self, name: str) -> None:
+        if os.path.lexists(self.path / name) and self._proceed(f"remove {name}"):
+            (self.path / name).unlink()
+
+    def _proceed(self, change: str) -> bool:
+        self.changes.append(change)
+        return not self.rehearse
