@@ -5,8 +5,16 @@ from __future__ import annotations
 SECRET = frozenset({"requirepass", "primaryauth", "tls-key-file-pass", "tls-client-key-file-pass", "hash-seed"})
 """Directives whose values are never shown."""
 
-TLS_FILES = ("tls-cert-file", "tls-key-file", "tls-client-cert-file", "tls-client-key-file", "tls-ca-cert-file")
-"""Directives that name a file which the server reads once and keeps in memory."""
+TLS_PATHS = (
+    "tls-cert-file",
+    "tls-key-file",
+    "tls-client-cert-file",
+    "tls-client-key-file",
+    "tls-ca-cert-file",
+    "tls-ca-cert-dir",
+    "tls-dh-params-file",
+)
+"""Directives that name material which the server reads once and keeps in memory."""
 
 _ALIASES = {
     "masterauth": "primaryauth",
@@ -14,6 +22,9 @@ _ALIASES = {
     "slaveof": "replicaof",
     "lua-time-limit": "busy-reply-threshold",
     "lua-enable-deprecated-api": "lua-enable-insecure-api",
+    # Valkey 8.0 knows only the older names of these two.
+    "commandlog-execution-slower-than": "slowlog-log-slower-than",
+    "commandlog-slow-execution-max-len": "slowlog-max-len",
 }
 _RENAMED_WORDS = {"slave": "replica", "slaves": "replicas", "ziplist": "listpack"}
 

@@ -1,0 +1,104 @@
+"""Changes whose every value is valid, but which would open a server, lose its data or stop its next start."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from .._errors import KeyfleetError
+from . import material
+from .declared import Settings
+from .document import Document
+
+_LISTENERS = ("port", "tls-port", "unixsocket")
+_DATA_PATHS = ("dir", "dbfilename", "appenddirname", "appendfilename")
+# In a snapshot, the first database follows a short header with the opcodes SELECTDB and RESIZEDB.
+_FIRST_DATABASE = re.compile(rb"\xfe(?:[\x00-\x3f]|[\x40-\x7f].)\xfb", re.DOTALL)
+
+
+def require_sound_access(changes: Settings, document: Document, values: Mapping[str, str]) -> None:
+    """Refuse changes that make the next start fail, or let other people in than now. ``values`` are the new file's."""
+    users = document.named("user")
+    if changes.get("aclfile") and users:
+        raise KeyfleetError(
+            f"{users[0].where} defines a user, and Valkey does not start with both that and 'aclfile'. Move the users "
+            "into the ACL file first."
+        )
+    if "requirepass" not in changes:
+        return
+    default_is_defined = bool(values.get("aclfile")) or any(user.arguments[:1] == ["default"] for user in users)
+    if changes["requirepass"] is not None and default_is_defined:
+        raise KeyfleetError(
+            f"{document.path} has an 'aclfile' or a 'user default' line, which overrules 'requirepass' at each start. "
+            "Set the password of 'default' with keyfleet.valkey.valkey_acl_user."
+        )
+    if changes["requirepass"] is None and not default_is_defined and document.last("requirepass") != [""]:
+        raise KeyfleetError(
+            f"Without 'requirepass' in {document.path}, the next start would let everybody in. Define the user "
+            "'default' with keyfleet.valkey.valkey_acl_user first."
+        )
+
+
+def require_listener(changes: Settings, values: Mapping[str, str]) -> None:
+    """Refuse changes that leave a server without a way in, or with two listeners on one port."""
+    if changes.keys().isdisjoint(_LISTENERS):
+        return
+    plain, secure = values.get("port", "6379"), values.get("tls-port", "0")
+    if plain == secure != "0":
+        raise KeyfleetError(f"'port' and 'tls-port' would both be {plain}. Set 'port' to 0, or to another number.")
+    if plain == secure == "0" and not values.get("unixsocket") and values.get("rdma-port", "0") == "0":
+        raise KeyfleetError("The server would listen nowhere. Keep one of 'port', 'tls-port' and 'unixsocket'.")
+
+
+def require_complete_tls(values: Mapping[str, str]) -> None:
+    """Refuse to turn TLS on without the directives that it needs."""
+    verifies = values.get("tls-auth-clients", "yes").lower() != "no" or material.tls_is_on({**values, "tls-port": "0"})
+    needed = ["tls-cert-file", "tls-key-file"]
+    if verifies and not values.get("tls-ca-cert-dir"):
+        needed.append("tls-ca-cert-file")
+    if missing := [name for name in needed if not values.get(name)]:
+        raise KeyfleetError(f"TLS would be on without {' and '.join(missing)}. Declare that in the same task.")
+
+
+def require_data_survives(changes: Settings, values: Mapping[str, str]) -> None:
+    """Refuse to turn the append-only file on while the server is stopped: it would then ignore its snapshot."""
+    if (changes.get("appendonly") or "").lower() != "yes" or "dir" not in values:
+        return
+    directory = Path(values["dir"])
+    snapshot = directory / values.get("dbfilename", "dump.rdb")
+    logs = (values.get("appenddirname", "appendonlydir"), values.get("appendfilename", "appendonly.aof"))
+    if not snapshot.is_file() or any((directory / log).exists() for log in logs):
+        return
+    with snapshot.open("rb") as file:
+        if _FIRST_DATABASE.search(file.read(65536)):
+            raise KeyfleetError(
+                f"With 'appendonly' turned on while it is stopped, the server would start empty and ignore the keys "
+                f"in {snapshot}. Start it first, then run this task."
+            )
+
+
+def require_writable(path: Path) -> None:
+    """Refuse now, rather than after the live change, a file that cannot be replaced."""
+    directory = path.resolve().parent
+    if not os.access(directory, os.W_OK | os.X_OK):
+        raise KeyfleetError(f"Cannot replace {path}, as this account may not write in {directory}. Use become.")
+
+
+def needed_paths(changes: Settings, values: Mapping[str, str]) -> dict[str, Path]:
+    """Return, by changed directive, a path that the server does not start without."""
+    paths = {name: Path(values.get("dir", ""), value) for name, value in changes.items() if value}
+    needed = {name: path for name, path in paths.items() if name in ("dir", "aclfile")}
+    # The directory of a socket is not among them: service managers create it at each start.
+    return {**needed, "logfile": paths["logfile"].parent} if "logfile" in paths else needed
+
+
+def data_warnings(pending: Collection[str]) -> list[str]:
+    """Return a warning for each pending change after which the server looks for its data somewhere else."""
+    return [
+        f"After its next restart the server looks for its data under the new '{name}'. Move the files while it is "
+        "stopped, or it starts empty."
+        for name in _DATA_PATHS
+        if name in pending
+    ]

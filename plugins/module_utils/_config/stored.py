@@ -1,0 +1,56 @@
+"""Directives as lines of a file: the value that repeated lines add up to, and the edit that stores a value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from .catalogue import KNOWN, SEVERAL_WORDS
+from .document import Document, Edit, Entry
+from .names import canonical
+from .values import BUFFER_LIMITS, limits_by_class
+
+
+def effective(entries: Iterable[Entry]) -> dict[str, str]:
+    """Return the value that the server would take from these entries for each directive, by canonical name."""
+    values: dict[str, str] = {}
+    including_files = set()
+    saves_add_up = False
+    for entry in entries:
+        name, value = canonical(entry.name), _value(entry)
+        if name == "include":
+            including_files.add(entry.path)
+        adds_up = name == BUFFER_LIMITS
+        # Lines of save add up, except that each one after an include in its own file starts the list afresh.
+        if name == "save" and entry.path not in including_files:
+            adds_up, saves_add_up = saves_add_up and bool(value), True
+        values[name] = f"{values.get(name, '')} {value}".strip() if adds_up else value
+    return values
+
+
+def takes_several_words(name: str, arguments: Sequence[str]) -> bool:
+    """Whether a line may have this many arguments, as far as that is known."""
+    return name in SEVERAL_WORDS or (name not in KNOWN and len(arguments) > 1)
+
+
+def lines_for(name: str, value: str) -> list[list[str]]:
+    """Return the lines, as words, that give a directive this value."""
+    if name == BUFFER_LIMITS:
+        return [[name, kind, *limits] for kind, limits in limits_by_class(value).items()]
+    return [[name, *(value.split() if name in SEVERAL_WORDS and value else [value])]]
+
+
+def edit_for(document: Document, name: str, value: str | None) -> Edit:
+    """Return the edit that stores a value, or removes the directive. Undeclared client classes keep their limits."""
+    if name == BUFFER_LIMITS and value is not None:
+        value = f"{effective(document.entries).get(name, '')} {value}"
+    lines = [] if value is None else lines_for(name, value)
+    return Edit(lambda entry: canonical(entry.name) == name, lines, overrides=True)
+
+
+def _value(entry: Entry) -> str:
+    if takes_several_words(canonical(entry.name), entry.arguments):
+        return " ".join(" ".join(entry.arguments).split())
+    if len(entry.arguments) == 1:
+        return entry.arguments[0]
+    # The server refuses such a line, so it must not pass for any declared value.
+    return f"<{len(entry.arguments)} arguments>"
