@@ -16,11 +16,11 @@ def runs_here(login: Login, info: Mapping[str, str]) -> bool:
     if not (login.unix_socket or _is_own_address(login.host)):
         return False
     try:
-        process = Path("/proc", info["process_id"], "comm").read_text(errors="replace").strip()
+        name = Path("/proc", info["process_id"], "comm").read_text(errors="replace").strip()
     except (KeyError, OSError):
         return False
-    # The kernel keeps 15 characters of the name, and the server reports the target of a symlink that started it.
-    is_server = process == Path(info.get("executable", "")).name[:15] or process.startswith(("valkey", "redis"))
+    # The kernel keeps 15 characters of a name, and gives the loader's to a server that a wrapper starts through it.
+    is_server = name == Path(info.get("executable", "")).name[:15] or name.startswith(("valkey", "redis", "ld-"))
     return is_server and (not info.get("config_file") or os.access(info["config_file"], os.F_OK))
 
 

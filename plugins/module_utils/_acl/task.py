@@ -23,12 +23,12 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     """Reconcile the users that validated ``params`` declare."""
     try:
         users = _declared_users(params)
+        with Client(Login.from_params(params)) as client:
+            return reconcile(client, users, purge=params["purge"], save=params["save"], check_mode=check_mode)
     except KeyfleetError as error:
         # Ansible would echo the options, and a password that strayed into rules is not one that it knows to hide.
         error.result["invocation"] = {}
         raise
-    with Client(Login.from_params(params)) as client:
-        return reconcile(client, users, purge=params["purge"], save=params["save"], check_mode=check_mode)
 
 
 def _declared_users(params: dict[str, Any]) -> list[DeclaredUser]:
