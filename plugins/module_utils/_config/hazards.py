@@ -102,3 +102,13 @@ def data_warnings(pending: Collection[str]) -> list[str]:
         for name in _DATA_PATHS
         if name in pending
     ]
+
+
+def rewrite_warnings(changes: Mapping[str, str], version: str) -> list[str]:
+    """Return a warning for each value that CONFIG REWRITE may store unescaped, as Debian's 8.1.1 does."""
+    return [
+        f"'{name}' holds a double quote or a backslash. On Valkey {version} a CONFIG REWRITE, which every Sentinel "
+        "failover runs, may alter it or leave a file that does not start. Choose a value without them."
+        for name, value in changes.items()
+        if version.startswith("8.") and ('"' in value or "\\" in value)
+    ]

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 
 from .._errors import KeyfleetError, did_you_mean
-from .catalogue import CHOICES, KNOWN
+from .catalogue import CHOICES, KNOWN, SEVERAL_WORDS
 from .document import Document
 from .names import canonical, is_secret
 from .stored import lines_for
@@ -59,7 +59,8 @@ def require_known(values: Mapping[str, str]) -> None:
     for name, value in values.items():
         if name not in KNOWN and "." not in name:
             raise KeyfleetError(f"'{name}' is not a known directive.{did_you_mean(name, KNOWN)} {advice}")
-        if name in CHOICES and not set(value.lower().split() or [""]) <= CHOICES[name]:
+        words = value.lower().split(" ") if name in SEVERAL_WORDS else [value.lower()]
+        if name in CHOICES and not CHOICES[name].issuperset(words):
             choices = ", ".join(sorted(CHOICES[name]))
             raise KeyfleetError(f"The value of '{name}' is not valid. It takes one of {choices}. {advice}")
 

@@ -52,6 +52,11 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     login = Login.from_params(params)
     document = load(Path(params["path"]))
     stored = effective(document.entries)
+    # The server reports and rewrites its directory with links resolved.
+    if directory := declared.get("dir"):
+        declared["dir"] = str(Path(directory).resolve())
+        if Path(stored.get("dir", "")).is_absolute():
+            stored["dir"] = str(Path(stored["dir"]).resolve())
     plan = Plan(file_differences(declared, stored))
     edits = [edit_for(document, name, value) for name, value in plan.file.items()]
     edited = parse(document.path, render(document, edits)) if edits else document
@@ -94,10 +99,7 @@ def _configure_running(job: _Job, plan: Plan, client: Client) -> dict[str, Any]:
 
 def _plan_live(job: _Job, plan: Plan, client: Client, info: Mapping[str, str], current: Mapping[str, str]) -> None:
     """Sort the live differences into those to set now and those that wait for a restart."""
-    wanted = with_values(job.declared)
-    if "dir" in wanted:
-        wanted["dir"] = str(Path(wanted["dir"]).resolve())
-    differing = live_differences(wanted, current, plan.file)
+    differing = live_differences(with_values(job.declared), current, plan.file)
     changes = {**differing, **with_values(plan.file)}
     fixed = live.rehearse(client, changes)
     if job.executable:
@@ -114,6 +116,7 @@ def _plan_live(job: _Job, plan: Plan, client: Client, info: Mapping[str, str], c
                 f"{job.document.path}, or the server does. Change it there, or stop declaring it."
             )
     plan.warnings += hazards.data_warnings(plan.pending)
+    plan.warnings += hazards.rewrite_warnings(changes, info.get("valkey_version", ""))
     hazards.require_listener(dict(plan.live), {**current, **plan.live})
     if "requirepass" in plan.live:
         hazards.require_sound_access({"requirepass": plan.live["requirepass"]}, job.document, job.stored)
