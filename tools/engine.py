@@ -52,7 +52,7 @@ def engine() -> tuple[str, ...]:
     if name == "docker" or (not name and not shutil.which("podman") and succeeds("docker", "info")):
         return ("docker",)
     if not shutil.which("podman"):
-        install("podman", "runc", "netavark", "iptables")
+        install("podman", "runc", "netavark", "aardvark-dns", "iptables")
     # crun refuses hosts with hybrid cgroups.
     return (*SUDO, "podman", *(["--runtime", "runc"] if shutil.which("runc") else []))
 

@@ -19,7 +19,9 @@ echo 'deb [trusted=yes] file:/srv/packages ./' >/etc/apt/sources.list
 
 useradd --create-home --shell /bin/bash --password '*' deploy
 echo 'deploy ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/deploy
-printf 'AuthorizedKeysFile /etc/ssh/test-keys/%%u\nPasswordAuthentication no\n' >/etc/ssh/sshd_config.d/test.conf
+# The keys are mounted from the controller, so they belong to whoever runs the tests.
+printf 'AuthorizedKeysFile /etc/ssh/test-keys/%%u\nStrictModes no\nPasswordAuthentication no\n' \
+    >/etc/ssh/sshd_config.d/test.conf
 systemctl enable ssh
 # Left empty, each container makes its own at boot.
 : >/etc/machine-id
