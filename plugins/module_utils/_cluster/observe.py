@@ -1,0 +1,46 @@
+"""What one node knows about its cluster, and whether that is a healthy one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._connection import Client, parse_info
+from .nodes import ailment, label, parse_nodes
+from .slots import SLOTS, expand
+
+
+def observe(client: Client) -> dict[str, Any]:
+    """Return the node's view, which is JSON and holds no secret. ``nodes`` includes the node itself."""
+    commands = [["CLUSTER", "NODES"], ["CLUSTER", "SHARDS"], ["CLUSTER", "INFO"], ["INFO", "replication"]]
+    listing, shards, *sections = client.call_many(commands)
+    info = parse_info("\n".join(sections))
+    nodes = parse_nodes(listing, shards)
+    myself = next(node for node in nodes if "myself" in node["flags"])
+    replica = "replica" in myself["flags"]
+    return {
+        "id": myself["id"],
+        "role": "replica" if replica else "primary",
+        "primary_id": myself["primary_id"],
+        "primary_link": info.get("master_link_status", "down") if replica else None,
+        "slots": myself["slots"],
+        "config_epoch": int(info["cluster_my_epoch"]),
+        "state": info["cluster_state"],
+        "nodes": nodes,
+    }
+
+
+def obstacle(client: Client, members: int | None = None) -> str | None:
+    """Return what keeps the node from being part of a healthy cluster of at least ``members``, causes first."""
+    view = observe(client)
+    nodes = view["nodes"]
+    if ailing := [f"{label(node)} is {words}" for node in nodes if (words := ailment(node))]:
+        return ", ".join(ailing[:3]) + (f", and {len(ailing) - 3} more nodes are unwell" if ailing[3:] else "")
+    if members is not None and len(nodes) < members:
+        return f"it knows {len(nodes)} of {members} nodes"
+    if unowned := SLOTS - len(expand(owned for node in nodes for owned in node["slots"])):
+        return f"{unowned} slots have no owner"
+    if view["state"] != "ok":
+        return f"the cluster's state is '{view['state']}'"
+    if view["primary_link"] not in (None, "up"):
+        return "the link to its primary is down"
+    return None
