@@ -5,3 +5,4 @@ action_groups:
     - valkey_acl_user
     - valkey_config
     - valkey_info
+    - valkey_node

@@ -28,15 +28,34 @@ def require_own_file(info: Mapping[str, str], path: Path, address: str) -> None:
         )
 
 
-def require_stopped(stored: Mapping[str, str], path: Path, address: str, timeout: float) -> None:
-    """Refuse to take a server for stopped while something answers where its file says that it listens."""
+def listeners_of(stored: Mapping[str, str]) -> dict[str, str | tuple[str, int]]:
+    """Return the unix socket and the ports at which a file's server is reached from this host, by their names."""
     host = local_address(stored.get("bind", ""))
     ports = [stored.get("port", "6379"), stored.get("tls-port", "0")]
     listeners: dict[str, str | tuple[str, int]] = {}
     if unix_socket := stored.get("unixsocket"):
         listeners[unix_socket] = str(Path(stored.get("dir", ""), unix_socket))
     listeners.update({f"{host}:{port}": (host, int(port)) for port in ports if port.isdecimal() and int(port)})
-    for label, listener in listeners.items():
+    return listeners
+
+
+def open_listener(listener: str | tuple[str, int], timeout: float) -> socket.socket:
+    """Connect to a unix socket or a port."""
+    if not isinstance(listener, str):
+        return socket.create_connection(listener, timeout)
+    connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(timeout)
+    try:
+        connection.connect(listener)
+    except OSError:
+        connection.close()
+        raise
+    return connection
+
+
+def require_stopped(stored: Mapping[str, str], path: Path, address: str, timeout: float) -> None:
+    """Refuse to take a server for stopped while something answers where its file says that it listens."""
+    for label, listener in listeners_of(stored).items():
         if _answers(listener, timeout):
             raise KeyfleetError(
                 f"Nothing listens at {address}, but something does at {label}, which {path} names: the server seems "
@@ -71,12 +90,7 @@ def last_change(path: Path) -> float:
 
 def _answers(listener: str | tuple[str, int], timeout: float) -> bool:
     try:
-        if isinstance(listener, str):
-            with socket.socket(socket.AF_UNIX) as probe:
-                probe.settimeout(timeout)
-                probe.connect(listener)
-        else:
-            socket.create_connection(listener, timeout).close()
+        open_listener(listener, timeout).close()
     except (OSError, OverflowError):
         return False
     return True

@@ -1,0 +1,81 @@
+# Copyright (c) 2026, the keyfleet.valkey maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: declaration
+short_description: Read and validate the current host's valkey_* variables
+version_added: 0.1.0
+author:
+  - The keyfleet.valkey maintainers (@keyfleet)
+description:
+  - Internal to the collection's roles. Its result may change in any release.
+  - The result holds secrets, so the task needs C(no_log).
+"""
+
+EXAMPLES = r"""
+- name: Declare this host
+  ansible.builtin.set_fact:
+    __valkey_declared: "{{ lookup('keyfleet.valkey.declaration') }}"
+  no_log: true
+"""
+
+RETURN = r"""
+_raw:
+  description: The host's declaration, or the C(errors) that its variables have.
+  type: list
+  elements: dict
+"""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ansible.errors import AnsibleError, AnsibleUndefinedVariable
+from ansible.plugins.lookup import LookupBase
+from jinja2 import UndefinedError
+
+from ..plugin_utils._declare.host import EXPOSURE, Context, declare_host
+from ..plugin_utils._declare.variables import VARIABLES, find_misspelt
+
+
+class LookupModule(LookupBase):
+    def run(self, terms: list[Any], variables: Any = None, **options: Any) -> list[dict[str, Any]]:
+        name = str(variables["inventory_hostname"])
+        errors = find_misspelt(variables)
+        given = {}
+        for variable in filter(variables.__contains__, VARIABLES):
+            # Ansible's own report would print the lines around the template, and those may hold a password.
+            try:
+                given[variable] = self._resolve(variable)
+            except (AnsibleUndefinedVariable, UndefinedError) as error:
+                missing = re.search(r"'\w+' is undefined", str(error))
+                errors.append(f"{variable}: {missing.group() if missing else 'a value is undefined'}. Define it.")
+            except AnsibleError:
+                errors.append(
+                    f"{variable} cannot be evaluated. Check its templates, lookups and vault password; mark a text "
+                    "that holds '{{', '{%' or '{#' with !unsafe."
+                )
+        if errors:
+            return [{"name": name, "errors": errors}]
+        context = Context(
+            name=name,
+            inventory_dir=str(variables.get("inventory_dir") or Path.cwd()),
+            groups=variables["groups"],
+            unset=[variable for variable in EXPOSURE if "__valkey_unset" in str(variables[variable])],
+            platforms=self._resolve("__valkey_server_platforms"),
+            in_awx="AWX_PRIVATE_DATA_DIR" in os.environ or "awx_job_id" in variables,
+        )
+        return [declare_host(given, context)]
+
+    def _resolve(self, variable: str) -> Any:
+        """Return a variable as plain data, with every template in it evaluated."""
+        return json.loads(json.dumps(self._templar.resolve_variable_expression(variable), default=_plain))
+
+
+def _plain(value: object) -> object:
+    return dict(value) if isinstance(value, Mapping) else str(value)

@@ -1,0 +1,97 @@
+"""Files and directories, made or mended one at a time, with a list of what that took."""
+
+from __future__ import annotations
+
+import grp
+import os
+import pwd
+import stat
+from pathlib import Path
+
+from .._errors import KeyfleetError
+from .._files import read_bytes, write_atomically
+
+
+def look_up(owner: str, group: str) -> tuple[int, int] | None:
+    """Return an account's uid and gid, or None if the user or the group does not exist."""
+    try:
+        return pwd.getpwnam(owner).pw_uid, grp.getgrnam(group).gr_gid
+    except KeyError:
+        return None
+
+
+class Footprint:
+    """``server`` is the account that Valkey runs as. In check mode nothing is written."""
+
+    def __init__(self, server: tuple[int, int], check_mode: bool) -> None:
+        self.server = server
+        self.check_mode = check_mode
+        self.changes: list[str] = []
+
+    def own_directory(self, path: Path, mode: int) -> None:
+        """Keep a directory for the account that runs the module."""
+        if not _is_own(path, mode) and self._does(f"{'protect' if path.exists() else 'create'} {path}"):
+            _make_directory(path, mode, (os.geteuid(), os.getegid()))
+
+    def own_file(self, path: Path, text: str, mode: int) -> bool:
+        """Keep a file for the account that runs the module. Return whether it differed."""
+        if read_bytes(path) == text.encode() and _is_own(path, mode):
+            return False
+        if self._does(f"write {path}"):
+            _make_parents(path)
+            write_atomically(path, text.encode(), mode=mode, owner=(os.geteuid(), os.getegid()))
+        return True
+
+    def server_directory(self, path: Path, *, dedicated: bool) -> None:
+        """Let the server write in a directory. One that may be shared, such as /var/log, is never taken over."""
+        if path.exists() and self._server_may_write(path.stat()):
+            return
+        if path.exists() and not dedicated and "valkey" not in path.name:
+            raise KeyfleetError(
+                f"Valkey must write in {path}, but its account may not. Use a directory of its own, or grant that."
+            )
+        if self._does(f"{'hand over' if path.exists() else 'create'} {path}"):
+            _make_directory(path, 0o750, self.server)
+
+    def server_file(self, path: Path, initial: str | None) -> None:
+        """Keep a file that holds secrets readable by the server and not by all. A missing one gets ``initial``."""
+        if not path.exists():
+            if initial is not None and self._does(f"create {path}"):
+                write_atomically(path, initial.encode(), mode=0o640, owner=self.server)
+            return
+        status = path.stat()
+        readable = status.st_uid == self.server[0] or (status.st_gid == self.server[1] and status.st_mode & 0o040)
+        if (status.st_mode & 0o007 or not readable) and self._does(f"protect {path}"):
+            # The server's account could plant a link here, so nothing is handed to it through one.
+            if path.is_symlink() and not readable:
+                raise KeyfleetError(f"Valkey's account cannot read the target of the link {path}. Grant that.")
+            os.chown(path, *self.server, follow_symlinks=False)
+            path.chmod(stat.S_IMODE(status.st_mode) & 0o770)
+
+    def _server_may_write(self, status: os.stat_result) -> bool:
+        shift = 6 if status.st_uid == self.server[0] else 3 if status.st_gid == self.server[1] else 0
+        return status.st_mode >> shift & 0o7 == 0o7
+
+    def _does(self, change: str) -> bool:
+        if change not in self.changes:
+            self.changes.append(change)
+        return not self.check_mode
+
+
+def _is_own(path: Path, mode: int) -> bool:
+    return path.exists() and (stat.S_IMODE(path.stat().st_mode), path.stat().st_uid) == (mode, os.geteuid())
+
+
+def _make_parents(path: Path) -> None:
+    for parent in reversed(path.parents):
+        if not parent.exists():
+            parent.mkdir(exist_ok=True)
+            # A strict umask would keep the server from passing through.
+            parent.chmod(0o755)
+
+
+def _make_directory(path: Path, mode: int, owner: tuple[int, int]) -> None:
+    _make_parents(path)
+    path.mkdir(mode, exist_ok=True)
+    os.chown(path, *owner)
+    path.chmod(mode)

@@ -1,0 +1,31 @@
+"""What an instance keeps about itself under /etc/keyfleet/<instance>/<kind>. Needs only the standard library."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+from .._files import encode_document, read_document
+
+ROOT = "/etc/keyfleet"
+DEFAULT_INSTANCE = "default"
+INSTANCE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}")
+OPERATOR = "keyfleet-operator"
+PASSWORD_FILE = "operator.password"
+RECORD_FILE = "node.json"
+
+_FORMAT = 1
+
+
+def read_record(directory: Path) -> dict[str, Any] | None:
+    """Return the values that were last recorded, or None where no instance has been set up."""
+    document = read_document(directory / RECORD_FILE, _FORMAT, "Delete it and run again.")
+    if document is None:
+        return None
+    values = document.get("declared")
+    return values if isinstance(values, dict) else {}
+
+
+def encode_record(values: dict[str, Any]) -> bytes:
+    return encode_document({"declared": values}, _FORMAT)

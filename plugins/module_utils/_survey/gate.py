@@ -1,0 +1,72 @@
+"""Waiting for a server to be up, restarted or healthy."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+from .._connection import Client, Login
+from .._errors import KeyfleetError, LoginError, ReplyError, UnreachableError
+from .._systemd import find_service, journal
+from .._waiting import log_reason, log_tail, wait_for
+from .stored import read_file
+
+GATE_SPEC: dict[str, Any] = {
+    "seconds": {"type": "float", "default": 60.0},
+    "replaces": {"type": "str"},
+    "healthy": {"type": "bool", "default": False},
+}
+
+
+def pass_gate(login: Login, params: Mapping[str, Any]) -> None:
+    """Return when the server meets ``wait``; fail when time is up, or as soon as systemd has given up on it."""
+    gate = params["wait"]
+    failures: list[bool] = []
+
+    def log() -> list[str]:
+        lines = []
+        with contextlib.suppress(KeyfleetError):
+            lines += log_tail((read_file(params["path"]) or {}).get("logfile"))
+        return lines + (journal(find_service(params["service"]).name) if params["service"] else [])
+
+    def obstacle() -> str | None:
+        try:
+            with Client(login) as client:
+                return _obstacle(client, gate)
+        except (UnreachableError, LoginError, ReplyError) as error:
+            seen = str(error).split(". ")[0]
+        service = find_service(params["service"]) if params["service"] else None
+        failures.append(service is not None and service.state == "failed")
+        # A start that was only just requested can still show the failure before it.
+        if service and failures[-10:] == [True] * 10:
+            raise KeyfleetError(
+                f"The service {service.name} does not start.{log_reason(log())} Mend that and run again; "
+                f"'journalctl -u {service.name}' has more."
+            )
+        return seen[0].lower() + seen[1:]
+
+    wait_for(
+        obstacle,
+        where=f"The server at {login.address}",
+        expected="it to be healthy" if gate["healthy"] else "it to serve",
+        seconds=gate["seconds"],
+        advice="Mend that, or allow more time, and run again.",
+        log=log,
+    )
+
+
+def _obstacle(client: Client, gate: Mapping[str, Any]) -> str | None:
+    info = client.info()
+    if info["run_id"] == gate["replaces"]:
+        return "the process from before the restart is still running"
+    if info.get("loading") == "1":
+        return f"it is still loading its data ({info.get('loading_loaded_perc', '0')} %)"
+    if not gate["healthy"]:
+        return None
+    # Valkey refuses to stop while it writes its first append-only file, or when it cannot save.
+    if "1" in (info.get("aof_rewrite_in_progress"), info.get("aof_rewrite_scheduled")):
+        return "it is writing its append-only file"
+    if "err" in (info.get("rdb_last_bgsave_status"), info.get("aof_last_write_status")):
+        return "its last write to disk failed"
+    return None

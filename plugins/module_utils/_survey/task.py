@@ -1,0 +1,126 @@
+"""The work of valkey_info: everything that a judgement needs from one instance, in one read-only visit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from .._acl.aclfile import parse_users
+from .._connection import CONNECTION_SPEC, Client, Login, client_library
+from .._errors import KeyfleetError, UnreachableError
+from .._handshake import handshake, local_address
+from .._node.record import read_record
+from .._pki.manifest import installed
+from .._systemd import find_service
+from .gate import GATE_SPEC, pass_gate
+from .host import describe_host
+from .rehearsal import rehearse
+from .server import describe_server, is_sentinel, select_settings
+from .stored import ask_stranger, describe_data, read_file
+
+SPEC: dict[str, Any] = {
+    **CONNECTION_SPEC,
+    "path": {"type": "path"},
+    "service": {"type": "list", "elements": "str"},
+    "node_dir": {"type": "path"},
+    "tls_dir": {"type": "path"},
+    "tls_name": {"type": "str"},
+    "bin_dir": {"type": "path", "default": "/usr/bin"},
+    "owner": {"type": "str", "default": "valkey"},
+    "group": {"type": "str", "default": "valkey"},
+    "settings": {"type": "list", "elements": "str", "default": ["*"]},
+    "users": {"type": "list", "elements": "str", "default": ["*"]},
+    "rehearse": {"type": "json"},
+    "wait": {"type": "dict", "options": GATE_SPEC},
+}
+WITHHELD = ("rehearse",)
+
+
+def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    """Return the survey. Check mode makes no difference, as nothing is ever written."""
+    login = Login.from_params(params)
+    if params["wait"]:
+        pass_gate(login, params)
+    stored = read_file(params["path"])
+    service = find_service(params["service"]) if params["service"] else None
+    survey: dict[str, Any] = {
+        "changed": False,
+        "host": describe_host(params),
+        "service": asdict(service) if service else None,
+        "record": read_record(Path(params["node_dir"])) if params["node_dir"] else None,
+        "tls_files": installed(params["tls_dir"]) if params["tls_dir"] else None,
+        "file": None if stored is None else _describe_file(stored, params),
+        **dict.fromkeys(("problem", "server", "handshake")),
+        "settings": {},
+        "users": {},
+    }
+    survey.update(_visit(login, params, stored or {}))
+    survey["logged_in"] = survey["problem"] is None
+    survey["running"] |= service is not None and service.state in ("active", "reloading")
+    survey["rehearsal"] = rehearse(params["rehearse"]) if params["rehearse"] else {}
+    return survey
+
+
+def _describe_file(stored: Mapping[str, str], params: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "settings": select_settings(stored, params["settings"]),
+        "defines_users": "user" in stored,
+        **describe_data(stored),
+    }
+
+
+def _visit(login: Login, params: Mapping[str, Any], stored: Mapping[str, str]) -> dict[str, Any]:
+    try:
+        with Client(login) as client:
+            return {"running": True, **_describe_live(client, params, stored)}
+    except KeyfleetError as error:
+        # A missing library or password file fails the login before any server is heard.
+        asked = client_library() and (not login.password_file or Path(login.password_file).exists())
+        info = ask_stranger(params["path"], stored, login.timeout) if stored else None
+        return {
+            "running": bool(info) or bool(asked and not isinstance(error, UnreachableError)),
+            "problem": str(error),
+            "server": describe_server(info) if info else None,
+        }
+
+
+def _describe_live(client: Client, params: Mapping[str, Any], stored: Mapping[str, str]) -> dict[str, Any]:
+    info = client.info()
+    # A Sentinel has no CONFIG command.
+    values = stored if is_sentinel(info) else client.config("*")
+    users = parse_users(client.call("ACL", "LIST")) if params["users"] else {}
+    return {
+        "server": describe_server(info),
+        "settings": select_settings(values, params["settings"]),
+        "users": {
+            name: {
+                "enabled": user.enabled,
+                "nopass": user.nopass,
+                "password_count": len(user.hashes),
+                "rules": str(user.rights),
+            }
+            for name, user in users.items()
+            if any(fnmatchcase(name, pattern) for pattern in params["users"])
+        },
+        "handshake": _shake_hands(client.login, values, params["tls_name"]),
+    }
+
+
+def _shake_hands(login: Login, values: Mapping[str, str], name: str | None) -> dict[str, Any] | None:
+    """Open a new connection to the TLS port: the way this task came in, or from the node with the server's files."""
+    if login.tls:
+        files = {"ca_file": login.ca_cert, "cert_file": login.client_cert, "key_file": login.client_key}
+        return asdict(handshake(login.host, login.port, name=name or login.host, timeout=login.timeout, **files))
+    if not login.unix_socket or values.get("tls-port", "0") == "0":
+        return None
+    prefix = "tls-client" if values.get("tls-client-cert-file") else "tls"
+    files = {
+        "ca_file": values.get("tls-ca-cert-file"),
+        "cert_file": values.get(f"{prefix}-cert-file"),
+        "key_file": values.get(f"{prefix}-key-file"),
+    }
+    host = local_address(values.get("bind", ""))
+    return asdict(handshake(host, int(values["tls-port"]), name=name, timeout=login.timeout, **files))

@@ -1,0 +1,181 @@
+#!/usr/bin/python
+# Copyright (c) 2026, the keyfleet.valkey maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: valkey_info
+short_description: Survey a Valkey instance and its host
+version_added: 0.1.0
+author:
+  - The keyfleet.valkey maintainers (@keyfleet)
+description:
+  - Reports the host, the service, the configuration file and the running server in one visit, with a fresh TLS
+    handshake. It changes nothing and returns no secret.
+  - A server that is stopped, missing or refuses the login is reported in RV(problem), not as a failure, unless O(wait)
+    is given.
+  - On a host without Valkey it needs only Python's standard library.
+extends_documentation_fragment:
+  - keyfleet.valkey.connection
+  - keyfleet.valkey.attributes
+options:
+  path:
+    description:
+      - The server's configuration file, for RV(file).
+      - If the login fails, RV(server) is then read over the file's own listener, with its C(requirepass).
+    type: path
+  service:
+    description: Names that its systemd service may have, for RV(service).
+    type: list
+    elements: str
+  node_dir:
+    description: The directory that M(keyfleet.valkey.valkey_node) keeps for the instance, for RV(record).
+    type: path
+  tls_dir:
+    description: The directory that M(keyfleet.valkey.valkey_tls_node) keeps, for RV(tls_files).
+    type: path
+  tls_name:
+    description: A name or address for which RV(handshake) must find the server's certificate valid.
+    type: str
+  bin_dir:
+    description: Where C(valkey-server) is looked for.
+    type: path
+    default: /usr/bin
+  owner:
+    description: The user whose existence is reported.
+    type: str
+    default: valkey
+  group:
+    description: The group whose existence is reported.
+    type: str
+    default: valkey
+  settings:
+    description: Patterns of the directives to return.
+    type: list
+    elements: str
+    default: ["*"]
+  users:
+    description: Patterns of the ACL users to return.
+    type: list
+    elements: str
+    default: ["*"]
+  rehearse:
+    description:
+      - Tasks of this collection's node modules to run in check mode during the same visit, in order, as
+        C({label:{module, options}}). This option is never logged.
+      - With C(files_from), the label of an earlier C(valkey_tls_node) task, that task's symlinks in C(content) stand
+        for the files behind them. While those files need work, the result is just C(changed).
+    type: json
+  wait:
+    description: First wait until the server accepts the login and has loaded its data; otherwise fail, quoting its log.
+    type: dict
+    suboptions:
+      seconds:
+        description: How long to wait.
+        type: float
+        default: 60.0
+      replaces:
+        description: The run id from before a restart. The wait is for another one.
+        type: str
+      healthy:
+        description: Also wait until it could be stopped safely, with its disk writes finished and successful.
+        type: bool
+        default: false
+"""
+
+EXAMPLES = r"""
+- name: Read a server's memory settings and users
+  keyfleet.valkey.valkey_info:
+    login_unix_socket: /run/valkey/valkey.sock
+    login_user: keyfleet-operator
+    login_password_file: /etc/keyfleet/default/server/operator.password
+    settings: [maxmemory*]
+  become: true
+  register: survey
+
+- name: Wait until a server accepts this client over TLS
+  keyfleet.valkey.valkey_info:
+    login_host: valkey1.example.com
+    login_user: admin
+    login_password: "{{ vault_admin_password }}"
+    ca_cert: /etc/app/ca.crt
+    client_cert: /etc/app/client.crt
+    client_key: /etc/app/client.key
+    wait:
+      seconds: 30
+"""
+
+RETURN = r"""
+running:
+  description: Whether a server answered, or its service is active.
+  returned: success
+  type: bool
+logged_in:
+  description: Whether the login worked. Without it RV(settings), RV(users) and RV(handshake) are empty.
+  returned: success
+  type: bool
+problem:
+  description: Why the login did not work, or null.
+  returned: success
+  type: str
+host:
+  description:
+    - The distribution's ids (C(os)), an id of the C(machine), the C(client_library) and whether there is
+      C(cryptography), whether Valkey is C(installed) and has its C(account), and the TCP ports that are C(listening).
+  returned: success
+  type: dict
+server:
+  description:
+    - Its C(version), C(mode), C(run_id), C(executable), number of C(keys) and C(ports), and the reasons for which it
+      counts as C(in_service). Null if it could not be asked.
+  returned: success
+  type: dict
+settings:
+  description: The live directives, with secrets masked. For a Sentinel, those of O(path).
+  returned: success
+  type: dict
+users:
+  description: By name, each user's C(enabled), C(nopass), C(password_count) and canonical C(rules).
+  returned: success
+  type: dict
+handshake:
+  description:
+    - The fingerprint of the C(served) certificate, and the C(problem) with a new TLS connection, if any.
+    - Over a unix socket the server's own files are used to connect. Null without TLS, or over a plain port.
+  returned: success
+  type: dict
+file:
+  description:
+    - The file's C(settings), whether it C(defines_users), and whether a C(snapshot) or an C(append_only) file exists.
+      Null without a file.
+  returned: success
+  type: dict
+service:
+  description: Its C(name), C(state) and C(command), and whether it C(exists) and is C(enabled). Null if not asked for.
+  returned: success
+  type: dict
+record:
+  description: What M(keyfleet.valkey.valkey_node) recorded. Null if it has not set this instance up.
+  returned: success
+  type: dict
+tls_files:
+  description: The fingerprints of the installed C(authorities), and the paths of the current C(files). Null if none.
+  returned: success
+  type: dict
+rehearsal:
+  description: By label, the result that each task of O(rehearse) would have, or its C(refusal).
+  returned: success
+  type: dict
+"""
+
+from ..module_utils._entry import run_module
+from ..module_utils._survey.task import SPEC, WITHHELD, run
+
+
+def main() -> None:
+    run_module(run, SPEC, withheld=WITHHELD)
+
+
+if __name__ == "__main__":
+    main()

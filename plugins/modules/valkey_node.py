@@ -1,0 +1,169 @@
+#!/usr/bin/python
+# Copyright (c) 2026, the keyfleet.valkey maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: valkey_node
+short_description: Give a Valkey instance its directories, its service and an operator account
+version_added: 0.1.0
+author:
+  - The keyfleet.valkey maintainers (@keyfleet)
+description:
+  - Creates the reserved account C(keyfleet-operator), with a password that is made on the node and stays there. Other
+    modules log in with the returned RV(login_password_file), and root does with C(keyfleet-cli).
+  - On a running server the account is set live, saved and proved by a new login. For a stopped one it is written to
+    O(acl_file).
+  - The module logs in as the operator if it can. The login options are for first contact, and say where the server is.
+  - Also creates the directories that the server writes in, and keeps its files from being readable by all.
+extends_documentation_fragment:
+  - keyfleet.valkey.connection
+  - keyfleet.valkey.attributes
+options:
+  config_file:
+    description: The instance's configuration file. A missing one is created, opening no port.
+    type: path
+    required: true
+  acl_file:
+    description: The instance's ACL file. Required while the server is stopped. The directive itself is not set.
+    type: path
+  data_dir:
+    description: The directory for its data, which is created for O(owner).
+    type: path
+  log_file:
+    description: Its log file, whose directory is created for O(owner).
+    type: path
+  owner:
+    description: The user that Valkey runs as. It must exist.
+    type: str
+    default: valkey
+  group:
+    description: The group that Valkey runs as. It must exist.
+    type: str
+    default: valkey
+  bin_dir:
+    description: The directory of C(valkey-server) and C(valkey-cli).
+    type: path
+    default: /usr/bin
+  service:
+    description:
+      - Names that the instance's systemd service may have. The first that exists is used; if none does, a hardened unit
+        is written under the first. A drop-in lets it write in the directories above.
+      - The service is neither started nor enabled. Without this option systemd is left alone.
+    type: list
+    elements: str
+  root:
+    description: The password and the record are kept in O(root)/O(instance)/O(kind).
+    type: path
+    default: /etc/keyfleet
+  instance:
+    description: Tells several instances on one machine apart, as in C(keyfleet-cli --instance NAME).
+    type: str
+    default: default
+  kind:
+    description: Whether this is the data server or the Sentinel beside it, as in C(keyfleet-cli --sentinel).
+    type: str
+    choices: [server, sentinel]
+    default: server
+  cli:
+    description: Where C(keyfleet-cli) is installed.
+    type: path
+    default: /usr/local/bin/keyfleet-cli
+  lock_default:
+    description:
+      - Lock C(default) in a stopped server's O(acl_file), whatever that says now. A running server's is not touched.
+      - An ACL file that lacks C(default) always gets a locked one, since Valkey would otherwise let everybody in.
+    type: bool
+    default: false
+  record:
+    description: Values without secrets to keep on the node, which M(keyfleet.valkey.valkey_info) returns.
+    type: dict
+    default: {}
+  accounts:
+    description: More reserved accounts, such as those of replicas and Sentinels. They are set only on a running server.
+    type: list
+    elements: dict
+    default: []
+    suboptions:
+      name:
+        description: A name that starts with C(keyfleet-).
+        type: str
+        required: true
+      rules:
+        description: What the account may do.
+        type: str
+        required: true
+      rules_since:
+        description: More rules, by the Valkey version from which they are added.
+        type: dict
+      password_hashes:
+        description: The SHA-256 hashes of its passwords.
+        type: list
+        elements: str
+        required: true
+      allow_cutover:
+        description: Allow replacing all of its passwords at once.
+        type: bool
+        default: false
+notes:
+  - Run the module on the server's own host, as root.
+seealso:
+  - module: keyfleet.valkey.valkey_info
+"""
+
+EXAMPLES = r"""
+- name: Give a running server an operator account
+  keyfleet.valkey.valkey_node:
+    config_file: /etc/valkey/valkey.conf
+    login_password: "{{ vault_requirepass }}"
+  become: true
+  register: node
+
+- name: Manage it without that password from then on
+  keyfleet.valkey.valkey_config:
+    path: /etc/valkey/valkey.conf
+    settings:
+      maxmemory: 1gb
+    login_user: "{{ node.login_user }}"
+    login_password_file: "{{ node.login_password_file }}"
+  become: true
+"""
+
+RETURN = r"""
+changes:
+  description: What was done, or would be.
+  returned: success
+  type: list
+  elements: str
+  sample: [create /var/lib/valkey, set the user keyfleet-operator]
+running:
+  description: Whether the server answered.
+  returned: success
+  type: bool
+service:
+  description: The name of the service, or null without O(service).
+  returned: success
+  type: str
+login_user:
+  description: The operator account's name.
+  returned: success
+  type: str
+  sample: keyfleet-operator
+login_password_file:
+  description: The file on the node that holds its password.
+  returned: success
+  type: str
+  sample: /etc/keyfleet/default/server/operator.password
+"""
+
+from ..module_utils._entry import run_module
+from ..module_utils._node.task import SPEC, run
+
+
+def main() -> None:
+    run_module(run, SPEC)
+
+
+if __name__ == "__main__":
+    main()

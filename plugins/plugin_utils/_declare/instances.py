@@ -1,0 +1,85 @@
+"""Where a host's instances live, and the directives that follow from that. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+from typing import Any
+
+from ...module_utils._errors import KeyfleetError
+from ...module_utils._node.record import DEFAULT_INSTANCE, OPERATOR, PASSWORD_FILE, ROOT
+from ...module_utils._pki.names import as_address
+from .settings import declare_settings
+
+Platforms = Mapping[str, Mapping[str, Any]]
+
+_PATHS = ("config_file", "acl_file", "data_dir", "log_file", "unix_socket")
+
+
+def home_of(variables: Mapping[str, Any]) -> str:
+    return f"{ROOT}/{variables['valkey_server_instance'] or DEFAULT_INSTANCE}"
+
+
+def declare_instances(variables: Mapping[str, Any], platforms: Platforms) -> dict[str, dict[str, Any]]:
+    """Return the host's instances by kind."""
+    if variables["valkey_server_instance"] == DEFAULT_INSTANCE:
+        raise KeyfleetError(f"valkey_server_instance: '{DEFAULT_INSTANCE}' stands for no name. Choose another.")
+    if variables["valkey_server_install"] and variables["valkey_server_bin_dir"] != "/usr/bin":
+        raise KeyfleetError("valkey_server_bin_dir is not where packages go. Set valkey_server_install: false.")
+    paths = {name: variables[f"valkey_server_{name}"] for name in _PATHS}
+    server = _instance("server", paths, variables, platforms)
+    if service := variables["valkey_server_service"]:
+        server["services"] = [service.removesuffix(".service")]
+    settings = declare_settings(variables)
+    mode = variables["valkey_acl_default_user"]
+    if mode == "open" and (settings.get("appendonly") or "").lower() == "yes":
+        raise KeyfleetError(
+            "valkey_acl_default_user: open cannot go with appendonly, as the append-only file is replayed with the "
+            "narrow rights of 'default' and flushed keys would come back. Choose another mode, or snapshots."
+        )
+    if mode != "unmanaged":
+        # Protected mode turns away every remote client while default has no password, even with mutual TLS.
+        settings["protected-mode"] = "no" if mode == "open" else "yes"
+    ports = {name: variables[name] for name in ("valkey_tls_port", "valkey_tls_plaintext_port")}
+    server["ports"] = {name: port for name, port in ports.items() if port}
+    server["settings"] = {**settings, **server["settings"]}
+    return {"server": server}
+
+
+def _instance(
+    kind: str, paths: Mapping[str, str], variables: Mapping[str, Any], platforms: Platforms
+) -> dict[str, Any]:
+    for path in paths.values():
+        if PurePosixPath(path).parts[1] in ("home", "root", "tmp"):
+            raise KeyfleetError(f"The service is kept out of /home, /root and /tmp, so it cannot use {path}. Move it.")
+    name = variables["valkey_server_instance"]
+    services = [platform["services"][kind] for platform in platforms.values()]
+    node_dir = f"{home_of(variables)}/{kind}"
+    return {
+        **paths,
+        "kind": kind,
+        "node_dir": node_dir,
+        "services": [f"{services[0]}@{name}"] if name else list(dict.fromkeys(services)),
+        "login": {
+            "login_unix_socket": paths["unix_socket"],
+            "login_user": OPERATOR,
+            "login_password_file": f"{node_dir}/{PASSWORD_FILE}",
+        },
+        "settings": {
+            "bind": _bind(variables["valkey_server_bind"]),
+            "dir": paths["data_dir"],
+            "logfile": paths["log_file"],
+            "aclfile": paths["acl_file"],
+            "unixsocket": paths["unix_socket"],
+            "unixsocketperm": "700",
+            "requirepass": None,
+        },
+    }
+
+
+def _bind(addresses: list[str]) -> str:
+    if not addresses or not all(word.lstrip("-") in ("*", "::*") or as_address(word.lstrip("-")) for word in addresses):
+        raise KeyfleetError(
+            "valkey_server_bind is not valid. Give it IP addresses, '*' or '::*'; '-' makes one optional."
+        )
+    return " ".join(addresses)

@@ -1,0 +1,127 @@
+"""Single values as people type them in YAML, on the command line and in surveys. Pure.
+
+Each parser returns the value or raises ValueError with what it takes. None quotes what it got, which may be a secret.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import yaml
+from ansible.module_utils.parsing.convert_bool import boolean as ansible_boolean
+
+Parser = Callable[[Any], Any]
+
+
+def text(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, (str, int)) or not str(value).strip():
+        raise ValueError("a text that is not empty")
+    return str(value).strip()
+
+
+def matching(pattern: str, description: str) -> Parser:
+    def parse(value: Any) -> str:
+        if isinstance(value, bool) or not re.fullmatch(pattern, str(value).strip()):
+            raise ValueError(description)
+        return str(value).strip()
+
+    return parse
+
+
+def node_path(value: Any) -> str:
+    """These paths also go into systemd units, where spaces, quotes, % and $ have meanings of their own."""
+    path: str = matching(r"(/[\w.@+=,:-]+)+/?", "an absolute path without spaces, quotes, % or $")(value)
+    return path.rstrip("/")
+
+
+def boolean(value: Any) -> bool:
+    try:
+        return bool(ansible_boolean(value))
+    except TypeError:
+        raise ValueError("true or false") from None
+
+
+def number(least: int, most: int) -> Parser:
+    def parse(value: Any) -> int:
+        if not re.fullmatch(r"[0-9]{1,9}", str(value).strip()) or not least <= int(value) <= most:
+            raise ValueError(f"a whole number from {least} to {most}")
+        return int(value)
+
+    return parse
+
+
+def choice(*words: str, true: str | None = None, false: str | None = None) -> Parser:
+    """``true`` and ``false`` are the choices that a boolean stands for, since YAML reads ``off`` as one."""
+
+    def parse(value: Any) -> str:
+        word = str(value).strip().lower()
+        if word in ("true", "yes", "on", "false", "no", "off") and word not in words:
+            word = (true if boolean(word) else false) or word
+        if word not in words:
+            raise ValueError(f"one of {', '.join(words)}")
+        return word
+
+    return parse
+
+
+def optional(parser: Parser) -> Parser:
+    """An unanswered survey question arrives as an empty text."""
+    return lambda value: None if value is None or value == "" else parser(value)
+
+
+def words(value: Any) -> list[str]:
+    """A list, or a text that holds one in brackets or separated by commas and white space."""
+    if isinstance(value, str):
+        value = [word for word in re.split(r"""[\s,"']+""", value.strip().removeprefix("[").removesuffix("]")) if word]
+    try:
+        return [text(item) for item in _as_list([value] if isinstance(value, int) else value)]
+    except ValueError:
+        raise ValueError("a list of texts") from None
+
+
+def mapping(value: Any) -> dict[Any, Any]:
+    value = _from_text(value)
+    if not isinstance(value, Mapping) and value is not None:
+        raise ValueError("a mapping")
+    return dict(value or {})
+
+
+def mappings(value: Any) -> list[dict[Any, Any]]:
+    value = _from_text(value)
+    if not isinstance(value, (list, type(None))) or not all(isinstance(item, Mapping) for item in value or []):
+        raise ValueError("a list of mappings, each starting with '- '")
+    return [dict(item) for item in value or []]
+
+
+def secret(value: Any) -> str | None:
+    if value is not None and (not isinstance(value, str) or not value):
+        raise ValueError("a text that is not empty, in quotes")
+    return value
+
+
+def passwords(value: Any) -> list[str]:
+    """A text is one password, whatever it holds, unless it is a JSON list."""
+    if isinstance(value, str):
+        try:
+            value = json.loads(value) if value.startswith("[") else [value]
+        except ValueError:
+            value = [value]
+    if not isinstance(value, (list, type(None))) or not all(isinstance(item, str) and item for item in value or []):
+        raise ValueError("a list of passwords, each in quotes and not empty")
+    return list(value or [])
+
+
+def _as_list(value: Any) -> list[Any]:
+    if not isinstance(value, (list, type(None))):
+        raise ValueError
+    return value or []
+
+
+def _from_text(value: Any) -> Any:
+    try:
+        return yaml.safe_load(value) if isinstance(value, str) else value
+    except (yaml.YAMLError, ValueError):
+        raise ValueError("valid YAML or JSON") from None

@@ -1,0 +1,110 @@
+"""One host's declaration beside its survey, and the plain facts that follow from the two. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+Data = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Instance:
+    """A data server or a Sentinel."""
+
+    declared: Data
+    survey: Data
+
+    @property
+    def running(self) -> bool:
+        return bool(self.survey["running"])
+
+    @property
+    def serving(self) -> bool:
+        """Whether it runs and the operator gets in."""
+        return bool(self.survey["logged_in"])
+
+    @property
+    def managed(self) -> bool:
+        """Whether the collection has set it up, so that its rehearsals mean something."""
+        ready = self.survey["host"]["installed"] and self.survey["host"]["account"] and self.survey["file"]
+        return self.serving or bool(ready and not self.running and self.survey["record"] is not None)
+
+    @property
+    def in_service(self) -> list[str]:
+        """The reasons for which it must not be disturbed. One that cannot be asked is given the benefit of the doubt."""
+        if not self.running:
+            return []
+        return list(self.survey["server"]["in_service"]) if self.survey["server"] else ["cannot be asked"]
+
+    @property
+    def stored(self) -> Data:
+        return self.survey["file"]["settings"] if self.survey["file"] else {}
+
+    @property
+    def has_data(self) -> bool:
+        """Whether it holds keys; when stopped, whether it has data files."""
+        if self.running:
+            return not self.survey["server"] or self.survey["server"]["keys"] > 0
+        file = self.survey["file"]
+        return bool(file and (file["snapshot"] or file["append_only"]))
+
+    def rehearsal(self, label: str) -> Data:
+        """Return a predicted result. Where there is none to trust, the prediction is a change."""
+        result: Data = self.survey["rehearsal"].get(label, {})
+        return result if self.managed and "changed" in result else {"changed": True}
+
+    def drifts(self, label: str) -> bool:
+        return bool(self.rehearsal(label)["changed"])
+
+
+@dataclass(frozen=True)
+class Node:
+    """One inventory host."""
+
+    declared: Data
+    instances: Mapping[str, Instance]
+
+    @classmethod
+    def pair(cls, declared: Data, surveys: list[Data]) -> Node:
+        """Take the surveys in the order of the declared instances."""
+        kinds = declared["instances"].items()
+        return cls(declared, {kind: Instance(each, survey) for (kind, each), survey in zip(kinds, surveys)})
+
+    @property
+    def name(self) -> str:
+        return str(self.declared["name"])
+
+    @property
+    def server(self) -> Instance:
+        return self.instances["server"]
+
+    @property
+    def host(self) -> Data:
+        host: Data = self.server.survey["host"]
+        return host
+
+    @property
+    def authorities(self) -> list[str]:
+        """The fingerprints of the CAs that the collection installed here."""
+        files = self.server.survey["tls_files"]
+        return list(files["authorities"]) if files else []
+
+
+@dataclass(frozen=True)
+class Run:
+    """What is known about this run, apart from its nodes."""
+
+    members: list[str]
+    """The fleet's group."""
+    lost: list[str]
+    """Hosts of this play that have failed or could not be reached."""
+    store: Data
+    """The result of valkey_tls_pki."""
+    platforms: Data
+    roles: list[str]
+    """The roles that will act on the plan, without their prefix."""
+    check_mode: bool
+    restart: bool
+    """Whether every server is to be restarted, needed or not."""

@@ -1,0 +1,125 @@
+"""The reasons not to touch a node, found from its survey. Pure."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from .node import Instance, Node, Run
+
+_VARIABLES = {"settings": "valkey_server_settings: ", "users": "valkey_acl_users: "}
+
+
+def refuse_node(node: Node, run: Run) -> Iterator[str]:
+    """Yield what is wrong with one node. A node that is not ours to touch gets that one reason."""
+    for check in (_strangers, _prerequisites, _files, _exposure, _rehearsals):
+        if reasons := [reason for instance in node.instances.values() for reason in check(node, instance, run)]:
+            yield from reasons
+            return
+
+
+def _strangers(node: Node, instance: Instance, run: Run) -> Iterator[str]:
+    record = instance.survey["record"] or {}
+    what = "Sentinel" if instance.declared["kind"] == "sentinel" else "server"
+    if record.get("host") not in (None, node.name) and record["host"] in run.members:
+        yield f"This instance belongs to {record['host']}. Give each host on one machine its own valkey_server_instance."
+    elif instance.managed or not instance.in_service:
+        return
+    elif instance.survey["record"] is None:
+        yield (
+            f"A {what} that this collection did not set up is in service here (it {', '.join(instance.in_service)}), "
+            "and taking it over would cut its clients off. Stop it first, or use valkey_server_instance to run beside it."
+        )
+    else:
+        yield (
+            f"The {what} runs, but the operator account cannot get in. {instance.survey['problem']} If its socket or "
+            f"account was changed, run 'systemctl stop {instance.survey['service']['name']}' and then this playbook, "
+            "which mends both."
+        )
+
+
+def _prerequisites(node: Node, instance: Instance, run: Run) -> Iterator[str]:
+    declared, host = node.declared, node.host
+    if "server" not in run.roles and not node.server.serving:
+        yield "No server of this collection runs here. Apply the role valkey_server first, or the playbook site."
+    if not declared["install"] and not host["installed"]:
+        yield f"valkey_server_install is false, but {declared['bin_dir']} has no valkey-server. Set valkey_server_bin_dir."
+    complete = host["installed"] and host["client_library"] and host["cryptography"]
+    if not complete and not any(set(platform["os"]) & set(host["os"]) for platform in run.platforms.values()):
+        yield (
+            f"No packages are known for the system '{' '.join(host['os'])}'. Install Valkey and the Python libraries "
+            "cryptography and valkey yourself, and set valkey_server_install: false."
+        )
+    own = instance.survey["server"]["ports"] if instance.survey["server"] else []
+    for variable, port in instance.declared["ports"].items():
+        if port in host["listening"] and port not in own:
+            yield f"Another program listens on port {port}. Stop it, or set {variable}."
+
+
+def _files(node: Node, instance: Instance, run: Run) -> Iterator[str]:
+    declared, stored = instance.declared, instance.stored
+    if declared["kind"] != "server" or not instance.survey["file"]:
+        return
+    if instance.survey["file"]["defines_users"]:
+        yield f"{declared['config_file']} has 'user' lines. Declare those users in valkey_acl_users, and delete the lines."
+    if not instance.managed and stored.get("aclfile") not in (None, "", declared["acl_file"]):
+        yield f"The users in {stored['aclfile']} would be lost. Set valkey_server_acl_file to that path."
+    current = instance.survey["settings"].get("dir") or stored.get("dir", "").rstrip("/")
+    moves = "dir" in instance.rehearsal("settings").get("pending_restart", []) or (
+        not instance.serving and current != declared["data_dir"]
+    )
+    if instance.has_data and moves:
+        yield (
+            f"The data is in {current}, so the server would start empty in {declared['data_dir']}. Set "
+            "valkey_server_data_dir to the first; or stop the server and move the files."
+        )
+
+
+def _exposure(node: Node, instance: Instance, run: Run) -> Iterator[str]:
+    """A default value never cuts off the clients that an earlier, explicit value let in."""
+    record = instance.survey["record"]
+    if not record or instance is not node.server or (instance.running and not instance.in_service):
+        return
+    for variable in node.declared["unset"]:
+        before, now = record.get(variable), node.declared["record"][variable]
+        if before not in (None, now):
+            yield (
+                f"{variable} was {before} and is no longer set; its default, {now}, could cut clients off. Set it to "
+                "one of the two."
+            )
+
+
+def _rehearsals(node: Node, instance: Instance, run: Run) -> Iterator[str]:
+    if not instance.managed or not node.host["client_library"]:
+        return
+    for label, result in instance.survey["rehearsal"].items():
+        # A stopped server cannot be asked about users, and its directives may wait for what valkey_node will mend.
+        premature = not instance.running and label != "node"
+        if "refusal" in result and not premature and (label != "files" or node.host["cryptography"]):
+            yield _VARIABLES.get(label, "") + result["refusal"]
+
+
+def refuse_collisions(nodes: Sequence[Node]) -> Iterator[tuple[str, str]]:
+    """Yield hosts that share a machine and want the same port, path or service."""
+    claims: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for node in nodes:
+        wanted = []
+        for each in (instance.declared for instance in node.instances.values()):
+            paths = ("node_dir", "config_file", "acl_file", "data_dir", "log_file", "unix_socket")
+            wanted += [f"port {port}" for port in each["ports"].values()]
+            wanted += [*(each[path] for path in paths), f"the service {each['services'][0]}"]
+        for thing in wanted:
+            claims[node.host["machine"], thing].append(node.name)
+    clashes: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for (_machine, thing), names in claims.items():
+        if len(names) > 1:
+            clashes[tuple(names)].append(thing)
+    for names, things in clashes.items():
+        for name in names:
+            yield (
+                name,
+                (
+                    f"On one machine, {' and '.join(things[:3])} would be used twice. Give each instance its own "
+                    "valkey_server_instance, ports and paths."
+                ),
+            )

@@ -1,0 +1,56 @@
+"""What a run tells its user: warnings, and the closing summary. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from .inputs import name_some
+from .node import Node, Run
+from .restarts import pending
+
+
+def notices(node: Node, run: Run) -> Iterator[str]:
+    """Yield what the user should know about a node although the run leaves it as it is."""
+    if names := pending(node):
+        yield f"A restart is pending for {name_some(names)}. Set valkey_server_allow_restart, or run the playbook restart."
+    for instance in node.instances.values():
+        if not node.declared["purge"] and (users := instance.rehearsal("users").get("undeclared")):
+            yield f"Users that are not declared: {name_some(users)}. Declare them, or set valkey_acl_purge."
+        for label in instance.survey["rehearsal"]:
+            yield from instance.rehearsal(label).get("warnings", [])
+
+
+def failed_handshakes(node: Node) -> Iterator[str]:
+    """Yield the ways in which a new TLS connection to a node's instances is not what its files promise."""
+    certificate = node.server.rehearsal("files").get("certificate")
+    for kind, instance in node.instances.items():
+        handshake = instance.survey["handshake"]
+        if not handshake or handshake["problem"]:
+            yield f"A new TLS connection to the {kind} fails: {handshake['problem'] if handshake else 'no port is open'}."
+        elif certificate and handshake["served"] != certificate["fingerprint"]:
+            yield f"The {kind} serves another certificate than the one in {node.declared['tls']['dir']}."
+
+
+def endpoint(address: str, port: int) -> str:
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+
+
+def summarise(nodes: Sequence[Node], run: Run) -> list[str]:
+    """Return where to connect, under which CA, and what expires next."""
+    endpoints = [endpoint(node.declared["address"], node.declared["tls"]["port"]) for node in nodes]
+    modes = " or ".join(sorted({node.declared["tls"]["client_auth"] for node in nodes}))
+    lines = [f"Connect with TLS to {name_some(endpoints)} (client certificates: {modes})."]
+    if not run.store["exists"]:
+        return lines
+    store, authority = nodes[0].declared["store"], run.store["ca"]
+    place = "" if store["host"] == "localhost" else f" on {store['host']}"
+    ends = [(authority["not_after"], "the CA")]
+    for node in nodes:
+        if certificate := node.server.rehearsal("files").get("certificate"):
+            ends.append((certificate["not_after"], f"the certificate of {node.name}"))
+    when, what = min(ends)
+    return [
+        *lines,
+        f"CA: SHA-256 {authority['fingerprint']}, kept in {store['path']}{place}.",
+        f"Next expiry: {what}, on {when[:10]}.",
+    ]

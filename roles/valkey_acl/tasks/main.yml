@@ -1,0 +1,23 @@
+---
+- name: Apply this role alone
+  vars:
+    __valkey_only: [acl]
+  block:
+    - name: Survey and judge
+      ansible.builtin.import_role:
+        name: keyfleet.valkey.valkey_fleet
+        rolespec_validate: false
+        public: true
+
+    - name: Apply
+      ansible.builtin.import_tasks: apply.yml
+
+    - name: Survey again
+      ansible.builtin.import_role:
+        name: keyfleet.valkey.valkey_fleet
+        tasks_from: resurvey
+
+    - name: Prove
+      ansible.builtin.import_role:
+        name: keyfleet.valkey.valkey_fleet
+        tasks_from: prove

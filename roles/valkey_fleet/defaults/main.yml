@@ -1,0 +1,10 @@
+---
+valkey_fleet_name: valkey
+valkey_fleet_store: .valkey/{{ valkey_fleet_name }}
+valkey_fleet_store_host:
+valkey_fleet_store_become: false
+valkey_fleet_passphrase:
+valkey_fleet_ca_passphrase:
+valkey_fleet_absent: []
+valkey_fleet_partial: false
+valkey_fleet_timeout: 300

@@ -1,0 +1,31 @@
+---
+- name: Load the defaults of valkey_server
+  ansible.builtin.import_role:
+    name: keyfleet.valkey.valkey_server
+    tasks_from: declare
+    public: true
+
+- name: Load the defaults of valkey_tls
+  ansible.builtin.import_role:
+    name: keyfleet.valkey.valkey_tls
+    tasks_from: declare
+    public: true
+
+- name: Load the defaults of valkey_acl
+  ansible.builtin.import_role:
+    name: keyfleet.valkey.valkey_acl
+    tasks_from: declare
+    public: true
+
+- name: Read the variables
+  ansible.builtin.set_fact:
+    __valkey_declared: "{{ lookup('keyfleet.valkey.declaration') }}"
+  no_log: true
+
+- name: Refuse bad variables
+  ansible.builtin.fail:
+    msg: "Nothing was changed. {{ __valkey_errors | join('\n') }}"
+  vars:
+    __valkey_errors: "{{ __valkey_fleet_declarations | keyfleet.valkey.judge_inputs }}"
+  run_once: true
+  when: __valkey_errors | length > 0

@@ -1,0 +1,17 @@
+---
+- name: Install packages
+  ansible.builtin.include_tasks: install_{{ __valkey_todo.packages.manager }}.yml
+  when: __valkey_todo.packages.names | length > 0
+
+- name: Create the server's account
+  ansible.builtin.include_tasks: account.yml
+  when: __valkey_todo.account
+
+- name: Set up the node
+  ansible.builtin.import_tasks: node.yml
+
+- name: Set the directives
+  ansible.builtin.import_tasks: settings.yml
+  vars:
+    __valkey_overrides: "{{ __valkey_todo.settings.until_started }}"
+  when: __valkey_todo.settings.needed

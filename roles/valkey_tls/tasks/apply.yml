@@ -1,0 +1,4 @@
+---
+- name: Set up TLS
+  ansible.builtin.include_tasks: set_up.yml
+  when: __valkey_todo.apply.tls
