@@ -69,8 +69,8 @@ notes:
   - Check mode never waits, so it cannot tell whether the other node will accept the link.
   - A server whose link does not come up stays a replica and keeps trying. If the address was wrong, send it
     C(REPLICAOF NO ONE) before the next run.
-  - A paused primary does not answer Sentinel. If the failover comes later than C(down-after-milliseconds), the
-    Sentinels start one themselves, which loses nothing either.
+  - A paused primary does not answer Sentinel. Keep C(down-after-milliseconds) well above the time from the pause to the
+    end of the failover. Otherwise the Sentinels start a failover of their own, which may race the requested one.
 seealso:
   - module: keyfleet.valkey.valkey_sentinel
   - name: Valkey replication

@@ -101,8 +101,8 @@ options:
     default: 60.0
 notes:
   - Run the module on the Sentinel's own host, with the login options pointing at the Sentinel, not at a data server.
-  - Users and passwords cannot hold spaces, quotes, backslashes or control characters, as some versions of Sentinel
-    store them unquoted. Sentinel keeps passwords in its file in clear text, and sets the file's mode by its umask.
+  - Users and passwords cannot hold spaces, quotes, backslashes or control characters, as Sentinel stores them
+    unquoted. It keeps passwords in its file in clear text, and sets the file's mode by its umask.
   - Sentinel does not report O(auth_user) and O(auth_password), so they are compared with the file alone.
   - Check mode cannot know which replica a failover would promote, so RV(primary) is then the present one.
 seealso:

@@ -108,6 +108,20 @@ def test_a_crashed_primary_is_replaced_and_its_return_is_left_to_sentinel(make_s
     assert denials(nodes + sentinels) == []
 
 
+def test_a_pause_that_sentinel_takes_for_an_outage_ends_in_one_failover(make_server, work):
+    fleet = Fleet(make_server, work, ENDS[-1])
+    nodes, sentinels = form(fleet, down_after=1000)
+    with Writer([fleet.discovery(sentinels).master_for(NAME)]) as writer:
+        nodes[0].run(pause_writes=120)
+        successor = await_successor(nodes, sentinels)
+        result = sentinels[0].run(fail_over_from=nodes[0].address)
+        assert (result["changed"], result["primary"]) == (False, successor.address)
+        nodes[0].run(follow=True, **successor.as_primary)
+        writer.make_progress()
+    assert not writer.lost_on(successor)
+    assert promotions(sentinels) == 1
+
+
 def test_the_accounts_suffice_for_a_coordinated_failover(make_server, work):
     nodes, sentinels = form(Fleet(make_server, work, "9.1"), down_after=10000)
     sentinels[0].call("SENTINEL", "FAILOVER", NAME, "COORDINATED")

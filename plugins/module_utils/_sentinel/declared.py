@@ -62,8 +62,8 @@ def _check(params: Mapping[str, Any]) -> None:
     for option in _WORDS:
         if params[option] is not None and not _ONE_WORD.fullmatch(params[option]):
             raise KeyfleetError(
-                f"{option} is empty or has a space, quote, backslash or control character. Some versions of Sentinel "
-                "store it unquoted and then do not start. Choose a value without them."
+                f"{option} is empty or has a space, quote, backslash or control character. Sentinel stores it "
+                "unquoted, and may then not start. Choose a value without them."
             )
     if params["announce_host"] is not None:
         require_host("announce_host", params["announce_host"])

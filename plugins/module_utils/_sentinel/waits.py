@@ -49,8 +49,8 @@ class Watcher:
             seen = self._look()
             if Address.of(seen["primary"]) != former:
                 return None
-            # Sentinels that agree that the primary is down are electing a leader, who would promote a second node.
-            electing = "o_down" in seen["flags"] and time.monotonic() < patience
+            # Sentinels that find the primary down are about to elect a leader, who would promote a second node.
+            electing = "s_down" in seen["flags"] and time.monotonic() < patience
             if not (asked or electing or seen["failing_over"]):
                 try:
                     self.client.call("SENTINEL", "FAILOVER", self.name)
