@@ -54,6 +54,13 @@ options:
     description: More passwords, as SHA-256 hashes in hexadecimal, so that they need not leave the controller.
     type: list
     elements: str
+  revoked_hashes: &revoked_hashes
+    description:
+      - The SHA-256 hashes of passwords that the user must never have, even if they are declared.
+      - Taking one away, live or from the file, closes the user's connections and needs no O(allow_cutover).
+      - A user that is left with no way to log in is disabled, until it is given another password.
+    type: list
+    elements: str
   certificate_only: &certificate_only
     description:
       - No password logs the user in; only a client certificate that the server maps to it does.
@@ -112,6 +119,7 @@ options:
       rules: *rules
       passwords: *passwords
       password_hashes: *password_hashes
+      revoked_hashes: *revoked_hashes
       certificate_only: *certificate_only
       nopass: *nopass
       allow_admin: *allow_admin
@@ -223,6 +231,18 @@ changed_users:
   type: list
   elements: str
   sample: [app]
+adding_users:
+  description: The users that gain a password on the running server.
+  returned: success
+  type: list
+  elements: str
+retiring_users:
+  description:
+    - The enabled users that keep a live password and lose another, which ends an overlap.
+    - A password that is revoked, only live or only on disk does not count. An unseen file is taken to match.
+  returned: success
+  type: list
+  elements: str
 undeclared:
   description:
     - The users that were found, live or on disk, and are not declared, other than C(default) and C(keyfleet-*).

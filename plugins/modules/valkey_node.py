@@ -76,6 +76,24 @@ options:
       - An ACL file that lacks C(default) always gets a locked one, since Valkey would otherwise let everybody in.
     type: bool
     default: false
+  revoked_hashes:
+    description:
+      - The SHA-256 hashes of passwords that a stopped server must not start with. They are taken from every user in
+        O(acl_file) but the operator, and a user that is left with none is disabled.
+      - On a running server they apply only to O(accounts); M(keyfleet.valkey.valkey_acl_user) serves the other users.
+    type: list
+    elements: str
+  operator_step:
+    description:
+      - A step in rotating the operator's password. Without it, an open overlap is kept as it is.
+      - V(add) makes a second password on the node and proves both by fresh logins. On a stopped server it is only
+        written, and V(add) must be repeated when that runs.
+      - V(switch) puts the new password in RV(login_password_file), and V(remove) then takes the old one away.
+      - V(abort) goes back to the old password alone, even after V(switch).
+      - Repeating a step changes nothing, and one out of order is refused. RV(login_password_file) logs in wherever a
+        run is interrupted.
+    type: str
+    choices: [add, switch, remove, abort]
   record:
     description: Values without secrets to keep on the node, which M(keyfleet.valkey.valkey_info) returns.
     type: dict
@@ -102,6 +120,12 @@ options:
         type: list
         elements: str
         required: true
+      revoked_hashes:
+        description:
+          - The hashes of passwords that it must never have. Taking one away closes its connections, and an account that
+            is left with none is disabled.
+        type: list
+        elements: str
       allow_cutover:
         description: Allow replacing all of its passwords at once.
         type: bool
@@ -145,6 +169,29 @@ service:
   description: The name of the service, or null without O(service).
   returned: success
   type: str
+adding_users:
+  description: The O(accounts) that gain a password on the running server. Never the operator.
+  returned: success
+  type: list
+  elements: str
+retiring_users:
+  description:
+    - The enabled O(accounts) that keep a live password and lose another, which ends an overlap. Never the operator.
+    - A password that is revoked, only live or only on disk does not count.
+  returned: success
+  type: list
+  elements: str
+operator:
+  description: The rotation of the operator's password, as it is after the run.
+  returned: success
+  type: dict
+  contains:
+    stage:
+      description: V(added) while the new password is unproved, V(ready), V(switched), or null if none is open.
+      type: str
+    since:
+      description: When both passwords were first proved, in ISO 8601 and UTC, or null.
+      type: str
 login_user:
   description: The operator account's name.
   returned: success

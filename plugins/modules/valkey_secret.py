@@ -6,10 +6,11 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: valkey_secret
-short_description: Generate and read passwords in a Valkey fleet's store
+short_description: Generate, read, rotate and revoke passwords in a Valkey fleet's store
 version_added: 0.1.0
 description:
-  - Reads passwords from the fleet's store by name, and on request generates missing ones. It never replaces one.
+  - Reads passwords from the fleet's store by name, and on request generates missing ones.
+  - Records how far a password's rotation has come, and which passwords are revoked. It changes no server.
   - Run it on the host that holds the store. It is also how an application's play gets its password.
   - B(Set) C(no_log=true) B(on the task), and on any that handles its result. Ansible prints results when it is verbose.
 author: The keyfleet.valkey maintainers (@keyfleet)
@@ -26,26 +27,50 @@ options:
     required: true
   passphrase:
     description:
-      - Encrypts the passwords, but not their names. At least 16 characters.
+      - Encrypts the passwords and the revoked hashes, but not names, stages or times. At least 16 characters.
+      - An encrypted store that has revoked hashes cannot be read without it, whatever names are asked for.
       - Unencrypted passwords are encrypted by the first run that gives it.
     type: str
   name:
     description: The name of one password. Give either this or O(names).
     type: str
   names:
-    description: The names of several passwords.
+    description: The names of several passwords. An empty list reads only RV(revoked).
     type: list
     elements: str
   generate:
     description:
       - Make the passwords that are missing, each of 43 URL-safe characters, the first of which is not C(-).
+      - A revoked password is not missing. Only O(step=add) replaces it.
       - Check mode invents none, and assumes that an earlier task would have created a missing store.
     type: bool
     default: false
   required:
-    description: Fail for a missing password or store. Otherwise the names are listed in RV(missing).
+    description:
+      - Fail for a missing password or store. Otherwise the names are listed in RV(missing).
+      - Without O(step) or O(revoke), also fail if the password that a client should use is revoked.
     type: bool
     default: true
+  step:
+    description:
+      - Move the rotation of O(name). Repeating a step changes nothing, and one out of order is refused.
+      - V(add) generates the next password, and the stage is C(added).
+      - V(ready) records that both passwords are proved everywhere, and when. From then on clients get the next one.
+      - V(switch) records that the fleet's own consumers are to use it, and V(unswitch) goes back to C(ready).
+      - V(remove), from C(ready) or C(switched), makes it the current password. V(abort) drops it, unless C(switched).
+        With no rotation open, these two and V(unswitch) change nothing.
+    type: str
+    choices: [add, ready, switch, unswitch, remove, abort]
+  revoke:
+    description:
+      - Record for good that the generated passwords of O(name), current and next, and those of O(password_hashes) are
+        revoked, and end its rotation. The name need not have a generated password, but the store must exist.
+    type: bool
+    default: false
+  password_hashes:
+    description: With O(revoke), the SHA-256 hashes of more passwords. They are not logged, but are in RV(revoked).
+    type: list
+    elements: str
 seealso:
   - module: keyfleet.valkey.valkey_tls_pki
   - module: keyfleet.valkey.valkey_acl_user
@@ -70,24 +95,59 @@ EXAMPLES = r"""
   run_once: true
   register: generated
   no_log: true
+
+- name: Make the password that will follow the present one
+  keyfleet.valkey.valkey_secret:
+    path: /srv/valkey-ca
+    name: billing
+    step: add
+  delegate_to: ca.example.com
+  run_once: true
+  register: rotation
+  no_log: true
 """
 
 RETURN = r"""
 passwords:
-  description: The passwords that were asked for and exist, by name.
+  description:
+    - What a client should use now, by name. That is the next password from the stage C(ready) on, else the current one.
+    - A revoked password is left out.
   returned: success
   type: dict
 password:
   description: The password of O(name), or null if there is none.
   returned: with O(name)
   type: str
+rotations:
+  description: The state of each name that was asked for and has a generated password.
+  returned: success
+  type: dict
+  contains:
+    current:
+      description: The current password, even if it is revoked.
+      type: str
+    next:
+      description: The password that will follow it, or null. Check mode invents none.
+      type: str
+    stage:
+      description: V(added), V(ready), V(switched), or null if no rotation is open.
+      type: str
+    since:
+      description: When the rotation first became ready, in ISO 8601 and UTC, or null.
+      type: str
+revoked:
+  description:
+    - The hashes of revoked passwords by name, for the whole store, whatever names were asked for.
+    - A name that was revoked without any password has an empty list.
+  returned: success
+  type: dict
 generated:
   description: The names whose passwords this run made, or in check mode would make.
   returned: success
   type: list
   elements: str
 missing:
-  description: The names that were asked for and are not in RV(passwords).
+  description: The names that were asked for and have no generated password.
   returned: success
   type: list
   elements: str
@@ -102,11 +162,11 @@ encrypted:
 """
 
 from ..module_utils._entry import run_module
-from ..module_utils._store.secret_task import SPEC, run
+from ..module_utils._store.secret_task import SPEC, WITHHELD, run
 
 
 def main() -> None:
-    run_module(run, SPEC)
+    run_module(run, SPEC, withheld=WITHHELD)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from .._files import read_bytes, write_atomically
 from .declared import DeclaredUser, refuse_duplicates
 from .rules import Dialect
-from .user import User, parse_lines, split_line
+from .user import User, parse_lines, split_line, without_hashes
 
 NEW_FILE_MODE = 0o640
 
@@ -41,7 +41,27 @@ def write_users(path: Path, users: Mapping[str, User | None], owner: tuple[int, 
             lines.append(line)
         elif definition[0] in pending:
             lines.append(pending.pop(definition[0]))
-    text = "".join(f"{line}\n" for line in [*lines, *pending.values()])
+    _write_lines(path, [*lines, *pending.values()], content, owner)
+
+
+def strip_hashes(path: Path, hashes: Collection[str], *, spared: str, check_mode: bool) -> list[str]:
+    """Take these passwords from every user but ``spared``, and return the names of those that had one."""
+    content = read_bytes(path)
+    lines = split_content(content)
+    names = []
+    for index, line in enumerate(lines):
+        name, words = split_line(line) or (spared, [])
+        kept = without_hashes(words, hashes)
+        if name != spared and kept != words:
+            lines[index] = " ".join(["user", name, *kept])
+            names.append(name)
+    if names and not check_mode:
+        _write_lines(path, lines, content, None)
+    return names
+
+
+def _write_lines(path: Path, lines: Sequence[str], content: bytes | None, owner: tuple[int, int] | None) -> None:
+    text = "".join(f"{line}\n" for line in lines)
     mode = NEW_FILE_MODE if content is None else None
     write_atomically(path.resolve(), text.encode(errors="surrogateescape"), mode=mode, owner=owner, expected=content)
 

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ansible.module_utils.parsing.convert_bool import boolean
@@ -26,6 +26,7 @@ USER_SPEC: dict[str, Any] = {
     "rules": {"type": "raw"},
     "passwords": {"type": "raw", "no_log": True},
     "password_hashes": {"type": "list", "elements": "str", "no_log": True},
+    "revoked_hashes": {"type": "list", "elements": "str", "no_log": True},
     "certificate_only": {"type": "bool", "default": False},
     "nopass": {"type": "bool", "default": False, "no_log": False},
     "allow_admin": {"type": "bool", "default": False},
@@ -52,6 +53,7 @@ class DeclaredUser:
     disconnect: bool = False
     can: tuple[Command, ...] = ()
     cannot: tuple[Command, ...] = ()
+    revoked: frozenset[str] = field(default=frozenset(), repr=False)
 
 
 class _OptionError(ValueError):
@@ -126,23 +128,26 @@ def _parse(name: str, options: dict[str, Any]) -> DeclaredUser:
         return DeclaredUser(name, None)
     rights = _parse_rules(_texts(options, "rules"))
     hashes = _parse_passwords(options)
+    revoked = _parse_hashes(options, "revoked_hashes")
     ways_in = {"passwords": bool(hashes), "certificate_only": options["certificate_only"], "nopass": options["nopass"]}
     chosen = [way for way, given in ways_in.items() if given]
     if len(chosen) > 1:
         raise _OptionError(f"{chosen[0]} and {chosen[1]} contradict each other. Keep one of them.")
-    if options["enabled"] and not chosen:
+    if options["enabled"] and not chosen and not revoked:
         raise _OptionError(
             "it has no way to log in. Set passwords, password_hashes, certificate_only or nopass; or enabled: false."
         )
+    has_way_in = bool(hashes - revoked) or options["certificate_only"] or options["nopass"]
     return DeclaredUser(
         name,
-        User(options["enabled"], options["nopass"], hashes, rights),
+        User(options["enabled"] and has_way_in, options["nopass"], hashes - revoked, rights),
         certificate_only=options["certificate_only"],
         allow_admin=options["allow_admin"],
         allow_cutover=options["allow_cutover"],
         disconnect=options["disconnect"],
         can=_parse_commands(options, "can"),
         cannot=_parse_commands(options, "cannot"),
+        revoked=revoked,
     )
 
 
@@ -178,16 +183,18 @@ def _parse_rules(texts: list[str]) -> Rights:
         raise _OptionError(f"in rules, {error}.") from None
 
 
-def _parse_passwords(options: dict[str, Any]) -> frozenset[str]:
-    hashes = {text.lower() for text in _texts(options, "password_hashes")}
+def _parse_hashes(options: dict[str, Any], key: str) -> frozenset[str]:
+    hashes = frozenset(text.lower() for text in _texts(options, key))
     if not all(map(HASH.fullmatch, hashes)):
-        raise _OptionError(
-            "an entry of password_hashes is not a SHA-256 hash. Give 64 hexadecimal digits, without '#'."
-        )
-    hashes.update(map(hash_password, _texts(options, "passwords")))
+        raise _OptionError(f"an entry of {key} is not a SHA-256 hash. Give 64 hexadecimal digits, without '#'.")
+    return hashes
+
+
+def _parse_passwords(options: dict[str, Any]) -> frozenset[str]:
+    hashes = _parse_hashes(options, "password_hashes").union(map(hash_password, _texts(options, "passwords")))
     if hash_password("") in hashes:
         raise _OptionError("a password is empty. Check that the variable which holds it is set.")
-    return frozenset(hashes)
+    return hashes
 
 
 def _parse_commands(options: dict[str, Any], key: str) -> tuple[Command, ...]:

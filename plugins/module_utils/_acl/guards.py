@@ -59,7 +59,9 @@ def _check_vocabulary(name: str, wanted: User, server: Server) -> None:
 
 
 def _is_cutover(step: Step, wanted: User) -> bool:
-    if not (step.live and step.live.enabled and step.live.hashes) or not wanted.enabled or wanted.nopass:
+    if not (step.live and step.live.enabled and step.live.hashes - step.declared.revoked):
+        return False
+    if not wanted.enabled or wanted.nopass:
         return False
     # Going back to a password that is still in the file repairs drift: a restart would do the same.
     return wanted.hashes.isdisjoint(step.live.hashes | (step.saved.hashes if step.saved else frozenset()))

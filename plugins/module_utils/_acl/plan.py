@@ -39,15 +39,33 @@ class Step:
     def changed(self) -> bool:
         return self.changes_live or self.unsaved or self.lingers
 
+    @property
+    def revokes(self) -> bool:
+        """The file is saved last, so a revoked password there may be that of a run which never closed connections."""
+        return any(user.hashes & self.declared.revoked for user in (self.live, self.saved) if user)
+
+    @property
+    def adds_password(self) -> bool:
+        return bool((self.wanted or User()).hashes - (self.live or User()).hashes)
+
+    @property
+    def retires_password(self) -> bool:
+        """Whether an overlap ends. Where the file is not compared, every live password counts as saved."""
+        if not (self.live and self.wanted and self.live.enabled and self.wanted.enabled):
+            return False
+        saved = self.saved or (User() if self.unsaved else self.live)
+        lost = (self.live.hashes & saved.hashes) - self.wanted.hashes - self.declared.revoked
+        return bool(lost and self.live.hashes & self.wanted.hashes)
+
     def commands(self, transactions: bool) -> list[Command]:
         """Return what to send. Deleting a user closes its connections; nothing else does so by itself."""
         kill = ("CLIENT", "KILL", "USER", self.name)
         if not self.changes_live:
-            return [kill] if self.lingers else []
+            return [kill] if self.lingers or self.revokes else []
         if self.wanted is None:
             return [("ACL", "DELUSER", self.name)]
         write = ("ACL", "SETUSER", self.name, "reset", *self.wanted.arguments())
-        if self.live is None or (self.wanted.enabled and not self.declared.disconnect):
+        if self.live is None or (self.wanted.enabled and not (self.declared.disconnect or self.revokes)):
             return [write]
         # Open connections take on a user's new rights even when it is off, so they must not outlive the write.
         if transactions:

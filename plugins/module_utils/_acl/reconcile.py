@@ -54,6 +54,8 @@ def reconcile(
         "diff": make_diff(steps, storage.location, storage.damage),
         "users": describe_users(steps),
         "changed_users": changed_users,
+        "adding_users": [step.name for step in steps if step.adds_password],
+        "retiring_users": [step.name for step in steps if step.retires_password],
         "undeclared": undeclared,
         "saved_to": storage.location,
         "warnings": warnings,

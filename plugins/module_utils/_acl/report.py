@@ -35,7 +35,7 @@ def make_diff(steps: Sequence[Step], location: str | None, damage: str | None) -
             title = f"user {step.name}" if step.changes_live else f"user {step.name} in {location}"
             before.append(_describe(title, old, old))
             after.append(_describe(title, step.wanted, old))
-        if step.lingers:
+        if step.lingers or step.revokes:
             before.append(f"connections of {step.name}: open\n")
             after.append(f"connections of {step.name}: closed\n")
     return {"before": "".join(before), "after": "".join(after)}

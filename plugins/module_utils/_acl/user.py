@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from .._errors import KeyfleetError
 from .rules import Dialect, Rights, RuleError, UnknownRuleError, parse_rights
 
 DEFAULT = "default"
@@ -39,6 +40,27 @@ class User:
 def hash_password(text: str) -> str:
     """Return the hash under which the server keeps a password."""
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+
+
+def parse_hashes(texts: Iterable[str], option: str) -> frozenset[str]:
+    """Return an option's hashes as the server spells them."""
+    hashes = frozenset(str(text).lower() for text in texts)
+    if not all(map(HASH.fullmatch, hashes)):
+        raise KeyfleetError(f"{option}: an entry is not a SHA-256 hash. Give 64 hexadecimal digits, without '#'.")
+    return hashes
+
+
+def without_hashes(words: Sequence[str], hashes: Collection[str]) -> list[str]:
+    """Return a line's words less those passwords, even if its rules are not understood. With none left, it is off."""
+    kept = [word for word in words if not (word.startswith(SECRET_SIGNS) and _digest(word[0], word[1:]) in hashes)]
+    before, after = parse_words(words), parse_words(kept)
+    if before.hashes and not (after.hashes or after.nopass):
+        return ["off" if word.lower() == "on" else word for word in kept]
+    return kept
+
+
+def _digest(sign: str, text: str) -> str:
+    return hash_password(text) if sign in "><" else text
 
 
 def split_line(line: str) -> tuple[str, list[str]] | None:
@@ -109,7 +131,7 @@ class _Login:
             self.hashes.clear()
 
     def _change_password(self, sign: str, text: str) -> None:
-        digest = hash_password(text) if sign in "><" else text
+        digest = _digest(sign, text)
         if sign in ">#" and HASH.fullmatch(digest):
             self.hashes.add(digest)
             self.nopass = False

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,57 +12,83 @@ from typing import Any
 from .._acl import aclfile
 from .._acl.declared import DeclaredUser, parse_user
 from .._acl.reconcile import reconcile
-from .._acl.user import DEFAULT, SYSTEM_PREFIX
+from .._acl.user import DEFAULT, SYSTEM_PREFIX, parse_hashes
 from .._connection import Client, Login
 from .._errors import KeyfleetError, LoginError, NotListeningError
+from .footprint import Footprint
 from .record import OPERATOR
 
 EVERYTHING = "~* &* +@all"
 """Also the rules of a locked ``default``, since the append-only file is replayed with that user's rights."""
 
 
-def connect(login: Login, password: str | None) -> Client | None:
+def connect(login: Login, passwords: Sequence[str]) -> Client | None:
     """Log in as the operator, or else with the first-contact login. Return None if the server is stopped."""
     try:
-        if password:
-            try:
-                return Client(replace(login, user=OPERATOR, password=password, password_file=None))
-            except LoginError:
-                pass
+        for password in passwords:
+            with contextlib.suppress(LoginError):
+                return _as_operator(login, password)
         return Client(login)
     except NotListeningError:
         return None
 
 
-def keep_live(client: Client, password: str, accounts: Sequence[Mapping[str, Any]], check_mode: bool) -> list[str]:
-    """Reconcile and save the operator and ``accounts``, and prove the operator's login. Return the changed names."""
+def keep_live(
+    client: Client, passwords: Sequence[str], params: Mapping[str, Any], footprint: Footprint
+) -> dict[str, Any]:
+    """Reconcile and save the operator and ``accounts``, and prove the operator's logins. Return what is reported."""
     version = _numbers(client.info("server")["valkey_version"])
-    users = [_operator(password), *(_peer(account, version) for account in accounts)]
-    changed: list[str] = reconcile(client, users, check_mode=check_mode)["changed_users"]
-    if OPERATOR in changed and not check_mode:
-        Client(replace(client.login, user=OPERATOR, password=password, password_file=None)).close()
-    return changed
+    revoked = _revoked(params)
+    users = [_operator(passwords), *(_peer(account, version, revoked) for account in params["accounts"])]
+    result = reconcile(client, users, check_mode=footprint.check_mode)
+    for name in result["changed_users"]:
+        footprint.note(f"set the user {name}")
+    if result["changed"] and not result["changed_users"]:
+        footprint.note(f"mend {result['saved_to']}")
+    if (OPERATOR in result["changed_users"] or params["operator_step"]) and not footprint.check_mode:
+        for password in passwords:
+            _as_operator(client.login, password).close()
+    moving = {key: [name for name in result[key] if name != OPERATOR] for key in ("adding_users", "retiring_users")}
+    return {**moving, "warnings": result["warnings"]}
 
 
-def keep_stored(path: Path, password: str, owner: tuple[int, int], lock_default: bool, check_mode: bool) -> list[str]:
+def keep_stored(passwords: Sequence[str], params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any]:
     """Prepare a stopped server's ACL file. One without ``default`` would open the server, so that is always added."""
-    users = [_operator(password)]
-    if lock_default or DEFAULT not in aclfile.read_users(path):
+    path = Path(params["acl_file"])
+    for name in aclfile.strip_hashes(path, _revoked(params), spared=OPERATOR, check_mode=footprint.check_mode):
+        footprint.note(f"take revoked passwords from the user {name}")
+    users = [_operator(passwords)]
+    if params["lock_default"] or DEFAULT not in aclfile.read_users(path):
         users.append(parse_user({"name": DEFAULT, "enabled": False, "rules": EVERYTHING}))
-    return aclfile.edit_file(path, users, owner=owner, check_mode=check_mode)
+    for name in aclfile.edit_file(path, users, owner=footprint.server, check_mode=footprint.check_mode):
+        footprint.note(f"set the user {name}")
+    return {"adding_users": [], "retiring_users": []}
 
 
-def _operator(password: str) -> DeclaredUser:
-    options = {"name": OPERATOR, "rules": EVERYTHING, "passwords": [password]}
+def _as_operator(login: Login, password: str) -> Client:
+    return Client(replace(login, user=OPERATOR, password=password, password_file=None))
+
+
+def _revoked(params: Mapping[str, Any]) -> frozenset[str]:
+    return parse_hashes(params["revoked_hashes"] or [], "revoked_hashes")
+
+
+def _operator(passwords: Sequence[str]) -> DeclaredUser:
+    options = {"name": OPERATOR, "rules": EVERYTHING, "passwords": passwords}
     return parse_user({**options, "allow_admin": True, "allow_cutover": True}, system=True)
 
 
-def _peer(account: Mapping[str, Any], version: tuple[int, ...]) -> DeclaredUser:
+def _peer(account: Mapping[str, Any], version: tuple[int, ...], revoked: frozenset[str]) -> DeclaredUser:
     name = account["name"]
     if not name.startswith(SYSTEM_PREFIX):
         raise KeyfleetError(f"accounts: '{name}' does not start with {SYSTEM_PREFIX}. Use valkey_acl_user for it.")
-    later = [rules for since, rules in (account["rules_since"] or {}).items() if version >= _numbers(str(since))]
+    by_version = {str(since): rules for since, rules in (account["rules_since"] or {}).items()}
+    for since in by_version:
+        if not re.fullmatch(r"[0-9]+(\.[0-9]+){0,2}", since):
+            raise KeyfleetError(f"accounts: '{since}' in rules_since of '{name}' is not a version. Write it like 9.0.")
+    later = [rules for since, rules in by_version.items() if version >= _numbers(since)]
     options = {key: account[key] for key in ("name", "password_hashes", "allow_cutover")}
+    options["revoked_hashes"] = [*revoked, *(account["revoked_hashes"] or [])]
     return parse_user({**options, "rules": [account["rules"], *later], "allow_admin": True}, system=True)
 
 

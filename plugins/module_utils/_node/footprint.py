@@ -42,6 +42,10 @@ class Footprint:
             write_atomically(path, text.encode(), mode=mode, owner=(os.geteuid(), os.getegid()))
         return True
 
+    def no_file(self, path: Path) -> None:
+        if path.exists() and self._does(f"delete {path}"):
+            path.unlink()
+
     def server_directory(self, path: Path, *, dedicated: bool) -> None:
         """Let the server write in a directory. One that may be shared, such as /var/log, is never taken over."""
         if path.exists() and self._server_may_write(path.stat()):
@@ -68,13 +72,17 @@ class Footprint:
             os.chown(path, *self.server, follow_symlinks=False)
             path.chmod(stat.S_IMODE(status.st_mode) & 0o770)
 
+    def note(self, change: str) -> None:
+        """List a change, once."""
+        if change not in self.changes:
+            self.changes.append(change)
+
     def _server_may_write(self, status: os.stat_result) -> bool:
         shift = 6 if status.st_uid == self.server[0] else 3 if status.st_gid == self.server[1] else 0
         return status.st_mode >> shift & 0o7 == 0o7
 
     def _does(self, change: str) -> bool:
-        if change not in self.changes:
-            self.changes.append(change)
+        self.note(change)
         return not self.check_mode
 
 

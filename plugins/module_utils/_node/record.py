@@ -13,6 +13,7 @@ DEFAULT_INSTANCE = "default"
 INSTANCE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}")
 OPERATOR = "keyfleet-operator"
 PASSWORD_FILE = "operator.password"
+OVERLAP_FILE = "operator.overlap.json"
 RECORD_FILE = "node.json"
 
 _FORMAT = 1

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .._connection import CONNECTION_SPEC, Login
 from .._errors import KeyfleetError
-from .._files import read_bytes
+from .._rotation.clock import now
 from .._store.secret_task import generate_password
-from . import accounts, texts
+from . import accounts, operator, texts
 from .footprint import Footprint, look_up
 from .record import DEFAULT_INSTANCE, INSTANCE_NAME, OPERATOR, PASSWORD_FILE, RECORD_FILE, ROOT, encode_record
 from .service import keep_service, runtime_directory
@@ -31,6 +32,8 @@ SPEC: dict[str, Any] = {
     "cli": {"type": "path", "default": "/usr/local/bin/keyfleet-cli"},
     "service": {"type": "list", "elements": "str"},
     "lock_default": {"type": "bool", "default": False},
+    "revoked_hashes": {"type": "list", "elements": "str", "no_log": True},
+    "operator_step": {"type": "str", "choices": list(operator.STEPS)},
     "record": {"type": "dict", "default": {}},
     "accounts": {
         "type": "list",
@@ -41,6 +44,7 @@ SPEC: dict[str, Any] = {
             "rules": {"type": "str", "required": True},
             "rules_since": {"type": "dict"},
             "password_hashes": {"type": "list", "elements": "str", "required": True, "no_log": True},
+            "revoked_hashes": {"type": "list", "elements": "str", "no_log": True},
             "allow_cutover": {"type": "bool", "default": False},
         },
     },
@@ -68,22 +72,7 @@ def _reconcile(params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any
     writable = _keep_server_paths(params, footprint)
     for directory, mode in ((root, 0o755), (home.parent, 0o755), (home, 0o700)):
         footprint.own_directory(directory, mode)
-
-    # The password is on disk before the server knows it, so an interrupted run cannot lose it.
-    stored = (read_bytes(home / PASSWORD_FILE) or b"").decode(errors="replace").strip()
-    password = stored or generate_password()
-    client = accounts.connect(login, stored)
-    with client or contextlib.nullcontext():
-        footprint.own_file(home / PASSWORD_FILE, f"{password}\n", 0o600)
-        if client:
-            users = accounts.keep_live(client, password, params["accounts"], footprint.check_mode)
-        elif params["acl_file"]:
-            path = Path(params["acl_file"])
-            users = accounts.keep_stored(path, password, footprint.server, params["lock_default"], footprint.check_mode)
-        else:
-            raise KeyfleetError(f"No server listens at {login.address}. Start it, or give acl_file.")
-    footprint.changes += [f"set the user {name}" for name in users]
-
+    users = _keep_accounts(params, login, home, footprint)
     script = texts.instance_cli(Path(params["bin_dir"], "valkey-cli"), login, home / PASSWORD_FILE)
     footprint.own_file(home / "cli", script, 0o700)
     footprint.own_file(Path(params["cli"]), texts.dispatcher(root), 0o755)
@@ -92,12 +81,33 @@ def _reconcile(params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any
     return {
         "changed": bool(footprint.changes),
         "changes": footprint.changes,
-        "running": client is not None,
+        **users,
         "service": service,
         "login_user": OPERATOR,
         "login_password_file": str(home / PASSWORD_FILE),
         "diff": {"before": {"changes": []}, "after": {"changes": footprint.changes}},
     }
+
+
+def _keep_accounts(params: Mapping[str, Any], login: Login, home: Path, footprint: Footprint) -> dict[str, Any]:
+    """Set the reserved accounts, and take the operator through its step in an order that never locks it out."""
+    stored = operator.load(home)
+    before = stored or operator.Operator(generate_password())
+    after = operator.advance(before, params["operator_step"], login.address)
+    client = accounts.connect(login, list(dict.fromkeys([after.password, *before.passwords])) if stored else [])
+    if client is None and not params["acl_file"]:
+        raise KeyfleetError(f"No server listens at {login.address}. Start it, or give acl_file.")
+    keep = partial(accounts.keep_live, client) if client else accounts.keep_stored
+    with client or contextlib.nullcontext():
+        # The file moves to another password only when the server is known to have both.
+        earlier = keep(before.passwords, params, footprint) if after.password != before.password else {}
+        # A password is on disk before the server knows it, so an interrupted run cannot lose it.
+        operator.save(footprint, home, after)
+        report = {**keep(after.passwords, params, footprint), **earlier}
+    if client and params["operator_step"] == "add":
+        after = after.proved(now())
+        operator.save(footprint, home, after)
+    return {**report, "running": client is not None, "operator": after.describe()}
 
 
 def _keep_server_paths(params: Mapping[str, Any], footprint: Footprint) -> list[Path]:

@@ -42,6 +42,7 @@ def instance_cli(program: Path, login: Login, password_file: Path) -> str:
     if login.tls:
         files = {"--cacert": login.ca_cert, "--cert": login.client_cert, "--key": login.client_key}
         target += ["--tls", *(word for option, path in files.items() if path for word in (option, path))]
+        target += [] if login.validate_certs else ["--insecure"]
     return f"""#!/bin/sh
 {MARKER}
 REDISCLI_AUTH=$(cat {quote(str(password_file))}) || exit 2

@@ -1,13 +1,19 @@
-"""The work of valkey_secret: generated passwords, kept in the store's secrets.json."""
+"""The work of valkey_secret: generating, rotating and revoking the passwords in the store."""
 
 from __future__ import annotations
 
 import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from typing import Any
 
+from .._acl.user import hash_password, parse_hashes
 from .._errors import KeyfleetError, did_you_mean
+from .._rotation.clock import now
+from .ledger import Ledger, Revoked
 from .lock import locked
-from .store import AUTHORITIES, SECRETS, Document, Store, sealed_under
+from .rotation import STEPS, Secret, advance
+from .store import SECRETS, Store
 
 SPEC: dict[str, Any] = {
     "path": {"type": "path", "required": True},
@@ -16,13 +22,22 @@ SPEC: dict[str, Any] = {
     "names": {"type": "list", "elements": "str"},
     "generate": {"type": "bool", "default": False},
     "required": {"type": "bool", "default": True},
+    "step": {"type": "str", "choices": list(STEPS)},
+    "revoke": {"type": "bool", "default": False},
+    "password_hashes": {"type": "list", "elements": "str", "no_log": False},
 }
+# With no_log, Ansible would blank these hashes in the result's ``revoked``, and a caller would miss them.
+WITHHELD = ("password_hashes",)
+
+_NOT_YET_MADE = ""
 
 
 def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     names = _requested_names(params)
+    _check_action(params)
     store = Store(params["path"], params["passphrase"])
-    if not store.path.is_dir() and params["required"] and not (check_mode and params["generate"]):
+    needs_store = params["revoke"] or (params["required"] and not (check_mode and params["generate"]))
+    if needs_store and not store.path.is_dir():
         raise KeyfleetError(
             f"There is no store at {store.path}. Check path and the host that this task runs on; a new store is made "
             "by keyfleet.valkey.valkey_tls_pki with create.",
@@ -58,69 +73,89 @@ def _requested_names(params: dict[str, Any]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def _check_action(params: dict[str, Any]) -> None:
+    if (params["step"] or params["revoke"]) and params["name"] is None:
+        raise KeyfleetError("step and revoke act on one password. Give name instead of names.")
+    if params["revoke"] and (params["step"] or params["generate"]):
+        raise KeyfleetError("revoke is set beside step or generate. Revoke first, then run the step 'add'.")
+    if params["password_hashes"] and not params["revoke"]:
+        raise KeyfleetError("password_hashes is set without revoke. Set revoke: true, or remove it.")
+
+
 def _reconcile(store: Store, names: list[str], params: dict[str, Any], *, write: bool) -> dict[str, Any]:
     store.check_passphrases()
-    document = store.read(SECRETS)
-    entries = _entries(store, document)
-    absent = [name for name in names if name not in entries]
-    if absent and params["required"] and not params["generate"]:
+    ledger = Ledger(store)
+    absent = [name for name in names if name not in ledger.entries]
+    if absent and params["required"] and not (params["generate"] or params["revoke"]):
         raise KeyfleetError(
-            f"{store.path / SECRETS} has no password named '{absent[0]}'.{did_you_mean(absent[0], entries)} "
+            f"{store.path / SECRETS} has no password named '{absent[0]}'.{did_you_mean(absent[0], ledger.entries)} "
             "Check the name, or set generate to make one.",
             missing=absent,
         )
     new = absent if params["generate"] else []
-    was_sealed = sealed_under(document) is not None
-    if new and was_sealed and params["passphrase"] is None:
-        raise store.needs_passphrase(SECRETS, "passphrase")
-    if new and params["passphrase"] is None and sealed_under(store.read(AUTHORITIES)) == "passphrase":
-        raise KeyfleetError(f"The store {store.path} is encrypted, so a new password must be too. Give passphrase.")
-    seal_now = params["passphrase"] is not None and not was_sealed and bool(document or new)
+    before = ledger.secrets(names), ledger.revoked()
+    after = _apply(params, *before, new, generate_password if write else lambda: _NOT_YET_MADE)
+    if after != before and params["passphrase"] is None:
+        ledger.require_passphrase()
+    seal_now = params["passphrase"] is not None and not ledger.sealed and (ledger.exists or after != before)
     result = {
-        "changed": bool(new) or seal_now or store.needs_guarding(),
+        "changed": after != before or seal_now or store.needs_guarding(),
         "generated": new,
-        "encrypted": was_sealed or seal_now,
+        "encrypted": ledger.sealed or seal_now,
         "diff": {
-            "before": {"names": sorted(entries), "encrypted": was_sealed},
-            "after": {"names": sorted([*entries, *new]), "encrypted": was_sealed or seal_now},
+            "before": {"names": sorted(ledger.entries), "encrypted": ledger.sealed, **_summary(*before)},
+            "after": {
+                "names": sorted([*ledger.entries, *new]),
+                "encrypted": ledger.sealed or seal_now,
+                **_summary(*after),
+            },
         },
+        **_report(names, *after, strict=params["required"] and not (params["step"] or params["revoke"])),
     }
-    passwords = _reveal(store, document, names)
     if write:
-        if new or seal_now:
-            passwords.update({name: generate_password() for name in new})
-            _save(store, document, {name: passwords[name] for name in new})
+        if after != before or seal_now:
+            ledger.save(*after)
         store.guard()
+    return {**result, "exists": (store.path / SECRETS).exists()}
+
+
+def _apply(
+    params: dict[str, Any], held: dict[str, Secret], revoked: Revoked, new: list[str], make: Callable[[], str]
+) -> tuple[dict[str, Secret], Revoked]:
+    held = {**held, **{name: Secret(make()) for name in new}}
+    name = params["name"]
+    if params["step"] and name in held:
+        held[name] = advance(name, held[name], params["step"], fresh=make(), now=now())
+    if params["revoke"]:
+        hashes = parse_hashes(params["password_hashes"] or [], "password_hashes") | revoked.get(name, frozenset())
+        if name in held:
+            hashes |= {hash_password(text) for text in (held[name].current, held[name].next) if text}
+            held[name] = Secret(held[name].current)
+        revoked = {**revoked, name: hashes}
+    return held, revoked
+
+
+def _summary(held: Mapping[str, Secret], revoked: Revoked) -> dict[str, Any]:
     return {
-        **result,
-        "passwords": passwords,
-        "missing": [name for name in names if name not in passwords],
-        "exists": (store.path / SECRETS).exists(),
+        "stages": {name: secret.stage for name, secret in held.items() if secret.stage},
+        "revoked": {name: len(hashes) for name, hashes in revoked.items()},
     }
 
 
-def _entries(store: Store, document: Document | None) -> dict[str, dict[str, Any]]:
-    entries = document.get("secrets") if document else {}
-    if not isinstance(entries, dict) or not all(
-        isinstance(entry, dict) and isinstance(entry.get("current"), str) and entry["current"]
-        for entry in entries.values()
-    ):
-        raise store.damaged(SECRETS, "an entry has no password")
-    return entries
-
-
-def _reveal(store: Store, document: Document | None, names: list[str]) -> dict[str, str]:
-    if document is None:
-        return {}
-    entries = document["secrets"]
-    return {name: store.reveal(SECRETS, document, entries[name]["current"]) for name in names if name in entries}
-
-
-def _save(store: Store, document: Document | None, new: dict[str, str]) -> None:
-    """Add passwords and seal the plain ones. Sealed entries keep their text, so that a commit shows only the news."""
-    entries = dict(_entries(store, document))
-    plain = new if sealed_under(document) else {**_reveal(store, document, list(entries)), **new}
-    seal = store.seal_under("passphrase")
-    for name, password in plain.items():
-        entries[name] = {**entries.get(name, {}), "current": seal.encrypt(password) if seal else password}
-    store.write(SECRETS, {**(document or {}), "secrets": entries}, seal)
+def _report(names: list[str], held: Mapping[str, Secret], revoked: Revoked, *, strict: bool) -> dict[str, Any]:
+    made = {name: secret for name, secret in held.items() if secret.current != _NOT_YET_MADE}
+    passwords = {}
+    for name, secret in made.items():
+        if hash_password(secret.for_clients or "") not in revoked.get(name, ()):
+            passwords[name] = secret.for_clients
+        elif strict:
+            raise KeyfleetError(
+                f"The password of '{name}' is revoked, and no new one is ready. Run the playbook "
+                "keyfleet.valkey.rotate_password for it, or this module with the steps 'add' and 'ready'."
+            )
+    return {
+        "passwords": passwords,
+        "rotations": {name: {**asdict(secret), "next": secret.next or None} for name, secret in made.items()},
+        "revoked": {name: sorted(hashes) for name, hashes in revoked.items()},
+        "missing": [name for name in names if name not in made],
+    }

@@ -1,0 +1,107 @@
+"""The work of valkey_acl_rotation: one node's evidence that a password may be used, or may go."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from .._acl.user import parse_hashes
+from .._connection import CONNECTION_SPEC, Client, Login
+from .._errors import KeyfleetError, LoginError
+from . import trial
+from .clock import parse_since
+from .connections import close_connections, list_connections
+
+SPEC: dict[str, Any] = {
+    **CONNECTION_SPEC,
+    "users": {
+        "type": "list",
+        "elements": "dict",
+        "required": True,
+        "options": {
+            "name": {"type": "str", "required": True},
+            # Raw because Ansible makes a list of a string by cutting it at commas.
+            "passwords": {"type": "raw", "no_log": True},
+            "keep_hashes": {"type": "list", "elements": "str", "no_log": True},
+        },
+    },
+    "since": {"type": "str"},
+    "disconnect": {"type": "str", "choices": ["none", "older", "all"], "default": "none"},
+    "watch_seconds": {"type": "float", "default": 0.0},
+}
+
+
+def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    """Refuse, prove, and then list and close connections: inside the trial, if there is one."""
+    _check_options(params)
+    since = parse_since(params["since"]) if params["since"] else None
+    passwords = {user["name"]: _passwords(user) for user in params["users"]}
+    kept = {
+        user["name"]: parse_hashes(user["keep_hashes"], f"User '{user['name']}': keep_hashes")
+        for user in params["users"]
+        if user["keep_hashes"] is not None
+    }
+    with Client(Login.from_params(params)) as client:
+        others = trial.find_others(client, kept) if params["watch_seconds"] else {}
+        for name, texts in passwords.items():
+            _prove(client.login, name, texts)
+        if check_mode or not params["watch_seconds"]:
+            return {**_sweep(client, params, since, check_mode), "failures": []}
+        baseline = trial.read_baseline(client)
+        result = {"changed": False}
+        try:
+            with trial.withdrawn(client, others) as signals:
+                result = _sweep(client, params, since, check_mode)
+                failures = trial.watch(client, baseline, passwords.keys(), params["watch_seconds"], signals)
+        except KeyfleetError as error:
+            error.result["changed"] = result["changed"]
+            raise
+        return {**result, "failures": failures}
+
+
+def _check_options(params: Mapping[str, Any]) -> None:
+    if params["disconnect"] == "older" and not params["since"]:
+        raise KeyfleetError("disconnect is older, but since is not set. Give the time at which the overlap opened.")
+    if params["watch_seconds"] < 0:
+        raise KeyfleetError("watch_seconds is negative. Give the length of the trial, or 0 for none.")
+    names = [user["name"] for user in params["users"]]
+    for name in names:
+        if names.count(name) > 1:
+            raise KeyfleetError(f"User '{name}' is listed more than once in users. Merge the entries into one.")
+
+
+def _passwords(user: Mapping[str, Any]) -> list[str]:
+    value = [] if user["passwords"] is None else user["passwords"]
+    texts = value if isinstance(value, list) else [value]
+    if not all(isinstance(text, str) and text for text in texts):
+        raise KeyfleetError(f"User '{user['name']}': a password is empty or is not text. Check it, and quote it.")
+    return texts
+
+
+def _prove(login: Login, name: str, passwords: Sequence[str]) -> None:
+    for position, password in enumerate(passwords, 1):
+        try:
+            with Client(replace(login, user=name, password=password, password_file=None)) as client:
+                # Marks the connection as closing, so that it cannot be taken for a client's.
+                client.call("QUIT")
+        except LoginError:
+            raise KeyfleetError(
+                f"User '{name}' cannot log in to {login.address} with password {position} of {len(passwords)}: the "
+                "server lacks that password, or the user is off or missing. Set it there, then run again."
+            ) from None
+
+
+def _sweep(client: Client, params: Mapping[str, Any], since: float | None, check_mode: bool) -> dict[str, Any]:
+    names = {user["name"] for user in params["users"]}
+    found = list_connections(client, names) if since is not None or params["disconnect"] == "all" else []
+    # Ages are whole seconds, so a connection from the very second of ``since`` may be older.
+    older = [connection for connection in found if since is not None and connection.opened <= since]
+    chosen = {"none": [], "older": older, "all": found}[params["disconnect"]]
+    closed = len(chosen) if check_mode else close_connections(client, chosen)
+    return {
+        "changed": closed > 0,
+        "closed": closed,
+        "connections": [connection.describe() for connection in older],
+        "diff": {"before": {"connections": len(found)}, "after": {"connections": len(found) - closed}},
+    }
