@@ -33,7 +33,9 @@ def parse_client(line: str) -> dict[str, str]:
 
 def list_connections(client: Client, users: Collection[str]) -> list[Connection]:
     """Return the users' connections other than this one. They are picked here, as 8.x has no CLIENT LIST USER."""
-    own, info, listing = client.call_many([("CLIENT", "ID"), ("INFO", "server"), ("CLIENT", "LIST")])
+    # In a round trip of its own, so that the server first notices the connections which this task has just closed.
+    own = client.call("CLIENT", "ID")
+    info, listing = client.call_many([("INFO", "server"), ("CLIENT", "LIST")])
     now = int(parse_info(info)["server_time_usec"]) // 1_000_000
     return [
         Connection(int(one["id"]), one["user"], one["addr"], one["name"], int(one["age"]), now - int(one["age"]))

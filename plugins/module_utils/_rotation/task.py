@@ -82,9 +82,7 @@ def _passwords(user: Mapping[str, Any]) -> list[str]:
 def _prove(login: Login, name: str, passwords: Sequence[str]) -> None:
     for position, password in enumerate(passwords, 1):
         try:
-            with Client(replace(login, user=name, password=password, password_file=None)) as client:
-                # Marks the connection as closing, so that it cannot be taken for a client's.
-                client.call("QUIT")
+            Client(replace(login, user=name, password=password, password_file=None)).close()
         except LoginError:
             raise KeyfleetError(
                 f"User '{name}' cannot log in to {login.address} with password {position} of {len(passwords)}: the "
