@@ -2,7 +2,11 @@
 requires_ansible: ">=2.19.0"
 action_groups:
   valkey:
+    - valkey_acl_rotation
     - valkey_acl_user
+    - valkey_cluster
     - valkey_config
     - valkey_info
     - valkey_node
+    - valkey_replica
+    - valkey_sentinel

@@ -38,12 +38,12 @@
         name: keyfleet.valkey.valkey_fleet
         tasks_from: resurvey
 
-    - name: Restart where that is needed and allowed
+    - name: Link the nodes
       ansible.builtin.import_role:
-        name: keyfleet.valkey.valkey_server
-        tasks_from: restart
+        name: keyfleet.valkey.valkey_topology
+        tasks_from: apply
 
-    - name: Prove
+    - name: Restart and prove
       ansible.builtin.import_role:
         name: keyfleet.valkey.valkey_fleet
-        tasks_from: prove
+        tasks_from: finish

@@ -16,7 +16,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from tools.collection import ROOT
+
 CACHE = ROOT / ".cache"
 SETUP = ROOT / "tools" / "host-image.sh"
 SUDO = [] if os.geteuid() == 0 else ["sudo"]

@@ -18,7 +18,10 @@ from pathlib import Path
 import yaml
 
 from tools.builds import build
+from tools.collection import link_collection
 from tools.engine import CACHE, engine, image, install, limits, run, succeeds
+
+_SSH_OPTIONS = ("StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null", "LogLevel=ERROR", "ServerAliveInterval=4")
 
 
 class Hosts:
@@ -44,6 +47,7 @@ class Hosts:
 
     def up(self, count: int) -> None:
         """Start the hosts that are missing or stopped, and write the inventory."""
+        link_collection()
         self._make_key()
         if not succeeds(*engine(), "network", "inspect", self.network):
             addresses = [f"--subnet={self._subnet}.0/24", f"--gateway={self._subnet}.1"]
@@ -58,12 +62,12 @@ class Hosts:
         connection = {
             "ansible_user": "deploy",
             "ansible_ssh_private_key_file": str(self.key),
-            "ansible_ssh_common_args": "-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR",
+            "ansible_ssh_common_args": " ".join(f"-o {option}" for option in _SSH_OPTIONS),
             "ansible_pipelining": True,
             "ansible_python_interpreter": "/usr/bin/python3",
         }
         hosts = {name: {"ansible_host": self.address(name)} for name in names}
-        self.inventory.write_text(yaml.safe_dump({"valkey": {"hosts": hosts, "vars": connection}}))
+        self.inventory.write_text(yaml.safe_dump({"all": {"hosts": hosts, "vars": connection}}))
 
     def down(self) -> None:
         for container in self.containers.values():

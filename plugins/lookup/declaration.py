@@ -33,13 +33,14 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ansible.errors import AnsibleError, AnsibleUndefinedVariable
 from ansible.plugins.lookup import LookupBase
+from ansible.template import Templar
 from jinja2 import UndefinedError
 
-from ..plugin_utils._declare.host import EXPOSURE, Context, declare_host
+from ..plugin_utils._declare.host import Context, declare_host
 from ..plugin_utils._declare.variables import VARIABLES, find_misspelt
 
 
@@ -66,7 +67,7 @@ class LookupModule(LookupBase):
             name=name,
             inventory_dir=str(variables.get("inventory_dir") or Path.cwd()),
             groups=variables["groups"],
-            unset=[variable for variable in EXPOSURE if "__valkey_unset" in str(variables[variable])],
+            unset=[variable for variable in given if _is_unset(variables[variable])],
             platforms=self._resolve("__valkey_server_platforms"),
             in_awx="AWX_PRIVATE_DATA_DIR" in os.environ or "awx_job_id" in variables,
         )
@@ -74,7 +75,12 @@ class LookupModule(LookupBase):
 
     def _resolve(self, variable: str) -> Any:
         """Return a variable as plain data, with every template in it evaluated."""
-        return json.loads(json.dumps(self._templar.resolve_variable_expression(variable), default=_plain))
+        templar = cast("Templar", self._templar)
+        return json.loads(json.dumps(templar.resolve_variable_expression(variable), default=_plain))
+
+
+def _is_unset(template: object) -> bool:
+    return isinstance(template, str) and "__valkey_unset" in template
 
 
 def _plain(value: object) -> object:

@@ -60,6 +60,23 @@ options:
     type: list
     elements: str
     default: ["*"]
+  peers:
+    description: Servers to open a TLS connection to from this node, with this server's certificate and CAs.
+    type: list
+    elements: dict
+    default: []
+    suboptions:
+      host:
+        description: The peer's address, which its certificate must name.
+        type: str
+        required: true
+      port:
+        description: Its TLS port.
+        type: int
+        required: true
+      name:
+        description: A label, which is returned as it is.
+        type: str
   rehearse:
     description:
       - Tasks of this collection's node modules to run in check mode during the same visit, in order, as
@@ -79,9 +96,38 @@ options:
         description: The run id from before a restart. The wait is for another one.
         type: str
       healthy:
-        description: Also wait until it could be stopped safely, with its disk writes finished and successful.
+        description:
+          - Also wait until its disk writes have finished and succeeded, its link to its primary is up, its cluster is
+            well, and the counts below are met.
         type: bool
         default: false
+      replicas:
+        description: How many replicas must be online, if it is a primary outside a cluster.
+        type: int
+        default: 0
+      members:
+        description: How many nodes its cluster must have.
+        type: int
+      missing:
+        description: How many nodes of its cluster may be down.
+        type: int
+        default: 0
+      sentinel:
+        description: For a Sentinel, the set that it must be able to fail over.
+        type: dict
+        suboptions:
+          name:
+            description: The set's name.
+            type: str
+            required: true
+          peers:
+            description: How many other Sentinels must be healthy.
+            type: int
+            default: 0
+          replicas:
+            description: How many replicas must be healthy.
+            type: int
+            default: 0
 """
 
 EXAMPLES = r"""
@@ -143,6 +189,25 @@ handshake:
   description:
     - The fingerprint of the C(served) certificate, and the C(problem) with a new TLS connection, if any.
     - Over a unix socket the server's own files are used to connect. Null without TLS, or over a plain port.
+  returned: success
+  type: dict
+peers:
+  description:
+    - Each entry of O(peers), with the C(problem) that its handshake had, if any. C(distrust) is V(server) where this
+      node rejects the peer's certificate, and V(client) where the peer rejects this node's.
+  returned: success
+  type: list
+  elements: dict
+replication:
+  description: A data server's C(role), its C(primary), whether the C(link_up), and its C(replicas). Otherwise null.
+  returned: success
+  type: dict
+cluster:
+  description: A cluster node's C(id), C(role), C(slots), the cluster's C(state) and the known C(nodes). Otherwise null.
+  returned: success
+  type: dict
+sentinel:
+  description: By monitored name, a Sentinel's C(primary), C(quorum), and healthy C(replicas) and C(peers). Otherwise null.
   returned: success
   type: dict
 file:

@@ -120,6 +120,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+login_changed:
+  description: Whether the password with which it logs in to its peers changed, live or in the file.
+  returned: success
+  type: bool
 running:
   description: Whether the server was running. If not, only the file was looked at.
   returned: success

@@ -29,11 +29,15 @@ def observe(client: Client) -> dict[str, Any]:
     }
 
 
-def obstacle(client: Client, members: int | None = None) -> str | None:
-    """Return what keeps the node from being part of a healthy cluster of at least ``members``, causes first."""
+def obstacle(client: Client, members: int | None = None, missing: int = 0) -> str | None:
+    """Return what keeps the node from being part of a healthy cluster of at least ``members``, causes first.
+
+    Up to ``missing`` nodes may be unwell.
+    """
     view = observe(client)
     nodes = view["nodes"]
-    if ailing := [f"{label(node)} is {words}" for node in nodes if (words := ailment(node))]:
+    ailing = [f"{label(node)} is {words}" for node in nodes if (words := ailment(node))]
+    if len(ailing) > missing:
         return ", ".join(ailing[:3]) + (f", and {len(ailing) - 3} more nodes are unwell" if ailing[3:] else "")
     if members is not None and len(nodes) < members:
         return f"it knows {len(nodes)} of {members} nodes"

@@ -106,7 +106,8 @@ def _set_credentials(params: Mapping[str, Any], check_mode: bool) -> dict[str, A
     options = {name: params.get(name) for name in config.SPEC}
     options["settings"] = {name: value for name, value in given.items() if value is not None}
     result = config.run(options, check_mode)
-    return {name: result[name] for name in ("changed", "diff", "warnings")}
+    kept = {name: result[name] for name in ("changed", "diff", "warnings")}
+    return {**kept, "login_changed": "primaryauth" in result["changed_settings"]}
 
 
 def _take(step: Step, request: Request, client: Client, seconds: float) -> None:

@@ -47,7 +47,7 @@ def parse(params: Mapping[str, Any]) -> Declared:
         name=params["name"],
         directives={**parse_content(params["content"] or ""), **parse_settings(params["settings"] or {})},
         own=_given(own),
-        watch={**_given(watch), **_tuning(params["options"] or {})},
+        watch={**_given(watch), **parse_tuning(params["options"] or {})},
         primary=declared_primary(params),
         fail_over_from=Address.of(params["fail_over_from"]) if params["fail_over_from"] else None,
     )
@@ -75,7 +75,8 @@ def _check(params: Mapping[str, Any]) -> None:
         raise KeyfleetError("primary_host is set without quorum. Add it: 2 suits three Sentinels.")
 
 
-def _tuning(options: Mapping[Any, Any]) -> dict[str, str]:
+def parse_tuning(options: Mapping[Any, Any]) -> dict[str, str]:
+    """Return the option ``options`` in Sentinel's words."""
     tuning = {}
     for key, value in options.items():
         name = str(key).lower().replace("_", "-")

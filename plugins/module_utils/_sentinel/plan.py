@@ -33,6 +33,7 @@ class Outcome:
         return {
             "changed": bool(self.before or self.after),
             "running": self.running,
+            "login_changed": not self.after.keys().isdisjoint(("auth-pass", "sentinel-pass")),
             "monitoring": self.primary is not None,
             "primary": self.primary.as_dict() if self.primary else None,
             "restart_required": bool(self.pending),

@@ -6,16 +6,31 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
+from .._cluster import observe as cluster
 from .._connection import Client, Login
 from .._errors import KeyfleetError, LoginError, ReplyError, UnreachableError
+from .._replication import observe as replication
+from .._sentinel import observe as sentinel
 from .._systemd import find_service, journal
 from .._waiting import log_reason, log_tail, wait_for
+from .server import is_sentinel
 from .stored import read_file
 
 GATE_SPEC: dict[str, Any] = {
     "seconds": {"type": "float", "default": 60.0},
     "replaces": {"type": "str"},
     "healthy": {"type": "bool", "default": False},
+    "replicas": {"type": "int", "default": 0},
+    "members": {"type": "int"},
+    "missing": {"type": "int", "default": 0},
+    "sentinel": {
+        "type": "dict",
+        "options": {
+            "name": {"type": "str", "required": True},
+            "peers": {"type": "int", "default": 0},
+            "replicas": {"type": "int", "default": 0},
+        },
+    },
 }
 
 
@@ -64,9 +79,13 @@ def _obstacle(client: Client, gate: Mapping[str, Any]) -> str | None:
         return f"it is still loading its data ({info.get('loading_loaded_perc', '0')} %)"
     if not gate["healthy"]:
         return None
+    if is_sentinel(info):
+        return sentinel.obstacle(client, **gate["sentinel"]) if gate["sentinel"] else None
     # Valkey refuses to stop while it writes its first append-only file, or when it cannot save.
     if "1" in (info.get("aof_rewrite_in_progress"), info.get("aof_rewrite_scheduled")):
         return "it is writing its append-only file"
     if "err" in (info.get("rdb_last_bgsave_status"), info.get("aof_last_write_status")):
         return "its last write to disk failed"
-    return None
+    if info.get("cluster_enabled") == "1":
+        return cluster.obstacle(client, gate["members"], gate["missing"])
+    return replication.obstacle(client, gate["replicas"])

@@ -17,11 +17,15 @@ from .._errors import KeyfleetError, did_you_mean
 from .._node import task as node
 from .._pki import node_task as tls_node
 from .._pki.manifest import LINKS
+from .._replication import task as replica
+from .._sentinel import task as sentinel
 
 _MODULES: dict[str, ModuleType] = {
     "valkey_acl_user": acl_user,
     "valkey_config": config,
     "valkey_node": node,
+    "valkey_replica": replica,
+    "valkey_sentinel": sentinel,
     "valkey_tls_node": tls_node,
 }
 

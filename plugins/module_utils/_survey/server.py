@@ -16,10 +16,14 @@ def is_sentinel(info: Mapping[str, str]) -> bool:
     return "sentinel" in (info.get("server_mode"), info.get("redis_mode"))
 
 
-def describe_server(info: Mapping[str, str]) -> dict[str, Any]:
+def describe_server(info: Mapping[str, str], values: Mapping[str, str]) -> dict[str, Any]:
     keys = sum(int(value.split(",")[0].removeprefix("keys=")) for name, value in info.items() if _is_database(name))
     listeners = [value for name, value in info.items() if re.fullmatch(r"listener\d+", name) and ",port=" in value]
     addresses = [address for listener in listeners for address in re.findall(r"bind=([^,]+)", listener)]
+    ports = [int(listener.rpartition(",port=")[2]) for listener in listeners]
+    if info.get("cluster_enabled") == "1":
+        client_port = values.get("tls-port" if values.get("tls-cluster") == "yes" else "port", "6379")
+        ports.append(int(values.get("cluster-port", "0")) or int(client_port) + 10000)
     reasons = {
         "holds keys": keys > 0 or info.get("loading") == "1",
         "has clients": int(info.get("connected_clients", "1")) > 1,
@@ -32,7 +36,7 @@ def describe_server(info: Mapping[str, str]) -> dict[str, Any]:
         "run_id": info.get("run_id"),
         "executable": info.get("executable"),
         "keys": keys,
-        "ports": sorted(int(listener.rpartition(",port=")[2]) for listener in listeners),
+        "ports": sorted(ports),
         "in_service": [reason for reason, holds in reasons.items() if holds],
     }
 

@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from .._acl.aclfile import parse_users
+from .._cluster import observe as cluster
 from .._connection import CONNECTION_SPEC, Client, Login, client_library
 from .._errors import KeyfleetError, UnreachableError
-from .._handshake import handshake, local_address
 from .._node.record import read_record
 from .._pki.manifest import installed
+from .._replication import observe as replication
+from .._sentinel import observe as sentinel
 from .._systemd import find_service
 from .gate import GATE_SPEC, pass_gate
+from .handshakes import shake_own, shake_peers
 from .host import describe_host
 from .rehearsal import rehearse
 from .server import describe_server, is_sentinel, select_settings
@@ -33,6 +36,16 @@ SPEC: dict[str, Any] = {
     "group": {"type": "str", "default": "valkey"},
     "settings": {"type": "list", "elements": "str", "default": ["*"]},
     "users": {"type": "list", "elements": "str", "default": ["*"]},
+    "peers": {
+        "type": "list",
+        "elements": "dict",
+        "default": [],
+        "options": {
+            "host": {"type": "str", "required": True},
+            "port": {"type": "int", "required": True},
+            "name": {"type": "str"},
+        },
+    },
     "rehearse": {"type": "json"},
     "wait": {"type": "dict", "options": GATE_SPEC},
 }
@@ -53,7 +66,8 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         "record": read_record(Path(params["node_dir"])) if params["node_dir"] else None,
         "tls_files": installed(params["tls_dir"]) if params["tls_dir"] else None,
         "file": None if stored is None else _describe_file(stored, params),
-        **dict.fromkeys(("problem", "server", "handshake")),
+        **dict.fromkeys(("problem", "server", "handshake", "replication", "cluster", "sentinel")),
+        "peers": [],
         "settings": {},
         "users": {},
     }
@@ -83,7 +97,7 @@ def _visit(login: Login, params: Mapping[str, Any], stored: Mapping[str, str]) -
         return {
             "running": bool(info) or bool(asked and not isinstance(error, UnreachableError)),
             "problem": str(error),
-            "server": describe_server(info) if info else None,
+            "server": describe_server(info, stored) if info else None,
         }
 
 
@@ -93,7 +107,7 @@ def _describe_live(client: Client, params: Mapping[str, Any], stored: Mapping[st
     values = stored if is_sentinel(info) else client.config("*")
     users = parse_users(client.call("ACL", "LIST")) if params["users"] else {}
     return {
-        "server": describe_server(info),
+        "server": describe_server(info, values),
         "settings": select_settings(values, params["settings"]),
         "users": {
             name: {
@@ -105,22 +119,9 @@ def _describe_live(client: Client, params: Mapping[str, Any], stored: Mapping[st
             for name, user in users.items()
             if any(fnmatchcase(name, pattern) for pattern in params["users"])
         },
-        "handshake": _shake_hands(client.login, values, params["tls_name"]),
+        "replication": None if is_sentinel(info) else replication.observe(client),
+        "cluster": cluster.observe(client) if info.get("cluster_enabled") == "1" else None,
+        "sentinel": sentinel.observe(client) if is_sentinel(info) else None,
+        "handshake": shake_own(client.login, values, params["tls_name"]),
+        "peers": shake_peers(client.login, values, params["peers"]),
     }
-
-
-def _shake_hands(login: Login, values: Mapping[str, str], name: str | None) -> dict[str, Any] | None:
-    """Open a new connection to the TLS port: the way this task came in, or from the node with the server's files."""
-    if login.tls:
-        files = {"ca_file": login.ca_cert, "cert_file": login.client_cert, "key_file": login.client_key}
-        return asdict(handshake(login.host, login.port, name=name or login.host, timeout=login.timeout, **files))
-    if not login.unix_socket or values.get("tls-port", "0") == "0":
-        return None
-    prefix = "tls-client" if values.get("tls-client-cert-file") else "tls"
-    files = {
-        "ca_file": values.get("tls-ca-cert-file"),
-        "cert_file": values.get(f"{prefix}-cert-file"),
-        "key_file": values.get(f"{prefix}-key-file"),
-    }
-    host = local_address(values.get("bind", ""))
-    return asdict(handshake(host, int(values["tls-port"]), name=name, timeout=login.timeout, **files))

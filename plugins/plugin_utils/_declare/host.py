@@ -1,4 +1,4 @@
-"""One host's variables as its declaration: validated, in one spelling, and the only input that later steps read. Pure."""
+"""One host's variables as its declaration: validated, in one spelling, and all that later steps read. Pure."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from ...module_utils._node.record import DEFAULT_INSTANCE
 from ...module_utils._pki.manifest import LINKS
 from ...module_utils._pki.names import is_valid_name, normalise_names
 from .instances import Platforms, declare_instances, home_of
-from .users import declare_users
+from .topology import declare_topology
+from .users import declare_accounts, declare_users
 from .variables import parse_variables
 
 EXPOSURE = ("valkey_tls_port", "valkey_tls_plaintext_port", "valkey_tls_client_auth", "valkey_acl_default_user")
@@ -30,7 +31,7 @@ class Context:
     inventory_dir: str
     groups: Mapping[str, Collection[str]]
     unset: Collection[str]
-    """The variables of EXPOSURE that are at their role's default."""
+    """The variables that are at their role's default, of those whose default tells."""
     platforms: Platforms
     in_awx: bool
 
@@ -47,23 +48,43 @@ def declare_host(given: Mapping[str, Any], context: Context) -> dict[str, Any]:
         "address": lambda: _address(variables),
         "tls": lambda: _tls(variables, context),
         "users": lambda: declare_users(variables),
-        "instances": lambda: declare_instances(variables, context.platforms),
+        "accounts": lambda: declare_accounts(variables),
+        "topology": lambda: declare_topology(variables, context.name, context.groups, context.unset),
+        "instances": lambda: declare_instances(variables, context.platforms, _address(variables), declared["topology"]),
         "output": lambda: _output(variables, context),
     }
     for key, build in parts.items():
         try:
-            declared[key] = build()
+            declared[key] = build() if key != "instances" or "topology" in declared else None
         except KeyfleetError as error:
             errors += [] if str(error) in errors else [str(error)]
+    if errors:
+        return {"name": context.name, "errors": errors}
     simple = ("install", "allow_restart", "allow_data_loss", "bin_dir", "user", "group")
     return {
         **declared,
         **{key: variables[f"valkey_server_{key}"] for key in simple},
         "instance": variables["valkey_server_instance"] or DEFAULT_INSTANCE,
-        "default_user": variables["valkey_acl_default_user"],
-        "purge": variables["valkey_acl_purge"],
-        "record": {"host": context.name, **{name: variables[name] for name in ("valkey_fleet_name", *EXPOSURE)}},
-        "unset": sorted(context.unset),
+        **{key: variables[f"valkey_acl_{key}"] for key in ("purge", "allow_cutover", "watch_seconds")},
+        "inputs": {
+            "step": variables["valkey_step"] or "status",
+            "username": variables["valkey_acl_username"],
+            "disconnect": bool(variables["valkey_acl_disconnect"]),
+        },
+        "record": _record(variables, declared),
+        "unset": [name for name in EXPOSURE if name in context.unset],
+    }
+
+
+def _record(variables: Mapping[str, Any], declared: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what the node keeps of this declaration, for a later run to compare with."""
+    topology = declared["topology"]
+    return {
+        "host": declared["name"],
+        **{name: variables[name] for name in ("valkey_fleet_name", "valkey_topology_mode", *EXPOSURE)},
+        "valkey_server_address": declared["address"],
+        "valkey_topology_bus_port": topology["bus_port"] if topology["mode"] == "cluster" else None,
+        "valkey_topology_sentinel_port": topology["sentinel_port"],
     }
 
 
@@ -97,7 +118,13 @@ def _output(variables: Mapping[str, Any], context: Context) -> dict[str, Any]:
     name = "".join(letter if letter.isalnum() or letter in "_-" else "_" for letter in user or "client")
     path = variables["valkey_output_dir"] or f".valkey/{variables['valkey_fleet_name']}.clients/{name}"
     become = bool(variables["valkey_output_become"])
-    return {"host": host, "path": _locate(path, host, context), "become": become, "user": user, "name": name[:40]}
+    return {
+        "host": host,
+        "path": _locate(path, host, context),
+        "become": become,
+        "given": bool(variables["valkey_output_dir"]),
+        "name": name[:40],
+    }
 
 
 def _known_host(variable: str, variables: Mapping[str, Any], context: Context) -> str:

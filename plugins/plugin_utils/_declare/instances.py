@@ -20,7 +20,9 @@ def home_of(variables: Mapping[str, Any]) -> str:
     return f"{ROOT}/{variables['valkey_server_instance'] or DEFAULT_INSTANCE}"
 
 
-def declare_instances(variables: Mapping[str, Any], platforms: Platforms) -> dict[str, dict[str, Any]]:
+def declare_instances(
+    variables: Mapping[str, Any], platforms: Platforms, address: str, topology: Mapping[str, Any]
+) -> dict[str, dict[str, Any]]:
     """Return the host's instances by kind."""
     if variables["valkey_server_instance"] == DEFAULT_INSTANCE:
         raise KeyfleetError(f"valkey_server_instance: '{DEFAULT_INSTANCE}' stands for no name. Choose another.")
@@ -41,9 +43,47 @@ def declare_instances(variables: Mapping[str, Any], platforms: Platforms) -> dic
         # Protected mode turns away every remote client while default has no password, even with mutual TLS.
         settings["protected-mode"] = "no" if mode == "open" else "yes"
     ports = {name: variables[name] for name in ("valkey_tls_port", "valkey_tls_plaintext_port")}
+    if topology["mode"] == "cluster":
+        ports["valkey_topology_bus_port"] = topology["bus_port"]
     server["ports"] = {name: port for name, port in ports.items() if port}
-    server["settings"] = {**settings, **server["settings"]}
-    return {"server": server}
+    server["lock_default"] = mode == "locked"
+    server["settings"] = {**settings, **server["settings"], **_announcements(variables, address, topology)}
+    if not topology["sentinel_port"]:
+        return {"server": server}
+    sentinel = _instance("sentinel", _sentinel_paths(paths, variables["valkey_server_instance"]), variables, platforms)
+    sentinel.update(ports={"valkey_topology_sentinel_port": topology["sentinel_port"]}, lock_default=True)
+    return {"server": server, "sentinel": sentinel}
+
+
+def _sentinel_paths(server: Mapping[str, str], name: str | None) -> dict[str, str]:
+    """A Sentinel's files lie beside its data server's, under the names that Debian's units expect."""
+    suffix = f"-{name}" if name else ""
+    return {
+        "config_file": str(PurePosixPath(server["config_file"]).with_name(f"sentinel{suffix}.conf")),
+        "acl_file": str(PurePosixPath(server["acl_file"]).with_name(f"sentinel{suffix}.acl")),
+        "data_dir": f"{server['data_dir']}/sentinel",
+        "log_file": str(PurePosixPath(server["log_file"]).with_name(f"valkey-sentinel{suffix}.log")),
+        "unix_socket": f"/run/sentinel{suffix}/sentinel.sock",
+    }
+
+
+def _announcements(variables: Mapping[str, Any], address: str, topology: Mapping[str, Any]) -> dict[str, str | None]:
+    """Return the directives by which a node is known to its peers as the address that its certificate names."""
+    port = str(variables["valkey_tls_port"])
+    if topology["mode"] == "standalone":
+        return {}
+    if topology["mode"] != "cluster":
+        return {"replica-announce-ip": address, "replica-announce-port": port}
+    numeric = as_address(address) is not None
+    return {
+        "cluster-enabled": "yes",
+        "cluster-port": str(topology["bus_port"]),
+        "cluster-announce-bus-port": str(topology["bus_port"]),
+        "cluster-announce-tls-port": port,
+        "cluster-announce-ip": address if numeric else None,
+        "cluster-announce-hostname": None if numeric else address,
+        "cluster-preferred-endpoint-type": "ip" if numeric else "hostname",
+    }
 
 
 def _instance(

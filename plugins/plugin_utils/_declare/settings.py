@@ -26,11 +26,11 @@ _OWNERS = {
     **dict.fromkeys(("daemonize", "supervised", "pidfile"), "The service unit decides that."),
     **dict.fromkeys(
         ("replicaof", "primaryauth", "primaryuser", "replica-announce-ip", "replica-announce-port"),
-        "Replication is not declared by directives.",
+        "It follows valkey_topology_mode and valkey_acl_replication_passwords.",
     ),
     **dict.fromkeys(
         ("cluster-enabled", "cluster-port", "cluster-config-file", "cluster-announce-*", "cluster-preferred-*"),
-        "A cluster is not declared by directives.",
+        "It follows valkey_topology_mode and valkey_server_address.",
     ),
 }
 

@@ -1,49 +1,124 @@
-"""valkey_acl_users and ``default`` as options of valkey_acl_user, with hashes in place of passwords. Pure."""
+"""Who may log in: valkey_acl_users, ``default`` and the system accounts. Pure.
+
+Each is declared as ``name``, the ``options`` of valkey_acl_user with hashes in place of passwords, the ``passwords``
+themselves for proofs and links, and whether its password is ``generated``.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils._acl.declared import DeclaredUser, parse_user, refuse_duplicates
+from ...module_utils._acl.declared import USER_SPEC, DeclaredUser, parse_user, refuse_duplicates
 from ...module_utils._acl.user import DEFAULT
-from ...module_utils._errors import KeyfleetError
+from ...module_utils._errors import KeyfleetError, closest
 from ...module_utils._node.accounts import EVERYTHING
+from .._topology.accounts import REPLICATION, REPLICATION_RULES, SENTINEL
 from . import values
 
+PROFILES = {
+    # CONFIG GET is left out because it shows the replication password.
+    "exporter": (
+        "+info +ping +client|setname +slowlog|get +slowlog|len +latency|latest +latency|histogram +cluster|info"
+    ),
+    "probe": "+ping",
+    "replica": REPLICATION_RULES,
+}
+
+_EXTRAS: dict[str, values.Parser] = {
+    "profile": values.optional(values.choice(*PROFILES)),
+    "generate_password": values.optional(values.boolean),
+    "sentinel_discovery": values.optional(values.boolean),
+}
+_NOT_IN_ROLES = ("nopass", "certificate_only", "revoked_hashes")
 _OPEN = f"{EVERYTHING} -acl -flushall -flushdb -keys -@admin"
+_LONGEST_NAME = 128
+_SOME_HASH = "0" * 64
 
 
 def declare_users(variables: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Return the users to reconcile, ``default`` among them unless it is unmanaged."""
     try:
         pairs = [_declare(entry, variables) for entry in variables["valkey_acl_users"]]
-        refuse_duplicates([user for user, _options in pairs])
+        refuse_duplicates([user for user, _entry in pairs])
     except KeyfleetError as error:
         raise KeyfleetError(f"valkey_acl_users: {error}") from None
-    default = _declare_default(variables)
-    return [options for _user, options in pairs] + ([_options(parse_user(default), default)] if default else [])
+    return [entry for _user, entry in pairs] + _declare_default(variables)
+
+
+def declare_accounts(variables: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Return the declared passwords of each system account that the topology needs. With none, one is generated."""
+    mode = variables["valkey_topology_mode"]
+    needed = {REPLICATION: mode != "standalone", SENTINEL: mode == "sentinel"}
+    sources = {REPLICATION: "valkey_acl_replication_passwords", SENTINEL: "valkey_acl_sentinel_passwords"}
+    return {name: _strong(variables[each], each, variables) for name, each in sources.items() if needed[name]}
 
 
 def _declare(entry: Mapping[str, Any], variables: Mapping[str, Any]) -> tuple[DeclaredUser, dict[str, Any]]:
-    options = {"allow_cutover": variables["valkey_acl_allow_cutover"], **entry}
-    if "passwords" in options:
-        try:
-            options["passwords"] = values.passwords(options["passwords"])
-        except ValueError as error:
-            raise KeyfleetError(f"User '{entry.get('name')}': passwords is not valid. Give it {error}.") from None
-    user = parse_user(options)
-    if user.name == DEFAULT:
+    name = parse_user({"name": entry.get("name"), "enabled": False}).name
+    if name == DEFAULT:
         raise KeyfleetError("'default' cannot be declared here. Set valkey_acl_default_user.")
-    if user.certificate_only:
-        raise KeyfleetError(f"User '{user.name}': the roles do not map certificates to users. Give it a password.")
-    if user.wanted and user.wanted.nopass:
-        raise KeyfleetError(f"User '{user.name}': nopass would let any client log in as it. Give it a password.")
-    return user, _options(user, options)
+    if len(name.encode()) > _LONGEST_NAME:
+        raise KeyfleetError(f"User '{name[:20]}...': the name is longer than {_LONGEST_NAME} bytes. Shorten it.")
+    extras = _read_extras(name, entry, variables)
+    options = {key: value for key, value in entry.items() if key not in _EXTRAS}
+    options.setdefault("allow_cutover", variables["valkey_acl_allow_cutover"])
+    options["passwords"] = _strong(extras["passwords"], f"User '{name}'", variables)
+    if extras["generate_password"]:
+        if options["passwords"] or options.get("password_hashes"):
+            raise KeyfleetError(f"User '{name}': generate_password and a declared password contradict. Keep one.")
+        options["password_hashes"] = [_SOME_HASH]
+    elif not (options["passwords"] or options.get("password_hashes")) and _may_log_in(options):
+        raise KeyfleetError(
+            f"User '{name}' has no password. Set passwords, password_hashes or generate_password, and check that the "
+            "variable which holds it is not empty."
+        )
+    # The user's own rules face the escalation guard alone, as the replica profile is itself an admin's.
+    user = parse_user(options)
+    if profile := extras["profile"]:
+        rules = options.get("rules") or []
+        options["rules"] = [PROFILES[profile], *([rules] if isinstance(rules, str) else rules)]
+        options["allow_admin"] = user.allow_admin or profile == "replica"
+        user = parse_user(options)
+    generated = bool(extras["generate_password"] and user.wanted)
+    return user, {**_entry(user, options), "generated": generated, "discovery": bool(extras["sentinel_discovery"])}
 
 
-def _declare_default(variables: Mapping[str, Any]) -> dict[str, Any] | None:
-    mode, passwords = variables["valkey_acl_default_user"], variables["valkey_acl_default_passwords"]
+def _may_log_in(options: Mapping[str, Any]) -> bool:
+    wanted = parse_user({**options, "password_hashes": [_SOME_HASH]}).wanted
+    return bool(wanted and wanted.enabled)
+
+
+def _read_extras(name: str, entry: Mapping[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
+    for key in map(str, entry):
+        if key in _NOT_IN_ROLES:
+            raise KeyfleetError(f"User '{name}': the roles do not take {key}. Give the user a password.")
+        if key not in _EXTRAS and key not in USER_SPEC and (match := closest(key, [*_EXTRAS, *USER_SPEC])):
+            raise KeyfleetError(f"User '{name}': there is no option '{key}'. Did you mean '{match}'?")
+    extras = {}
+    for key, parser in {**_EXTRAS, "passwords": values.passwords}.items():
+        try:
+            extras[key] = parser(entry.get(key))
+        except ValueError as error:
+            raise KeyfleetError(f"User '{name}': {key} is not valid. Give it {error}.") from None
+    if extras["sentinel_discovery"] and variables["valkey_topology_mode"] != "sentinel":
+        raise KeyfleetError(f"User '{name}': sentinel_discovery needs valkey_topology_mode: sentinel. Remove it.")
+    return extras
+
+
+def _strong(passwords: list[str], whose: str, variables: Mapping[str, Any]) -> list[str]:
+    least = variables["valkey_acl_min_password_length"]
+    if any(len(password) < least for password in passwords):
+        raise KeyfleetError(
+            f"{whose}: a password is shorter than {least} characters, and Valkey keeps only a fast, unsalted hash. "
+            "Use a longer one, or lower valkey_acl_min_password_length."
+        )
+    return passwords
+
+
+def _declare_default(variables: Mapping[str, Any]) -> list[dict[str, Any]]:
+    mode = variables["valkey_acl_default_user"]
+    passwords = _strong(variables["valkey_acl_default_passwords"], "valkey_acl_default_passwords", variables)
     if bool(passwords) != (mode == "password"):
         raise KeyfleetError(
             "valkey_acl_default_user: password and valkey_acl_default_passwords go together. Set both, or neither."
@@ -54,17 +129,15 @@ def _declare_default(variables: Mapping[str, Any]) -> dict[str, Any] | None:
         "open": {"nopass": True, "rules": _OPEN},
     }
     if mode not in modes:
-        return None
-    return {"name": DEFAULT, "allow_cutover": variables["valkey_acl_allow_cutover"], **modes[mode]}
+        return []
+    options = {"name": DEFAULT, "allow_cutover": variables["valkey_acl_allow_cutover"], **modes[mode]}
+    return [{**_entry(parse_user(options), options), "generated": False, "discovery": False}]
 
 
-def _options(user: DeclaredUser, given: Mapping[str, Any]) -> dict[str, Any]:
+def _entry(user: DeclaredUser, given: Mapping[str, Any]) -> dict[str, Any]:
     if user.wanted is None:
-        return {"name": user.name, "state": "absent"}
-    claims = {
-        key: [given[key]] if isinstance(given[key], str) else given[key] for key in ("can", "cannot") if key in given
-    }
-    return {
+        return {"name": user.name, "options": {"name": user.name, "state": "absent"}, "passwords": []}
+    options = {
         "name": user.name,
         "enabled": user.wanted.enabled,
         "rules": given.get("rules"),
@@ -73,5 +146,7 @@ def _options(user: DeclaredUser, given: Mapping[str, Any]) -> dict[str, Any]:
         "allow_admin": user.allow_admin,
         "allow_cutover": user.allow_cutover,
         "disconnect": user.disconnect,
-        **claims,
     }
+    for key in filter(given.get, ("can", "cannot")):
+        options[key] = [given[key]] if isinstance(given[key], str) else given[key]
+    return {"name": user.name, "options": options, "passwords": given.get("passwords", [])}

@@ -103,15 +103,16 @@ def secret(value: Any) -> str | None:
 
 
 def passwords(value: Any) -> list[str]:
-    """A text is one password, whatever it holds, unless it is a JSON list."""
+    """A text is one password, whatever it holds, unless it is a JSON list. A file's line ending is not part of one."""
     if isinstance(value, str):
         try:
             value = json.loads(value) if value.startswith("[") else [value]
         except ValueError:
             value = [value]
-    if not isinstance(value, (list, type(None))) or not all(isinstance(item, str) and item for item in value or []):
+    items = [] if value is None else value
+    if not isinstance(items, list) or not all(isinstance(item, str) and item.strip() for item in items):
         raise ValueError("a list of passwords, each in quotes and not empty")
-    return list(value or [])
+    return list(dict.fromkeys(item.removeprefix("\ufeff").rstrip("\r\n") for item in items))
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ...module_utils._errors import did_you_mean
+from .._topology.accounts import REPLICATION, SENTINEL
 from .node import Data
 
 _FLEET_WIDE: dict[str, Callable[[Data], Any]] = {
@@ -18,7 +19,21 @@ _FLEET_WIDE: dict[str, Callable[[Data], Any]] = {
     "valkey_fleet_absent": lambda host: sorted(host["fleet"]["absent"]),
     "valkey_fleet_partial": lambda host: host["fleet"]["partial"],
     "valkey_tls_ca_days": lambda host: host["tls"]["ca_days"],
+    "valkey_topology_mode": lambda host: host["topology"]["mode"],
+    "valkey_topology_primary": lambda host: host["topology"]["primary"],
+    "valkey_topology_replicas_per_shard": lambda host: host["topology"]["replicas_per_shard"],
+    "valkey_topology_sentinels": lambda host: host["topology"]["sentinel_count"],
+    "valkey_topology_sentinel_name": lambda host: host["topology"]["sentinel_name"],
+    "valkey_topology_sentinel_quorum": lambda host: host["topology"]["quorum"],
+    "valkey_acl_replication_passwords": lambda host: host["accounts"].get(REPLICATION),
+    "valkey_acl_sentinel_passwords": lambda host: host["accounts"].get(SENTINEL),
+    # Valkey does not replicate users, and after a failover clients need theirs on another node.
+    "valkey_acl_users": lambda host: host["topology"]["mode"] == "standalone" or _logins(host),
 }
+
+
+def _logins(host: Data) -> dict[str, Any]:
+    return {user["name"]: list(user["options"].get("password_hashes", [])) for user in host["users"]}
 
 
 def name_some(names: Sequence[str]) -> str:
@@ -28,7 +43,7 @@ def name_some(names: Sequence[str]) -> str:
 
 def by_message(findings: Iterable[tuple[str, str]]) -> list[str]:
     """Return each message once, after the hosts that it is about."""
-    hosts = defaultdict(list)
+    hosts: dict[str, list[str]] = defaultdict(list)
     for host, message in findings:
         if host not in hosts[message][-1:]:
             hosts[message].append(host)
@@ -44,19 +59,22 @@ def judge_inputs(hosts: Sequence[Data]) -> list[str]:
         return [
             f"This play mixes the fleets {name_some(fleets)}. Run one at a time, with -e valkey_target={fleets[0]}."
         ]
-    return [
-        f"{variable} differs between {hosts[0]['name']} and {other}. Set it once, for the whole fleet's group."
-        for variable, read in _FLEET_WIDE.items()
-        if (other := next((host["name"] for host in hosts if read(host) != read(hosts[0])), None))
-    ]
+    errors = []
+    for variable, read in _FLEET_WIDE.items():
+        first = read(hosts[0])
+        if other := next((host["name"] for host in hosts if read(host) != first), None):
+            errors.append(
+                f"{variable} differs between {hosts[0]['name']} and {other}. Set it once, for the whole group."
+            )
+    return errors
 
 
 def judge_client(hosts: Sequence[Data], store: Data) -> list[str]:
     """Return the reasons not to issue a client certificate."""
     if not store["exists"]:
         return [f"There is no CA in {hosts[0]['store']['path']}. Run site first, or correct valkey_fleet_store."]
-    user = hosts[0]["output"]["user"]
-    names = {each["name"] for host in hosts for each in host["users"] if each.get("enabled")}
+    user = hosts[0]["inputs"]["username"]
+    names = {each["name"] for host in hosts for each in host["users"] if each["options"].get("enabled")}
     if user is None or user in names:
         return []
     return [f"valkey_acl_username: '{user}' is not an enabled user of valkey_acl_users.{did_you_mean(user, names)}"]

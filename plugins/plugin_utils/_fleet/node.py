@@ -33,7 +33,7 @@ class Instance:
 
     @property
     def in_service(self) -> list[str]:
-        """The reasons for which it must not be disturbed. One that cannot be asked is given the benefit of the doubt."""
+        """The reasons for which it must not be disturbed. One that cannot be asked may well be in use."""
         if not self.running:
             return []
         return list(self.survey["server"]["in_service"]) if self.survey["server"] else ["cannot be asked"]
@@ -49,6 +49,11 @@ class Instance:
             return not self.survey["server"] or self.survey["server"]["keys"] > 0
         file = self.survey["file"]
         return bool(file and (file["snapshot"] or file["append_only"]))
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether it logs in to a peer."""
+        return bool(self.survey["sentinel"] or (self.survey["replication"] or {}).get("primary"))
 
     def rehearsal(self, label: str) -> Data:
         """Return a predicted result. Where there is none to trust, the prediction is a change."""
@@ -86,6 +91,13 @@ class Node:
         return host
 
     @property
+    def becomes_cluster(self) -> bool:
+        """Whether a server that runs in another mode has to start again, in cluster mode."""
+        return (
+            self.declared["topology"]["mode"] == "cluster" and self.server.serving and not self.server.survey["cluster"]
+        )
+
+    @property
     def authorities(self) -> list[str]:
         """The fingerprints of the CAs that the collection installed here."""
         files = self.server.survey["tls_files"]
@@ -102,9 +114,14 @@ class Run:
     """Hosts of this play that have failed or could not be reached."""
     store: Data
     """The result of valkey_tls_pki."""
+    secrets: Data
+    """Of the result of valkey_secret, what is ``missing`` and whether it would have ``changed``."""
     platforms: Data
     roles: list[str]
     """The roles that will act on the plan, without their prefix."""
     check_mode: bool
-    restart: bool
-    """Whether every server is to be restarted, needed or not."""
+    restart: str | None
+    """In the playbook restart, which changes nothing else: ``all`` before the restarts, and then ``done``."""
+
+    def platform_of(self, node: Node) -> Data | None:
+        return next((each for each in self.platforms.values() if set(each["os"]) & set(node.host["os"])), None)

@@ -22,13 +22,13 @@ def _strangers(node: Node, instance: Instance, run: Run) -> Iterator[str]:
     record = instance.survey["record"] or {}
     what = "Sentinel" if instance.declared["kind"] == "sentinel" else "server"
     if record.get("host") not in (None, node.name) and record["host"] in run.members:
-        yield f"This instance belongs to {record['host']}. Give each host on one machine its own valkey_server_instance."
+        yield f"This instance belongs to {record['host']}. Give hosts on one machine each a valkey_server_instance."
     elif instance.managed or not instance.in_service:
         return
     elif instance.survey["record"] is None:
         yield (
             f"A {what} that this collection did not set up is in service here (it {', '.join(instance.in_service)}), "
-            "and taking it over would cut its clients off. Stop it first, or use valkey_server_instance to run beside it."
+            "and taking it over would cut its clients off. Stop it first, or run beside it as another instance."
         )
     else:
         yield (
@@ -40,16 +40,18 @@ def _strangers(node: Node, instance: Instance, run: Run) -> Iterator[str]:
 
 def _prerequisites(node: Node, instance: Instance, run: Run) -> Iterator[str]:
     declared, host = node.declared, node.host
-    if "server" not in run.roles and not node.server.serving:
+    if "server" not in run.roles and not (node.server.serving and (instance.managed or "topology" not in run.roles)):
         yield "No server of this collection runs here. Apply the role valkey_server first, or the playbook site."
     if not declared["install"] and not host["installed"]:
-        yield f"valkey_server_install is false, but {declared['bin_dir']} has no valkey-server. Set valkey_server_bin_dir."
+        yield f"There is no {declared['bin_dir']}/valkey-server. Set valkey_server_bin_dir, or valkey_server_install."
     complete = host["installed"] and host["client_library"] and host["cryptography"]
-    if not complete and not any(set(platform["os"]) & set(host["os"]) for platform in run.platforms.values()):
+    if not complete and run.platform_of(node) is None:
         yield (
             f"No packages are known for the system '{' '.join(host['os'])}'. Install Valkey and the Python libraries "
             "cryptography and valkey yourself, and set valkey_server_install: false."
         )
+    if run.roles == ["topology"] and node.server.serving and not node.authorities:
+        yield "The server has no certificate yet. Apply the role valkey_tls first, or the playbook site."
     own = instance.survey["server"]["ports"] if instance.survey["server"] else []
     for variable, port in instance.declared["ports"].items():
         if port in host["listening"] and port not in own:
@@ -61,7 +63,7 @@ def _files(node: Node, instance: Instance, run: Run) -> Iterator[str]:
     if declared["kind"] != "server" or not instance.survey["file"]:
         return
     if instance.survey["file"]["defines_users"]:
-        yield f"{declared['config_file']} has 'user' lines. Declare those users in valkey_acl_users, and delete the lines."
+        yield f"{declared['config_file']} has 'user' lines. Move those users to valkey_acl_users."
     if not instance.managed and stored.get("aclfile") not in (None, "", declared["acl_file"]):
         yield f"The users in {stored['aclfile']} would be lost. Set valkey_server_acl_file to that path."
     current = instance.survey["settings"].get("dir") or stored.get("dir", "").rstrip("/")
@@ -114,8 +116,8 @@ def refuse_collisions(nodes: Sequence[Node]) -> Iterator[tuple[str, str]]:
     for (_machine, thing), names in claims.items():
         if len(names) > 1:
             clashes[tuple(names)].append(thing)
-    for names, things in clashes.items():
-        for name in names:
+    for sharers, things in clashes.items():
+        for name in sharers:
             yield (
                 name,
                 (

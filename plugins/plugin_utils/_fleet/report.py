@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from .._topology.replication import current_primary
 from .inputs import name_some
 from .node import Node, Run
 from .restarts import pending
+from .topology import as_member
 
 
-def notices(node: Node, run: Run) -> Iterator[str]:
+def notices(node: Node) -> Iterator[str]:
     """Yield what the user should know about a node although the run leaves it as it is."""
     if names := pending(node):
-        yield f"A restart is pending for {name_some(names)}. Set valkey_server_allow_restart, or run the playbook restart."
+        yield f"A restart is pending for {name_some(names)}. Set valkey_server_allow_restart, or run restart."
     for instance in node.instances.values():
         if not node.declared["purge"] and (users := instance.rehearsal("users").get("undeclared")):
             yield f"Users that are not declared: {name_some(users)}. Declare them, or set valkey_acl_purge."
+        if instance.is_linked and instance.rehearsal("link").get("login_changed"):
+            yield "A link still logs in with an earlier password. A whole run moves it."
         for label in instance.survey["rehearsal"]:
             yield from instance.rehearsal(label).get("warnings", [])
 
@@ -25,8 +29,8 @@ def failed_handshakes(node: Node) -> Iterator[str]:
     certificate = node.server.rehearsal("files").get("certificate")
     for kind, instance in node.instances.items():
         handshake = instance.survey["handshake"]
-        if not handshake or handshake["problem"]:
-            yield f"A new TLS connection to the {kind} fails: {handshake['problem'] if handshake else 'no port is open'}."
+        if problem := handshake["problem"] if handshake else "no port is open":
+            yield f"A new TLS connection to the {kind} fails: {problem}."
         elif certificate and handshake["served"] != certificate["fingerprint"]:
             yield f"The {kind} serves another certificate than the one in {node.declared['tls']['dir']}."
 
@@ -40,6 +44,7 @@ def summarise(nodes: Sequence[Node], run: Run) -> list[str]:
     endpoints = [endpoint(node.declared["address"], node.declared["tls"]["port"]) for node in nodes]
     modes = " or ".join(sorted({node.declared["tls"]["client_auth"] for node in nodes}))
     lines = [f"Connect with TLS to {name_some(endpoints)} (client certificates: {modes})."]
+    lines += _describe_topology(nodes)
     if not run.store["exists"]:
         return lines
     store, authority = nodes[0].declared["store"], run.store["ca"]
@@ -54,3 +59,17 @@ def summarise(nodes: Sequence[Node], run: Run) -> list[str]:
         f"CA: SHA-256 {authority['fingerprint']}, kept in {store['path']}{place}.",
         f"Next expiry: {what}, on {when[:10]}.",
     ]
+
+
+def _describe_topology(nodes: Sequence[Node]) -> list[str]:
+    topology = nodes[0].declared["topology"]
+    if topology["mode"] == "cluster":
+        view = next((node.server.survey["cluster"] for node in nodes if node.server.survey["cluster"]), None)
+        shards = sum(bool(known["slots"]) for known in view["nodes"]) if view else 0
+        return [f"Cluster: {shards} shards on {len(view['nodes'])} nodes."] if view else []
+    primary = current_primary([as_member(node) for node in nodes]) if topology["mode"] != "standalone" else None
+    lines = [f"Primary: {endpoint(primary['host'], primary['port'])}."] if primary else []
+    ports = ((node.declared["address"], node.declared["topology"]["sentinel_port"]) for node in nodes)
+    if sentinels := [endpoint(address, port) for address, port in ports if port]:
+        lines.append(f"Sentinels for '{topology['sentinel_name']}': {name_some(sentinels)}.")
+    return lines

@@ -1,11 +1,19 @@
-"""Which servers restart, in what order, and whether that is safe. Pure."""
+"""Which instances restart, in what order, and whether that is safe. Pure."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
+from typing import Any
 
-from .node import Node, Run
+from ...module_utils._replication.observe import online
+from .._topology.cluster import cluster_successor
+from .._topology.member import Member
+from .._topology.replication import replication_successor
+from .inputs import name_some
+from .node import Data, Node, Run
+from .topology import as_member
 
 _DATA_PATHS = ("dbfilename", "appenddirname", "appendfilename")
 
@@ -22,30 +30,114 @@ def pending(node: Node) -> list[str]:
     return [*names, *(["the program's path"] if moved else [])]
 
 
-def due(nodes: Sequence[Node], run: Run) -> list[Node]:
-    """Return the nodes whose data server restarts in this run."""
-    if "server" not in run.roles:
-        return []
+def servers_due(nodes: Sequence[Node], run: Run) -> list[Node]:
+    """Return the nodes whose data server restarts in this run, replicas first."""
     allowed = [node for node in nodes if node.declared["allow_restart"] or not node.server.in_service]
-    return list(nodes) if run.restart else [node for node in allowed if pending(node)]
+    needed = [node for node in allowed if "server" in run.roles and pending(node)]
+    due = {"all": nodes, "done": [], None: needed}[run.restart]
+    return sorted(due, key=lambda node: not (node.server.survey["replication"] or {}).get("primary"))
 
 
-def refuse_restart(node: Node, as_it_is: bool) -> Iterator[str]:
+def sentinels_due(nodes: Sequence[Node], run: Run) -> list[Node]:
+    """A Sentinel reads its certificate and its directives only at start. It holds no data, so it needs no consent."""
+    if not {"server", "tls", "topology"} & set(run.roles):
+        return []
+    serving = [node for node in nodes if "sentinel" in node.instances and node.instances["sentinel"].serving]
+    return [node for node in serving if run.restart == "all" or (not run.restart and _sentinel_is_behind(node, run))]
+
+
+def _sentinel_is_behind(node: Node, run: Run) -> bool:
+    result = node.instances["sentinel"].rehearsal("tls")
+    return bool(result.get("restart_required", "tls" in run.roles))
+
+
+def turns(servers: Sequence[Node], sentinels: Sequence[Node], nodes: Sequence[Node], run: Run) -> list[dict[str, Any]]:
+    """Return the restarts in order, each with the health that it waits for before and after."""
+    declared = nodes[0].declared
+    topology, absent = declared["topology"], len(declared["fleet"]["absent"])
+    others = len(run.members) - absent - 1
+    peers = topology["sentinel_count"] - topology["sentinels_absent"] - 1
+    watched = {"healthy": True, "sentinel": {"name": topology["sentinel_name"], "peers": peers, "replicas": others}}
+    watchers = [node for node in nodes if "sentinel" in node.instances]
+    # Sentinels whose certificates no longer work have no quorum to protect, and could never pass the gate.
+    broken = any((node.instances["sentinel"].survey["handshake"] or {}).get("problem") for node in watchers)
+    replicas = int(topology["mode"] in ("replication", "sentinel") and others > 0)
+    gate = {"healthy": True, "members": others + 1, "missing": absent, "replicas": replicas}
+    watcher = {"watcher": watchers[0].name, "watcher_gate": watched} if watchers else {}
+    return [
+        *({"host": node.name, "kind": "sentinel", "gate": {} if broken else watched} for node in sentinels),
+        *({"host": node.name, "kind": "server", "gate": gate, **watcher} for node in servers),
+    ]
+
+
+def hand_over(survey: Data, hosts: Sequence[Data]) -> dict[str, Any]:
+    """Return how a server gives way before it restarts, from its survey at that moment: a ``way`` and a ``successor``.
+
+    ``hosts`` are the declarations of the run. Without a way, it is no primary or has no replica.
+    """
+    mode = hosts[0]["topology"]["mode"]
+    members = [_bare_member(host) for host in hosts]
+    itself = replace(members[0], replication=survey["replication"], cluster=survey["cluster"])
+    if mode == "standalone" or survey["replication"]["primary"] or not online(survey["replication"]):
+        return {"way": None}
+    successor = (cluster_successor if mode == "cluster" else replication_successor)(itself, members)
+    return {"way": mode, "successor": successor}
+
+
+def _bare_member(host: Data) -> Member:
+    place = (host["name"], host["address"], host["tls"]["port"], host["topology"]["bus_port"])
+    unknown: dict[str, Any] = dict.fromkeys(("zone", "replication", "cluster", "sentinel_port", "sentinel"))
+    return Member(*place, **unknown, machine="", running=True, has_data=False, set_up=True)
+
+
+def refuse_restart(node: Node, nodes: Sequence[Node], as_it_is: bool) -> Iterator[str]:
     """``as_it_is`` says that the declared directives will not be applied first."""
     server = node.server
     if not server.serving:
         yield "No server of this collection runs here, so there is none to restart. Run site."
         return
-    if not server.has_data or node.declared["allow_data_loss"]:
-        return
-    live = server.survey["settings"]
-    declared = {} if as_it_is else server.declared["settings"]
-    values = [declared.get(name) if declared.get(name) is not None else live[name] for name in ("save", "appendonly")]
-    if not any(value.lower() not in ("", "no") for value in values):
+    mode, seen = node.declared["topology"]["mode"], server.survey["replication"]
+    if mode != "standalone" and not seen["primary"] and online(seen):
+        yield from _refuse_hand_over(node, nodes, mode)
+    elif server.has_data and not (seen["primary"] or node.declared["allow_data_loss"] or _persists(node, as_it_is)):
         yield (
             "A restart would empty this server, which has keys but no snapshots, append-only file or replica. Turn on "
             "'save' or 'appendonly', or set valkey_server_allow_data_loss: true."
         )
+
+
+def _refuse_hand_over(node: Node, nodes: Sequence[Node], mode: str) -> Iterator[str]:
+    if mode == "sentinel":
+        if not any("sentinel" in other.instances for other in nodes):
+            yield "This primary restarts only after a failover. Include a host with a Sentinel in the run."
+        return
+    successor = cluster_successor if mode == "cluster" else replication_successor
+    if successor(as_member(node), [as_member(other) for other in nodes]) is None:
+        yield "This primary restarts only after a failover. Include one of its healthy replicas in the run."
+
+
+def _persists(node: Node, as_it_is: bool) -> bool:
+    live, declared = node.server.survey["settings"], {} if as_it_is else node.server.declared["settings"]
+    values = [live[name] if declared.get(name) is None else declared[name] for name in ("save", "appendonly")]
+    return any(value.lower() not in ("", "no") for value in values)
+
+
+def blocker(sentinels: Sequence[Node], run: Run) -> str | None:
+    """Return why nothing may restart now. Unlike a refusal, this lets the rest of the run go ahead."""
+    if run.lost:
+        return (
+            f"Nothing is restarted, because {name_some(run.lost)} failed or could not be reached. Mend that, or list "
+            "hosts that are dead in valkey_fleet_absent; then run again."
+        )
+    for topology in (node.declared["topology"] for node in sentinels[:1]):
+        left = topology["sentinel_count"] - topology["sentinels_absent"] - 1
+        needed = max(topology["quorum"], topology["sentinel_count"] // 2 + 1)
+        if left < needed:
+            return (
+                f"Restarting a Sentinel would leave {left} where a failover takes {needed}. Bring the absent ones "
+                f"back; or accept a moment without failover, stop the Sentinel on {sentinels[0].name} and run again."
+            )
+    return None
 
 
 def refuse_new_data_paths(node: Node) -> Iterator[str]:

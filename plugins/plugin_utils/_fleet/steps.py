@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
 from .inputs import name_some
 from .node import Data, Instance, Node, Run
+from .passwords import moving
 
 
 def plan_packages(nodes: Sequence[Node], run: Run) -> dict[str, dict[str, Any]]:
@@ -18,19 +19,20 @@ def plan_packages(nodes: Sequence[Node], run: Run) -> dict[str, dict[str, Any]]:
     plans = {}
     for first, *others in machines.values():
         host = first.host
-        platform = next((each for each in run.platforms.values() if set(each["os"]) & set(host["os"])), None)
+        platform = run.platform_of(first)
         if platform is None:
             continue
         instances = [(node, instance) for node in (first, *others) for instance in node.instances.values()]
         kinds = {each.declared["kind"] for node, each in instances if node.declared["install"] and _is_missing(each)}
         lacking = [name for name in ("client_library", "cryptography") if not host[name]]
         used = {name for _node, instance in instances for name in instance.declared["services"]}
+        fresh = kinds and not host["installed"]
         # A package enables its own service, which would come up at the next boot, open to every local user.
-        stock = [platform["services"][kind] for kind in sorted(kinds | ({"server"} if kinds else set()))]
+        stock = [platform["services"][kind] for kind in sorted(kinds | ({"server"} if fresh else set()))]
         plans[first.name] = {
             "manager": platform["manager"],
             "names": sorted({platform["packages"][need] for need in (*kinds, *lacking)}),
-            "unused_services": [name for name in stock if name not in used and not host["installed"]],
+            "unused_services": [name for name in stock if name not in used],
         }
     return plans
 
@@ -39,16 +41,36 @@ def _is_missing(instance: Instance) -> bool:
     return not instance.survey["host"]["installed"] or not (instance.managed or instance.survey["service"]["exists"])
 
 
-def plan_instance(node: Node, instance: Instance) -> dict[str, Any]:
-    """Return what valkey_server has to do for one instance."""
+def plan_instance(node: Node, instance: Instance, undecided: Collection[str], run: Run) -> dict[str, Any]:
+    """Return what valkey_server and valkey_acl have to do for one instance.
+
+    ``adding`` names the users whose new passwords are proved by a login. ``retiring`` names those that lose a
+    password after a trial.
+    """
+    stays_up = instance.serving and not (instance is node.server and node.becomes_cluster)
     service = instance.survey["service"]
     return {
-        "service": service["name"],
-        "stop": instance.running and not instance.managed,
+        "service": service["name"] if service["exists"] else _future_service(node, instance, run),
+        "stop": instance.running and not stays_up,
         "node": instance.drifts("node"),
-        "start": not instance.serving or not service["enabled"],
-        "was_serving": instance.serving,
+        "start": not stays_up or not service["enabled"],
+        "stays_up": stays_up,
+        # A Sentinel that is not running yet gets its users from valkey_topology, once that has started it.
+        "users": instance.drifts("users") and (instance.serving or instance is node.server),
+        "adding": [
+            name
+            for name in moving(instance, "adding")
+            if "server" in run.roles or name not in node.declared["accounts"]
+        ],
+        "retiring": [name for name in moving(instance, "retiring") if name in undecided],
     }
+
+
+def _future_service(node: Node, instance: Instance, run: Run) -> str:
+    """Return the name that a package will bring, or else the one under which valkey_node will write a unit."""
+    platform, names = run.platform_of(node), instance.declared["services"]
+    packaged = platform["services"][instance.declared["kind"]] if platform and node.declared["install"] else None
+    return str(packaged if packaged in names else names[0])
 
 
 def plan_settings(node: Node) -> dict[str, Any]:
@@ -74,33 +96,40 @@ def plan_tls(node: Node) -> dict[str, Any]:
         "sign": sign,
         "reason": files.get("reason") or "there is none yet",
         "needed": files["changed"] or sign or node.server.drifts("tls"),
+        "paths": files.get("files"),
         "keep": sorted(path for path in named if PurePosixPath(path).parent == directory),
     }
 
 
 def describe_steps(node: Node, plan: Data) -> dict[str, list[str]]:
     """Return a host's plan in words, by role."""
-    server, instance, tls = node.server, plan["instances"]["server"], plan["tls"]
+    tls = plan["tls"]
+    server = {
+        f"install {', '.join(plan['packages']['names'])}": plan["packages"]["names"],
+        f"create the account {node.declared['user']}": plan["account"],
+    }
+    acl = {}
+    for kind, instance in node.instances.items():
+        todo = plan["instances"][kind]
+        server[f"stop the {kind}, which holds nothing"] = todo["stop"]
+        server[_details(f"set up the {kind}", instance, "node", "changes")] = todo["node"]
+        acl[_details(f"set the {kind}'s users", instance, "users", "changed_users")] = todo["users"]
+        acl[f"prove the {kind}'s new passwords"] = todo["adding"]
+    server[_details("set directives", node.server, "settings", "changed_settings")] = plan["settings"]["needed"]
+    todo = plan["instances"]["server"]
+    server["enable the service" if todo["stays_up"] else "start the service"] = todo["start"]
     steps = {
-        "server": {
-            f"install {', '.join(plan['packages']['names'])}": plan["packages"]["names"],
-            f"create the account {node.declared['user']}": plan["account"],
-            "stop the server, which nothing uses": instance["stop"],
-            _details("set up the node", server.rehearsal("node").get("changes")): instance["node"],
-            _details("set directives", server.rehearsal("settings").get("changed_settings")): plan["settings"][
-                "needed"
-            ],
-            "enable the service" if server.serving else "start the service": instance["start"],
-        },
+        "server": server,
         "tls": {
             f"issue a certificate: {tls['reason']}": tls["sign"],
             "mend the TLS files": tls["files"] and not tls["sign"],
-            _details("load the TLS set-up", server.rehearsal("tls").get("changed_settings")): tls["needed"],
+            _details("load the TLS set-up", node.server, "tls", "changed_settings"): tls["needed"],
         },
-        "acl": {_details("set users", server.rehearsal("users").get("changed_users")): plan["users"]},
+        "acl": acl,
     }
     return {role: [step for step, due in each.items() if due] for role, each in steps.items()}
 
 
-def _details(step: str, details: Sequence[str] | None) -> str:
+def _details(step: str, instance: Instance, label: str, key: str) -> str:
+    details = instance.rehearsal(label).get(key)
     return f"{step}: {name_some(details)}" if details else step

@@ -19,30 +19,29 @@ def why_partial(nodes: Sequence[Node], run: Run) -> str | None:
     return f"it has not surveyed {name_some(missing)}" if missing else None
 
 
-def must_write(nodes: Sequence[Node], run: Run, signs: bool) -> bool:
-    """Return whether the CA is to be created or encrypted. Refuse whatever could give the fleet a second CA."""
+def plan_store(nodes: Sequence[Node], run: Run, signs: bool) -> dict[str, bool]:
+    """Return whether the ``ca`` and the ``secrets`` are written. Refuse whatever could give the fleet a second CA."""
     store = nodes[0].declared["store"]
     where = store["path"] + ("" if store["host"] == "localhost" else f" on {store['host']}")
-    if run.store["exists"]:
+    generates = bool(run.secrets["missing"])
+    creates = not run.store["exists"] and (generates or run.roles != ["server"])
+    if creates:
+        _require_new_fleet(nodes, run, where)
+    elif run.store["exists"]:
         _require_one_ca(nodes, run, where)
         if signs and not run.store["can_sign"]:
             raise KeyfleetError(
                 f"A certificate is due, but the CA's key in {where} is encrypted. Set valkey_fleet_passphrase, or "
                 "valkey_fleet_ca_passphrase if it is under that."
             )
-        writes = bool(run.store["changed"])
-    else:
-        writes = run.roles != ["server"]
-        if writes:
-            _require_new_fleet(nodes, run, where)
-    if writes and store["vanishes"]:
-        if not run.store["exists"]:
-            raise KeyfleetError(
-                f"A store at {where} would vanish with this AWX job, and the CA with it. Set valkey_fleet_store_host, "
-                "or create the store elsewhere with valkey_fleet_passphrase and commit it."
-            )
-        return False
-    return writes
+    if not store["vanishes"]:
+        return {"ca": creates or bool(run.store["changed"]), "secrets": generates or bool(run.secrets["changed"])}
+    if creates or generates:
+        raise KeyfleetError(
+            f"What this AWX job writes to {where} would vanish with it. Set valkey_fleet_store_host; or run once "
+            "elsewhere with valkey_fleet_passphrase, and commit the store."
+        )
+    return {"ca": False, "secrets": False}
 
 
 def _require_one_ca(nodes: Sequence[Node], run: Run, where: str) -> None:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+REPLICATION = "keyfleet-replication"
+SENTINEL = "keyfleet-sentinel"
+
 REPLICATION_RULES = "+psync +sync +replconf +ping"
 """A replica on its primary. Dual-channel replication fetches the snapshot with SYNC."""
 

@@ -1,4 +1,4 @@
 ---
-- name: Set the users
-  ansible.builtin.import_tasks: users.yml
+- name: Set up the users
+  ansible.builtin.include_tasks: set_up.yml
   when: __valkey_todo.apply.acl

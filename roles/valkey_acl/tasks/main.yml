@@ -3,7 +3,7 @@
   vars:
     __valkey_only: [acl]
   block:
-    - name: Survey and judge
+    - name: Declare, survey and judge
       ansible.builtin.import_role:
         name: keyfleet.valkey.valkey_fleet
         rolespec_validate: false
@@ -17,7 +17,7 @@
         name: keyfleet.valkey.valkey_fleet
         tasks_from: resurvey
 
-    - name: Prove
+    - name: Restart and prove
       ansible.builtin.import_role:
         name: keyfleet.valkey.valkey_fleet
-        tasks_from: prove
+        tasks_from: finish

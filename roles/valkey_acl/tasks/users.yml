@@ -1,8 +1,13 @@
 ---
 - name: Reconcile the users
   keyfleet.valkey.valkey_acl_user:
-    users: "{{ __valkey_declared.users }}"
-    purge: "{{ __valkey_declared.purge }}"
+    users: >-
+      {{ __valkey_access.users | selectattr('name', 'in', __valkey_names) if __valkey_names is defined
+         else __valkey_access.users }}
+    purge: "{{ __valkey_declared.purge and __valkey_names is not defined }}"
   module_defaults:
     group/keyfleet.valkey.valkey: "{{ __valkey_instance.login }}"
   become: true
+  loop: "{{ __valkey_kinds }}"
+  loop_control:
+    loop_var: __valkey_kind

@@ -17,6 +17,12 @@
     tasks_from: declare
     public: true
 
+- name: Load the defaults of valkey_topology
+  ansible.builtin.import_role:
+    name: keyfleet.valkey.valkey_topology
+    tasks_from: declare
+    public: true
+
 - name: Read the variables
   ansible.builtin.set_fact:
     __valkey_declared: "{{ lookup('keyfleet.valkey.declaration') }}"
@@ -29,3 +35,7 @@
     __valkey_errors: "{{ __valkey_fleet_declarations | keyfleet.valkey.judge_inputs }}"
   run_once: true
   when: __valkey_errors | length > 0
+
+- name: Leave out hosts that are known to be dead
+  ansible.builtin.include_tasks: leave_out.yml
+  when: inventory_hostname in __valkey_declared.fleet.absent

@@ -1,16 +1,9 @@
 ---
-- name: Declare
-  ansible.builtin.import_tasks: declare.yml
+- name: Gather
+  ansible.builtin.import_tasks: gather.yml
 
-- name: Leave out hosts that are known to be dead
-  ansible.builtin.include_tasks: leave_out.yml
-  when: inventory_hostname in __valkey_declared.fleet.absent
-
-- name: Read the store
-  ansible.builtin.import_tasks: read_store.yml
-
-- name: Survey and judge
-  ansible.builtin.import_tasks: survey.yml
+- name: Judge
+  ansible.builtin.import_tasks: judge.yml
 
 - name: Show what will be done
   ansible.builtin.debug:
@@ -18,7 +11,6 @@
   changed_when: ansible_check_mode
   when: __valkey_todo.steps | length > 0
 
-- name: Write the store
-  ansible.builtin.include_tasks: write_store.yml
-  run_once: true
-  when: __valkey_plan.write_store
+- name: Prepare for the changes
+  ansible.builtin.include_tasks: prepare.yml
+  when: __valkey_plan.store.ca or __valkey_plan.store.secrets or __valkey_plan.retires

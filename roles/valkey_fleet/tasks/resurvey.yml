@@ -1,4 +1,4 @@
 ---
-- name: Look again at what was changed
-  ansible.builtin.include_tasks: survey.yml
-  when: __valkey_plan.applies and not ansible_check_mode
+- name: Look again at the nodes
+  ansible.builtin.include_tasks: again.yml
+  when: __valkey_plan.changes_nodes and not ansible_check_mode

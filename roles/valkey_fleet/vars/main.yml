@@ -1,8 +1,11 @@
 ---
 # The roles that will act on the plan. A role that is used alone narrows this to itself.
-__valkey_fleet_roles: "{{ __valkey_only | default(['server', 'tls', 'acl']) }}"
+__valkey_fleet_roles: "{{ __valkey_only | default(['server', 'tls', 'acl', 'topology']) }}"
 __valkey_fleet_declarations: "{{ ansible_play_batch | map('extract', hostvars, '__valkey_declared') }}"
+__valkey_fleet_surveys: "{{ ansible_play_batch | map('extract', hostvars, ['__valkey_survey', 'results']) }}"
 
-# Shorthands for all roles: this host's part of the plan, and the instance that a task file is about.
+# Shorthands for all roles. The last three are about the instance of __valkey_kind: the data server, or its Sentinel.
 __valkey_todo: "{{ __valkey_plan.hosts[inventory_hostname] }}"
-__valkey_instance: "{{ __valkey_declared.instances[__valkey_kind | default('server')] }}"
+__valkey_instance: "{{ __valkey_declared.instances[__valkey_kind | default(__valkey_starting) | default('server')] }}"
+__valkey_instance_todo: "{{ __valkey_todo.instances[__valkey_instance.kind] }}"
+__valkey_access: "{{ __valkey_declared | keyfleet.valkey.access(__valkey_secrets, __valkey_instance.kind) }}"

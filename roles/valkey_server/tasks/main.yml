@@ -3,7 +3,7 @@
   vars:
     __valkey_only: [server]
   block:
-    - name: Survey and judge
+    - name: Declare, survey and judge
       ansible.builtin.import_role:
         name: keyfleet.valkey.valkey_fleet
         rolespec_validate: false
@@ -20,10 +20,7 @@
         name: keyfleet.valkey.valkey_fleet
         tasks_from: resurvey
 
-    - name: Restart
-      ansible.builtin.import_tasks: restart.yml
-
-    - name: Prove
+    - name: Restart and prove
       ansible.builtin.import_role:
         name: keyfleet.valkey.valkey_fleet
-        tasks_from: prove
+        tasks_from: finish

@@ -1,12 +1,5 @@
 ---
-- name: Stop an instance that nothing uses, to take it over
-  ansible.builtin.systemd_service:
-    name: "{{ __valkey_todo.instances[__valkey_instance.kind].service }}"
-    state: stopped
-  become: true
-  when: __valkey_todo.instances[__valkey_instance.kind].stop
-
-- name: Keep the directories, the service and the operator account
+- name: Keep the directories, the service and the reserved accounts
   keyfleet.valkey.valkey_node:
     login_unix_socket: "{{ __valkey_instance.unix_socket }}"
     instance: "{{ __valkey_declared.instance }}"
@@ -19,8 +12,12 @@
     group: "{{ __valkey_declared.group }}"
     bin_dir: "{{ __valkey_declared.bin_dir }}"
     service: "{{ __valkey_instance.services }}"
-    lock_default: "{{ __valkey_declared.default_user == 'locked' }}"
+    lock_default: "{{ __valkey_instance.lock_default }}"
     record: "{{ __valkey_declared.record }}"
+    accounts: "{{ __valkey_access.accounts }}"
+    revoked_hashes: "{{ __valkey_access.revoked_hashes }}"
+    operator_step: "{{ __valkey_operator_step | default(omit) }}"
   become: true
-  register: __valkey_node
-  when: __valkey_todo.instances[__valkey_instance.kind].node
+  loop: "{{ __valkey_kinds }}"
+  loop_control:
+    loop_var: __valkey_kind

@@ -1,9 +1,6 @@
 ---
-- name: Restart {{ __valkey_turn.host }}
+- name: Restart one instance
   delegate_to: "{{ __valkey_turn.host }}"
-  become: true
-  vars:
-    __valkey_target: "{{ hostvars[__valkey_turn.host].__valkey_declared.instances[__valkey_turn.kind] }}"
   module_defaults:
     group/keyfleet.valkey.valkey: "{{ __valkey_target.login }}"
     keyfleet.valkey.valkey_info:
@@ -14,10 +11,14 @@
   block:
     - name: Wait until it may stop
       keyfleet.valkey.valkey_info:
-        wait:
-          seconds: "{{ __valkey_declared.fleet.timeout }}"
-          healthy: true
+        wait: "{{ __valkey_gate }}"
       register: __valkey_before
+
+    - name: Let a primary give way, or a Sentinel take its new directives
+      ansible.builtin.include_role:
+        name: keyfleet.valkey.valkey_topology
+        tasks_from: before_restart
+      when: __valkey_declared.topology.mode != 'standalone'
 
     - name: Restart the service
       ansible.builtin.systemd_service:
@@ -25,9 +26,12 @@
         state: restarted
         no_block: true
 
-    - name: Wait until it is back
+    - name: Wait until it is back and healthy
       keyfleet.valkey.valkey_info:
-        wait:
-          seconds: "{{ __valkey_declared.fleet.timeout }}"
-          replaces: "{{ __valkey_before.server.run_id }}"
-          healthy: true
+        wait: "{{ __valkey_gate | combine({'replaces': __valkey_before.server.run_id}) }}"
+
+    - name: Hand back
+      ansible.builtin.include_role:
+        name: keyfleet.valkey.valkey_topology
+        tasks_from: after_restart
+      when: __valkey_declared.topology.mode == 'replication'

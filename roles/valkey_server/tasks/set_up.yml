@@ -7,8 +7,17 @@
   ansible.builtin.include_tasks: account.yml
   when: __valkey_todo.account
 
+- name: Stop an instance that holds nothing, to set it up anew
+  ansible.builtin.systemd_service:
+    name: "{{ item }}"
+    state: stopped
+  become: true
+  loop: "{{ __valkey_todo.instances.values() | selectattr('stop') | map(attribute='service') }}"
+
 - name: Set up the node
   ansible.builtin.import_tasks: node.yml
+  vars:
+    __valkey_kinds: "{{ __valkey_todo.instances | dict2items | selectattr('value.node') | map(attribute='key') }}"
 
 - name: Set the directives
   ansible.builtin.import_tasks: settings.yml

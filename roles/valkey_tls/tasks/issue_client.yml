@@ -8,7 +8,7 @@
 - name: Read the store
   ansible.builtin.import_role:
     name: keyfleet.valkey.valkey_fleet
-    tasks_from: read_store
+    tasks_from: read_ca
 
 - name: Issue a client certificate
   run_once: true

@@ -46,7 +46,8 @@
     path: "{{ __valkey_instance.config_file }}"
     content: >-
       {{ lookup('ansible.builtin.template', __valkey_tls_template, template_vars={
-           'kind': 'server', 'files': __valkey_installed.files | default(__valkey_request.files)}) }}
+           'host': __valkey_declared, 'kind': 'server',
+           'files': __valkey_installed.files | default(__valkey_request.files)}) }}
   module_defaults:
     group/keyfleet.valkey.valkey: "{{ __valkey_instance.login }}"
   become: true

@@ -1,0 +1,23 @@
+---
+- name: Check the target
+  ansible.builtin.import_playbook: _require_hosts.yml
+
+- name: Restart the fleet, one instance at a time
+  hosts: "{{ valkey_target | default('valkey', true) }}"
+  gather_facts: false
+  strategy: linear
+  tasks:
+    - name: Declare, survey and judge
+      ansible.builtin.import_role:
+        name: keyfleet.valkey.valkey_fleet
+        rolespec_validate: false
+        public: true
+      vars:
+        __valkey_restart: all
+
+    - name: Restart
+      ansible.builtin.import_role:
+        name: keyfleet.valkey.valkey_fleet
+        tasks_from: finish
+      vars:
+        __valkey_restart: done

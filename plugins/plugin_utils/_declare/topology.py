@@ -1,0 +1,79 @@
+"""The valkey_topology_* variables of one host. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from ...module_utils._errors import KeyfleetError, did_you_mean
+from ...module_utils._sentinel.declared import parse_tuning
+
+_SENTINEL = ("sentinel",)
+_MODES_OF = {
+    "valkey_topology_primary": ("replication", "sentinel"),
+    "valkey_topology_replicas_per_shard": ("cluster",),
+    "valkey_topology_zone": ("cluster",),
+    "valkey_topology_bus_port": ("cluster",),
+    "valkey_topology_sentinels": _SENTINEL,
+    "valkey_topology_sentinel_name": _SENTINEL,
+    "valkey_topology_sentinel_port": _SENTINEL,
+    "valkey_topology_sentinel_quorum": _SENTINEL,
+    "valkey_topology_sentinel_settings": _SENTINEL,
+    "valkey_acl_sentinel_passwords": _SENTINEL,
+    "valkey_acl_replication_passwords": ("replication", "sentinel", "cluster"),
+}
+_TUNING = {"down-after-milliseconds": "10000", "failover-timeout": "60000", "parallel-syncs": "1"}
+
+
+def declare_topology(
+    variables: Mapping[str, Any], name: str, groups: Mapping[str, Collection[str]], unset: Collection[str]
+) -> dict[str, Any]:
+    """Return the topology as this host sees it. ``sentinel_port`` is None on a host that runs no Sentinel."""
+    mode = variables["valkey_topology_mode"]
+    for variable, modes in _MODES_OF.items():
+        if mode not in modes and variable not in unset and variables[variable] not in (None, [], {}):
+            raise KeyfleetError(
+                f"{variable} has no effect while valkey_topology_mode is {mode}. Remove it, or set the mode to "
+                f"{' or '.join(modes)}."
+            )
+    members = groups.get(variables["valkey_fleet_name"], ())
+    primary = variables["valkey_topology_primary"]
+    if primary and primary not in members:
+        raise KeyfleetError(
+            f"valkey_topology_primary: '{primary}' is not in the fleet.{did_you_mean(primary, members)}"
+        )
+    bus_port = variables["valkey_topology_bus_port"] or variables["valkey_tls_port"] + 10000
+    if mode == "cluster" and bus_port > 65535:
+        raise KeyfleetError("valkey_tls_port plus 10000 is no port for the cluster bus. Set valkey_topology_bus_port.")
+    sentinels = _sentinel_hosts(variables["valkey_topology_sentinels"], members, groups) if mode == "sentinel" else []
+    return {
+        "mode": mode,
+        "primary": primary,
+        "replicas_per_shard": variables["valkey_topology_replicas_per_shard"],
+        "zone": variables["valkey_topology_zone"],
+        "bus_port": bus_port,
+        "sentinel_name": variables["valkey_topology_sentinel_name"],
+        "sentinel_port": variables["valkey_topology_sentinel_port"] if name in sentinels else None,
+        "sentinel_count": len(sentinels),
+        "sentinels_absent": len(set(sentinels) & set(variables["valkey_fleet_absent"])),
+        "quorum": variables["valkey_topology_sentinel_quorum"] or len(sentinels) // 2 + 1,
+        "sentinel_settings": _tuning(variables["valkey_topology_sentinel_settings"]),
+    }
+
+
+def _sentinel_hosts(given: list[str], members: Collection[str], groups: Mapping[str, Collection[str]]) -> list[str]:
+    hosts = list(dict.fromkeys(host for word in given for host in groups.get(word, [word])))
+    for host in hosts:
+        if host not in members:
+            raise KeyfleetError(
+                f"valkey_topology_sentinels: '{host}' is not in the fleet, and a Sentinel runs beside a data server."
+                f"{did_you_mean(host, members)}"
+            )
+    return hosts if given else list(members)
+
+
+def _tuning(given: Mapping[Any, Any]) -> dict[str, str]:
+    try:
+        return {**_TUNING, **parse_tuning(given)}
+    except KeyfleetError as error:
+        raise KeyfleetError(str(error).replace("options", "valkey_topology_sentinel_settings", 1)) from None

@@ -1,0 +1,189 @@
+"""What valkey_topology has to do on each node, from the planners of each topology. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ...module_utils._cluster.nodes import ailment
+from .._topology.cluster import plan_cluster
+from .._topology.member import Member
+from .._topology.replication import current_primary, plan_replication
+from .._topology.sentinel import check_sentinels
+from .node import Data, Node
+from .passwords import LINK_ACCOUNT
+
+_MOST_PEERS = 24
+"""Checking every pair would be quadratic. Beyond this many, a node checks only its own targets and the first peers."""
+_FIXED_ONCE_LINKED = ("valkey_server_address", "valkey_tls_port", "valkey_topology_bus_port")
+
+
+def as_member(node: Node) -> Member:
+    server, topology = node.server, node.declared["topology"]
+    sentinel = node.instances.get("sentinel")
+    return Member(
+        name=node.name,
+        address=node.declared["address"],
+        port=node.declared["tls"]["port"],
+        bus_port=topology["bus_port"],
+        machine=node.host["machine"],
+        zone=topology["zone"],
+        running=server.serving,
+        has_data=server.has_data,
+        replication=server.survey["replication"],
+        cluster=server.survey["cluster"],
+        sentinel_port=topology["sentinel_port"],
+        sentinel=sentinel.survey["sentinel"] if sentinel else None,
+        set_up=server.managed,
+    )
+
+
+def refuse_topology(node: Node, nodes: Sequence[Node]) -> Iterator[str]:
+    """Yield the ways in which a declaration would break the links that a node has."""
+    server, mode = node.server, node.declared["topology"]["mode"]
+    record = server.survey["record"] or {}
+    seen = server.survey["replication"]
+    linked = bool(seen and (seen["primary"] or seen["replicas"])) or server.stored.get("cluster-enabled") == "yes"
+    if mode != "cluster" and server.stored.get("cluster-enabled") == "yes":
+        yield "This server is in cluster mode, which site never takes apart. Set valkey_topology_mode: cluster."
+    elif mode == "standalone" and linked and record.get("valkey_topology_mode", mode) != mode:
+        yield f"This server replicates. Set valkey_topology_mode: {record['valkey_topology_mode']}, or end its links."
+    elif linked and mode != "standalone":
+        for variable in _FIXED_ONCE_LINKED:
+            if record.get(variable) not in (None, node.declared["record"][variable]):
+                yield f"Peers know this node by {variable}: {record[variable]}. Keep that, or replace the node."
+    if "sentinel" not in node.instances and record.get("valkey_topology_sentinel_port") in node.host["listening"]:
+        yield (
+            "A Sentinel runs here but is no longer declared. Declare it again; or stop and disable its service, and "
+            "send SENTINEL RESET to the others, one at a time."
+        )
+    if node.becomes_cluster and server.in_service and not (server.has_data or node.declared["allow_restart"]):
+        yield "Cluster mode takes a restart of this empty server. Set valkey_server_allow_restart: true."
+    if server.managed and not server.running and not server.has_data and _feeds_data(node, nodes):
+        yield (
+            "This primary is stopped and has no data files, so starting it would empty its replicas. Promote one of "
+            "them with REPLICAOF NO ONE, point the others at it, and run again."
+        )
+
+
+def _feeds_data(node: Node, nodes: Sequence[Node]) -> bool:
+    own = {"host": node.declared["address"], "port": node.declared["tls"]["port"]}
+    follows = [other for other in nodes if (other.server.survey["replication"] or {}).get("primary") == own]
+    return any(other.server.has_data for other in follows)
+
+
+def plan_topology(nodes: Sequence[Node], whole: bool) -> dict[str, dict[str, Any]]:
+    """Return each host's part."""
+    topology = nodes[0].declared["topology"]
+    members = [as_member(node) for node in nodes]
+    joins: Data = {}
+    if topology["mode"] == "cluster":
+        joins = plan_cluster(members, replicas_per_shard=topology["replicas_per_shard"], whole=whole)
+    elif topology["mode"] != "standalone":
+        joins = plan_replication(members, first_primary=topology["primary"], whole=whole)
+    primary = None
+    if topology["mode"] == "sentinel":
+        machines = [member.machine for member in members if member.sentinel_port]
+        check_sentinels(topology["sentinel_count"], machines, topology["quorum"])
+        targets = ({"host": join["primary_host"], "port": join["primary_port"]} for join in joins.values())
+        primary = next(targets, None) or current_primary(members)
+    peers = _peers(members)
+    plans = {}
+    for node in nodes:
+        join, sentinel = joins.get(node.name, {}), node.instances.get("sentinel")
+        watching = bool(sentinel and (sentinel.survey["sentinel"] or {}).get(topology["sentinel_name"]))
+        links = {kind: each for kind, each in node.instances.items() if _link_is_due(node, kind, whole)}
+        moved = [kind for kind, each in links.items() if each.is_linked and each.rehearsal("link").get("login_changed")]
+        plan = {
+            "links": list(links),
+            "reconnects": [LINK_ACCOUNT[kind] for kind in moved],
+            "join": join,
+            "start_sentinel": bool(sentinel and (not sentinel.serving or not sentinel.survey["service"]["enabled"])),
+            "monitor": primary if sentinel and not watching else None,
+            "unwell": topology["mode"] != "standalone" and _is_unwell(node),
+        }
+        checks = plan["join"] or plan["monitor"] or plan["unwell"]
+        plans[node.name] = {**plan, "peers": _choose_peers(node, join, peers) if checks else []}
+    return plans
+
+
+def health_gates(nodes: Sequence[Node], *, missing: int) -> dict[str, dict[str, Any]]:
+    """Return valkey_info's ``wait`` by kind: these nodes are linked, and at most ``missing`` others are unwell."""
+    topology = nodes[0].declared["topology"]
+    sentinels = sum("sentinel" in node.instances for node in nodes)
+    view = {"name": topology["sentinel_name"], "peers": max(sentinels - 1, 0), "replicas": len(nodes) - 1}
+    # A link that fails shows in seconds. Only copying a large data set takes longer.
+    syncs = any(node.server.has_data for node in nodes)
+    gate = {"healthy": True, "seconds": nodes[0].declared["fleet"]["timeout"] if syncs else 30}
+    return {
+        "server": {**gate, "members": len(nodes), "missing": missing},
+        "sentinel": {**gate, "sentinel": view},
+    }
+
+
+def describe_topology(plan: Data) -> list[str]:
+    join = plan["join"]
+    steps = {
+        "start the Sentinel": plan["start_sentinel"],
+        **{f"set the {kind}'s login to its peers": True for kind in plan["links"]},
+        f"replicate {join.get('primary_host')}": "primary_host" in join,
+        f"claim the slots {', '.join(join.get('slots', []))}": "slots" in join,
+        "meet the cluster": "meet" in join,
+        f"replicate {join.get('replica_of', {}).get('host')} in the cluster": "replica_of" in join,
+        "monitor the primary": plan["monitor"],
+        "wait for its links to come up": plan["unwell"] and not join,
+    }
+    return [step for step, due in steps.items() if due]
+
+
+def _link_is_due(node: Node, kind: str, whole: bool) -> bool:
+    """During an overlap, a link that exists moves to the new password only once every node is known to accept it."""
+    instance = node.instances[kind]
+    if "link" not in instance.survey["rehearsal"] or not instance.drifts("link"):
+        return False
+    overlap = len(node.declared["accounts"][LINK_ACCOUNT[kind]]) > 1
+    return whole or not (overlap and instance.is_linked and instance.rehearsal("link").get("login_changed"))
+
+
+def _is_unwell(node: Node) -> bool:
+    seen, cluster = node.server.survey["replication"], node.server.survey["cluster"]
+    sentinel = node.instances["sentinel"].survey["sentinel"] if "sentinel" in node.instances else None
+    return bool(
+        (seen and seen["primary"] and not seen["link_up"])
+        or (cluster and cluster["state"] != "ok")
+        or any(not view["reachable"] for view in (sentinel or {}).values())
+    )
+
+
+def _peers(members: Sequence[Member]) -> list[dict[str, Any]]:
+    """Return the surveyed members, and then the healthy nodes that only their surveys know."""
+    names: dict[tuple[str, int], str | None] = {(member.address, member.port): member.name for member in members}
+    for member in members[:_MOST_PEERS]:
+        for known in (member.cluster or {}).get("nodes", []):
+            if not ailment(known) and known["address"]:
+                names.setdefault((known["hostname"] or known["address"], known["port"]), None)
+        if member.replication and (primary := member.replication["primary"]):
+            names.setdefault((primary["host"], primary["port"]), None)
+    return [{"host": host, "port": port, **({"name": name} if name else {})} for (host, port), name in names.items()]
+
+
+def _choose_peers(node: Node, join: Data, peers: Sequence[Data]) -> list[Data]:
+    targets = [*join.get("meet", []), join.get("replica_of", {}), {"host": join.get("primary_host")}]
+    hosts = {target.get("host") for target in targets}
+    chosen = [*peers[:_MOST_PEERS], *(peer for peer in peers[_MOST_PEERS:] if peer["host"] in hosts)]
+    return [peer for peer in chosen if peer.get("name") != node.name]
+
+
+def judge_trust(names: Sequence[str], results: Sequence[Data], addresses: Data) -> list[str]:
+    """Return who distrusts whom, from each node's handshakes with its peers. ``addresses`` names unsurveyed hosts."""
+    findings = []
+    for name, result in zip(names, results):
+        for peer in result.get("peers", []):
+            other = peer["name"] or addresses.get(peer["host"]) or f"{peer['host']}:{peer['port']}"
+            if peer["distrust"]:
+                who, whom = (name, other) if peer["distrust"] == "server" else (other, name)
+                findings.append((who, whom, f"{who} distrusts the certificate of {whom}. Run site on both."))
+            elif peer["problem"]:
+                advice = "Check valkey_server_address and the firewall."
+                findings.append((name, other, f"{name} cannot reach {other}: {peer['problem']}. {advice}"))
+    return list({(who, whom): text for who, whom, text in findings}.values())[:20]

@@ -1,0 +1,35 @@
+---
+- name: Declare and survey
+  ansible.builtin.import_role:
+    name: keyfleet.valkey.valkey_fleet
+    tasks_from: gather
+    public: true
+
+- name: Judge the rotation
+  ansible.builtin.set_fact:
+    __valkey_rotation: >-
+      {{ __valkey_fleet_declarations | keyfleet.valkey.judge_rotation(
+           __valkey_fleet_surveys,
+           members=groups[__valkey_declared.fleet.name],
+           secrets=__valkey_secrets,
+           check_mode=ansible_check_mode) }}
+  run_once: true
+
+- name: Refuse the step
+  ansible.builtin.fail:
+    msg: "{{ __valkey_rotation.errors | join('\n') }}"
+  run_once: true
+  when: __valkey_rotation.errors | length > 0
+
+- name: Take the step
+  ansible.builtin.include_tasks: rotation/{{ __valkey_action.do }}.yml
+  loop: "{{ [] if ansible_check_mode else __valkey_rotation.actions }}"
+  loop_control:
+    loop_var: __valkey_action
+    label: "{{ __valkey_action.do }}"
+
+- name: Summary
+  ansible.builtin.debug:
+    msg: "{{ __valkey_rotation.summary }}"
+  changed_when: ansible_check_mode and __valkey_rotation.actions | length > 0
+  run_once: true

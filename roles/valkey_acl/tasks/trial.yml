@@ -1,0 +1,28 @@
+---
+- name: Take passwords away on trial
+  any_errors_fatal: true
+  block:
+    - name: Watch for failed logins without the password
+      keyfleet.valkey.valkey_acl_rotation:
+        users: "{{ __valkey_trial }}"
+        since: "{{ __valkey_trial_since | default(omit, true) }}"
+        disconnect: "{{ __valkey_trial_disconnect | default('none') }}"
+        watch_seconds: "{{ __valkey_declared.watch_seconds }}"
+      module_defaults:
+        group/keyfleet.valkey.valkey: "{{ __valkey_instance.login }}"
+      become: true
+      loop: "{{ __valkey_trial_kinds }}"
+      loop_control:
+        loop_var: __valkey_kind
+      register: __valkey_evidence
+
+    - name: Refuse while a client still uses the password
+      ansible.builtin.fail:
+        msg: "{{ (__valkey_errors + [__valkey_advice]) | join('\n') }}"
+      vars:
+        __valkey_advice: The password is back on every node. Move these clients, then run again; for a leak, run revoke.
+        __valkey_errors: >-
+          {{ ansible_play_batch | keyfleet.valkey.witnesses(
+               ansible_play_batch | map('extract', hostvars, '__valkey_evidence'), 'failures') }}
+      run_once: true
+      when: __valkey_errors | length > 0

@@ -1,0 +1,14 @@
+---
+- name: Read generated passwords and revocations
+  keyfleet.valkey.valkey_secret:
+    path: "{{ __valkey_declared.store.path }}"
+    passphrase: "{{ __valkey_declared.store.passphrase | default(omit, true) }}"
+    names: "{{ __valkey_fleet_declarations | keyfleet.valkey.secret_names }}"
+    required: false
+  vars:
+    ansible_become: "{{ hostvars[inventory_hostname].__valkey_declared.store.become }}"
+  delegate_to: "{{ __valkey_declared.store.host }}"
+  run_once: true
+  check_mode: true
+  no_log: true
+  register: __valkey_secrets

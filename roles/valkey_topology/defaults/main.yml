@@ -1,0 +1,12 @@
+---
+valkey_topology_mode: standalone
+valkey_topology_primary:
+# __valkey_unset is never defined. It shows that a value is a mere default, which another mode may pass over.
+valkey_topology_replicas_per_shard: "{{ __valkey_unset | default(1) }}"
+valkey_topology_zone:
+valkey_topology_bus_port:
+valkey_topology_sentinels: []
+valkey_topology_sentinel_name: "{{ __valkey_unset | default(valkey_fleet_name) }}"
+valkey_topology_sentinel_port: "{{ __valkey_unset | default(26379) }}"
+valkey_topology_sentinel_quorum:
+valkey_topology_sentinel_settings: {}

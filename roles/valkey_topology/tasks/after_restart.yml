@@ -1,0 +1,8 @@
+---
+# Without Sentinel, clients know the primary by its address, so it takes its place back.
+- name: Change places again
+  ansible.builtin.import_tasks: change_places.yml
+  vars:
+    __valkey_from: "{{ __valkey_topology_successor }}"
+    __valkey_to: "{{ __valkey_host }}"
+  when: __valkey_topology_way == 'replication'

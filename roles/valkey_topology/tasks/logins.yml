@@ -1,0 +1,14 @@
+---
+- name: Set the server's login to its primary
+  keyfleet.valkey.valkey_replica:
+    path: "{{ __valkey_instance.config_file }}"
+    primary_user: keyfleet-replication
+    primary_password: "{{ __valkey_access.links['keyfleet-replication'] }}"
+  module_defaults:
+    group/keyfleet.valkey.valkey: "{{ __valkey_instance.login }}"
+  become: true
+  when: "'server' in __valkey_kinds"
+
+- name: Set the Sentinel's logins
+  ansible.builtin.import_tasks: sentinel.yml
+  when: "'sentinel' in __valkey_kinds"
