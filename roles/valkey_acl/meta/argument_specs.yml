@@ -1,0 +1,105 @@
+---
+# The roles parse these values themselves, in more forms than Ansible would admit: hence raw, and no choices.
+# After a change, run `make docs`.
+argument_specs:
+  main:
+    short_description: Keep ACL users and their passwords as declared
+    options:
+      valkey_acl_users:
+        type: raw
+        default: []
+        description: A list of users, each a mapping. An enabled one needs C(passwords), C(password_hashes) or
+          C(generate_password).
+        options:
+          name:
+            type: str
+            required: true
+            description: Up to 128 bytes, without spaces or quotes. C(default) and C(keyfleet-*) are reserved.
+          state:
+            type: str
+            default: present
+            description: C(present), or C(absent) to delete the user and close its connections.
+          enabled:
+            type: bool
+            default: true
+            description: Whether the user may log in. Disabling it closes its connections.
+          rules:
+            type: raw
+            description: What the user may do, starting from nothing, as a text or list in the syntax of
+              C(ACL SETUSER). Passwords, C(on), C(off), C(nopass), C(reset) and quotes are refused.
+          profile:
+            type: str
+            description: Ready rules, applied before C(rules). One of C(exporter) (metrics, without C(CONFIG GET)),
+              C(probe) (C(PING) alone) and C(replica) (a replica outside the fleet; it can copy all data).
+          passwords:
+            type: raw
+            description: A password, or a list of them. Each logs the user in, so declare two during an overlap.
+          password_hashes:
+            type: raw
+            description: A list of more passwords, as SHA-256 hashes in hexadecimal.
+          generate_password:
+            type: bool
+            default: false
+            description: Generate the password and keep it in the store, instead of declaring one.
+          can:
+            type: raw
+            description: A list of commands, such as C(SET app:1 x), that the rules must allow. C(ACL DRYRUN) proves
+              them, and nothing is executed.
+          cannot:
+            type: raw
+            description: A list of commands that the rules must deny, proved in the same way.
+          allow_admin:
+            type: bool
+            default: false
+            description: Consent to rules with which the user could take over the server, such as C(+@all).
+          allow_cutover:
+            type: bool
+            description:
+              - Consent to replacing all of this user's passwords at once.
+              - "Default: C(valkey_acl_allow_cutover)"
+          disconnect:
+            type: bool
+            default: false
+            description: Close the user's connections whenever it changes. Otherwise they stay logged in.
+          sentinel_discovery:
+            type: bool
+            default: false
+            description: In the mode C(sentinel), also let the user log in to the Sentinels to find the servers.
+      valkey_acl_default_user:
+        type: str
+        default: locked
+        description: What becomes of the user C(default). One of C(locked) (no login), C(password) (all rights, with
+          C(valkey_acl_default_passwords)), C(open) (no password; no C(ACL), C(FLUSHALL), C(FLUSHDB), C(KEYS) or admin
+          commands; refused with C(appendonly)) and C(unmanaged) (left as it is).
+      valkey_acl_default_passwords:
+        type: raw
+        default: []
+        description: A password, or a list of them, for C(default). Only with the choice C(password).
+      valkey_acl_purge:
+        type: bool
+        default: false
+        description: Delete users that are not declared, except C(default) and C(keyfleet-*). Otherwise they are
+          reported.
+      valkey_acl_allow_cutover:
+        type: bool
+        default: false
+        description: Consent to replacing all of a user's passwords at once, which locks out clients with an old one.
+      valkey_acl_min_password_length:
+        type: int
+        default: 12
+        description: The fewest characters that a declared password may have (1 to 1024).
+      valkey_acl_watch_seconds:
+        type: int
+        default: 10
+        description: Before a password goes for good, take it away for this many seconds, and put it back if logins
+          fail (0 to 3600). With C(0), C(site) makes no such trial.
+      valkey_acl_replication_passwords:
+        type: raw
+        default: []
+        description: A password, or a list of them, for the account that replicas log in as. Without one, it is
+          generated. Not in the mode C(standalone).
+      valkey_acl_sentinel_passwords:
+        type: raw
+        default: []
+        description: A password, or a list of them, for the account that Sentinels log in as. Without one, it is
+          generated. Only in the mode C(sentinel).

@@ -1,0 +1,87 @@
+---
+# The roles parse these values themselves, in more forms than Ansible would admit: hence raw, and no choices.
+# After a change, run `make docs`.
+argument_specs:
+  main:
+    short_description: Install, configure and start Valkey
+    options:
+      valkey_server_install:
+        type: bool
+        default: true
+        description: Install Valkey from the distribution's packages. With C(false), it must be in
+          C(valkey_server_bin_dir) already.
+      valkey_server_instance:
+        type: str
+        description: A name for one of several instances on a machine, each of which is an inventory host. Up to 40
+          letters, digits, C(.), C(_) and C(-); not C(default). It changes the default paths and service.
+      valkey_server_address:
+        type: str
+        description:
+          - The DNS name or IP address that peers and clients dial. It is always in the certificate.
+          - "Default: C(ansible_host), else the inventory name"
+      valkey_server_bind:
+        type: raw
+        default: ["*", "-::*"]
+        description: A list of IP addresses to listen on; C(*) is all IPv4 ones and C(::*) all IPv6 ones. A leading
+          C(-) makes one optional.
+      valkey_server_settings:
+        type: raw
+        default: {}
+        description: A mapping of valkey.conf directives. Those that the roles own, such as C(port), C(tls-*),
+          C(aclfile) and C(requirepass), are refused with the variable to set instead.
+      valkey_server_extra_settings:
+        type: raw
+        default: {}
+        description: More directives, merged over C(valkey_server_settings), as for one group or host.
+      valkey_server_allow_restart:
+        type: bool
+        default: false
+        description: Restart a data server that is in service when a change needs it. Otherwise the restart is
+          reported as pending.
+      valkey_server_allow_data_loss:
+        type: bool
+        default: false
+        description: Consent to restarting a server whose keys neither persistence nor a primary would bring back.
+      valkey_server_bin_dir:
+        type: str
+        default: /usr/bin
+        description: The directory of C(valkey-server). Another one needs C(valkey_server_install) set to C(false).
+      valkey_server_config_file:
+        type: str
+        description:
+          - The configuration file. Like the four paths below, it is absolute, has no spaces, quotes, C(%) or C($),
+            and lies outside C(/home), C(/root) and C(/tmp).
+          - "Default: C(/etc/valkey/valkey[-<instance>].conf)"
+      valkey_server_acl_file:
+        type: str
+        description:
+          - The file in which the server keeps its users.
+          - "Default: C(/etc/valkey/users[-<instance>].acl)"
+      valkey_server_data_dir:
+        type: str
+        description:
+          - The directory of snapshots and append-only files.
+          - "Default: C(/var/lib/valkey[/server-<instance>])"
+      valkey_server_log_file:
+        type: str
+        description:
+          - The server's log.
+          - "Default: C(/var/log/valkey/valkey-server[-<instance>].log)"
+      valkey_server_unix_socket:
+        type: str
+        description:
+          - The socket over which the roles manage the server.
+          - "Default: C(/run/valkey[-<instance>]/valkey.sock)"
+      valkey_server_service:
+        type: str
+        description:
+          - The data server's systemd service. If it does not exist, the role writes it.
+          - "Default: the package's, or C(valkey-server@<instance>)"
+      valkey_server_user:
+        type: str
+        default: valkey
+        description: The system account that the server runs as.
+      valkey_server_group:
+        type: str
+        default: valkey
+        description: That account's group.

@@ -1,0 +1,47 @@
+"""Declares a host from the roles' real defaults, without a play."""
+
+import functools
+
+import yaml
+from jinja2.nativetypes import NativeEnvironment
+
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare.host import Context, declare_host
+from tools.collection import ROOT
+from tools.reference import ROLES
+
+GROUPS = {"all": ["a", "b", "c", "vault"], "valkey": ["a", "b", "c"], "pair": ["a", "b"]}
+PLANTED = "planted-secret-4711"
+
+_compile = functools.cache(NativeEnvironment().from_string)
+
+
+@functools.cache
+def role_file(role, directory):
+    return yaml.safe_load((ROOT / "roles" / role / directory / "main.yml").read_text())
+
+
+def declare(in_awx=False, **given):
+    """Return the declaration of the host 'a'. The variables are named without valkey_."""
+    given = {f"valkey_{name}": value for name, value in given.items()}
+    private = role_file("valkey_server", "vars")
+    templates = {name: value for role in ROLES for name, value in role_file(role, "defaults").items()}
+    scope = {"inventory_hostname": "a", **templates, **given}
+    for name, value in {**private, **templates}.items():
+        if name not in given:
+            scope[name] = _compile(value).render(scope) if "{{" in str(value) else value
+    unset = [name for name, value in templates.items() if name not in given and "__valkey_unset" in str(value)]
+    return declare_host(scope, Context("a", "/inventory", GROUPS, unset, private["__valkey_server_platforms"], in_awx))
+
+
+def accepted(**given):
+    declared = declare(**given)
+    assert declared["errors"] == []
+    return declared
+
+
+def refusal(**given):
+    """Return the messages of a declaration that must be refused without showing a secret."""
+    declared = declare(**given)
+    assert declared["errors"]
+    assert PLANTED not in str(declared)
+    return " ".join(declared["errors"])
