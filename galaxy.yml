@@ -22,7 +22,9 @@ build_ignore:
   - "*.tar.gz"
   - "*ca.json"
   - "*secrets.json"
-  - venv
+  - "*venv*"
+  - env
+  - "*/env"
   - Makefile
   - molecule
   - pyproject.toml

@@ -62,7 +62,8 @@ def _declare(entry: Mapping[str, Any], variables: Mapping[str, Any]) -> tuple[De
         raise KeyfleetError(f"User '{name[:20]}...': the name is longer than {_LONGEST_NAME} bytes. Shorten it.")
     extras = _read_extras(name, entry, variables)
     options = {key: value for key, value in entry.items() if key not in _EXTRAS}
-    options.setdefault("allow_cutover", variables["valkey_acl_allow_cutover"])
+    if options.get("allow_cutover") is None:
+        options["allow_cutover"] = variables["valkey_acl_allow_cutover"]
     options["passwords"] = _strong(extras["passwords"], f"User '{name}'", variables)
     if extras["generate_password"]:
         if options["passwords"] or options.get("password_hashes"):

@@ -24,7 +24,7 @@ def text(value: Any) -> str:
 
 def matching(pattern: str, description: str) -> Parser:
     def parse(value: Any) -> str:
-        if isinstance(value, bool) or not re.fullmatch(pattern, str(value).strip()):
+        if value is None or isinstance(value, bool) or not re.fullmatch(pattern, str(value).strip()):
             raise ValueError(description)
         return str(value).strip()
 
@@ -107,10 +107,12 @@ def passwords(value: Any) -> list[str]:
     if isinstance(value, str):
         try:
             value = json.loads(value) if value.startswith("[") else [value]
-        except ValueError:
+        except (ValueError, RecursionError):
             value = [value]
     items = [] if value is None else value
-    if not isinstance(items, list) or not all(isinstance(item, str) and item.strip() for item in items):
+    if not isinstance(items, list) or not all(
+        isinstance(item, str) and item.lstrip("\ufeff").strip() for item in items
+    ):
         raise ValueError("a list of passwords, each in quotes and not empty")
     return list(dict.fromkeys(item.removeprefix("\ufeff").rstrip("\r\n") for item in items))
 
@@ -124,5 +126,5 @@ def _as_list(value: Any) -> list[Any]:
 def _from_text(value: Any) -> Any:
     try:
         return yaml.safe_load(value) if isinstance(value, str) else value
-    except (yaml.YAMLError, ValueError):
+    except Exception:  # For a bad tagged value PyYAML raises KeyError, AttributeError and more, quoting the text.
         raise ValueError("valid YAML or JSON") from None

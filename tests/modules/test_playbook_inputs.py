@@ -1,0 +1,135 @@
+"""Real playbook runs whose variables are judged before any host is contacted."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from ansible.parsing.vault import VaultLib, VaultSecret
+
+from tests.support.declare import PLANTED
+from tools.collection import COLLECTIONS
+
+SITE = "keyfleet.valkey.site"
+INVENTORY = """
+[valkey]
+a
+b
+[sessions]
+c valkey_fleet_name=sessions
+[all:vars]
+ansible_host=127.0.0.1
+ansible_port={port}
+"""
+UNDEFINED = f"""
+valkey_acl_users:
+  - {{name: one, passwords: [{PLANTED}]}}
+  - {{name: two, passwords: [{PLANTED}, "{{{{ vault_missing }}}}"]}}
+"""
+DECLARE = """
+- hosts: a
+  gather_facts: false
+  tasks:
+    - import_role: {name: keyfleet.valkey.valkey_fleet, tasks_from: declare}
+    - copy: {content: "{{ __valkey_declared | to_json }}", dest: "{{ inventory_dir }}/declared.json"}
+      delegate_to: localhost
+      no_log: true
+"""
+
+
+@pytest.fixture
+def play(work):
+    """play(*arguments, variables="") returns the exit status and output of a run that contacted no host."""
+
+    def run(*arguments, variables=""):
+        (work / "group_vars").mkdir(exist_ok=True)
+        (work / "group_vars" / "all.yml").write_text(variables)
+        (work / "ansible.cfg").write_text(f"[defaults]\nhome={work}/home\nremote_tmp={work}/home/remote\n")
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
+        done = subprocess.run(
+            [Path(sys.executable).with_name("ansible-playbook"), "-i", "hosts", "-vvv", "--diff", *arguments],
+            cwd=work,
+            env={**environment, "ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS)},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=120,
+            check=False,
+        )
+        output = done.stdout + done.stderr
+        assert "SSH" not in done.stdout
+        assert "UNREACHABLE" not in output
+        assert PLANTED not in output
+        assert not (work / ".valkey").exists()
+        return done.returncode, output
+
+    # Bound but not listening: the port is closed, and stays so.
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        (work / "hosts").write_text(INVENTORY.format(port=closed.getsockname()[1]))
+        yield run
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "message"),
+    [
+        (["-e", "valkey_target=valky"], "", "No host matches 'valky'"),
+        (["--limit", "c"], "", "No host matches 'valkey'"),
+        (["-e", "valkey_target=all"], "", "mixes the fleets sessions, valkey"),
+        ([], f"valkey_acl_user: [{{name: app, passwords: [{PLANTED}]}}]", "Did you mean 'valkey_acl_users'?"),
+        ([], UNDEFINED, "a, b: valkey_acl_users: 'vault_missing' is undefined"),
+    ],
+    ids=["no host", "no host within the limit", "mixed fleets", "misspelt", "undefined"],
+)
+def test_site_refuses(play, arguments, variables, message):
+    status, output = play(SITE, *arguments, variables=variables)
+    assert status == 2
+    assert message in output
+
+
+@pytest.mark.parametrize(("role", "validate"), [("valkey_acl", False), ("valkey_topology", True)])
+def test_a_role_used_alone_keeps_the_secret_too(play, work, role, validate):
+    """Ansible's own validation of valkey_acl would quote the file, as docs/variables.md warns."""
+    tasks = [{"include_role": {"name": f"keyfleet.valkey.{role}", "rolespec_validate": validate}}]
+    (work / "play.yml").write_text(json.dumps([{"hosts": "valkey", "gather_facts": False, "tasks": tasks}]))
+    status, output = play("play.yml", variables=UNDEFINED)
+    assert status == 2
+    assert "'vault_missing' is undefined" in output
+
+
+def test_vaulted_unsafe_and_text_forms_are_read(play, work):
+    (work / "vault").write_text("the vault password")
+    vaulted = VaultLib().encrypt(f"{PLANTED}{{{{", VaultSecret(b"the vault password")).decode()
+    variables = (
+        f"vault_app: !vault |\n{textwrap.indent(vaulted, '  ')}"
+        "valkey_tls_client_auth: Off\n"
+        "valkey_acl_users:\n"
+        "  - name: app\n"
+        "    rules: !unsafe '+get ~{#a}:*'\n"
+        "    passwords:\n"
+        "      - '{{ vault_app }}'\n"
+        f"      - !unsafe '{PLANTED}{{{{ 1 }}}}'\n"
+        f"valkey_fleet_passphrase: !vault |\n{textwrap.indent(vaulted, '  ')}"
+    )
+    extra = "valkey_acl_purge=false valkey_tls_port=7000 valkey_tls_sans=x.test,y.test valkey_topology_mode=Cluster"
+    (work / "play.yml").write_text(DECLARE)
+    status, output = play(
+        "play.yml", "--vault-password-file=vault", "-e", f"{extra} valkey_server_settings='hz: 20'", variables=variables
+    )
+    assert status == 0, output
+
+    declared = json.loads((work / "declared.json").read_text())
+    assert declared["users"][0]["passwords"] == [PLANTED + "{{", PLANTED + "{{ 1 }}"]
+    assert declared["users"][0]["options"]["rules"] == "+get ~{#a}:*"
+    assert declared["store"]["passphrase"] == PLANTED + "{{"
+    assert declared["store"]["path"] == str(work / ".valkey" / "valkey")
+    assert declared["purge"] is False
+    assert (declared["tls"]["port"], declared["tls"]["client_auth"]) == (7000, "disabled")
+    assert {"x.test", "y.test", "127.0.0.1"} <= set(declared["tls"]["names"])
+    assert declared["topology"]["mode"] == "cluster"
+    assert declared["instances"]["server"]["settings"]["hz"] == "20"
+    assert declared["unset"] == ["valkey_tls_plaintext_port", "valkey_acl_default_user"]
