@@ -1,0 +1,52 @@
+BIN := .venv/bin
+SCENARIO ?= default replication sentinel cluster
+KEYFLEET_QUICK_VERSION ?= 9.1
+
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.collections
+
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help venv setup lint-python lint unit quick modules molecule test demo demo-clean docs
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
+
+venv:
+	@tools/venv.sh
+	@$(BIN)/python -m tools.collection
+
+setup: venv ## Make .venv and fetch the Valkey builds that the tests run
+	$(BIN)/python -m tools.builds
+
+lint-python: venv
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lint: lint-python ## Run ruff, mypy, ansible-lint and module validation
+	$(BIN)/ansible-lint --offline
+	$(BIN)/python -m tools.validate_modules
+
+unit: venv ## Run the tests that need no server
+	$(BIN)/pytest tests/unit
+
+quick: lint-python setup ## Run ruff, mypy, and pytest on one Valkey version
+	KEYFLEET_VERSIONS=$(KEYFLEET_QUICK_VERSION) $(BIN)/pytest -n 2
+
+modules: setup ## Run all pytest suites, on every Valkey version
+	$(BIN)/pytest -n 2
+
+molecule: setup ## Run the Molecule scenarios in containers; SCENARIO=name picks one
+	set -e; for scenario in $(SCENARIO); do $(BIN)/molecule test -s $$scenario; done
+
+test: lint modules molecule ## Run everything
+
+demo: venv ## Start three hosts in containers and secure them
+	$(BIN)/python -m tools.demo
+
+demo-clean: venv ## Remove the demo's hosts
+	$(BIN)/python -m tools.demo --clean
+
+docs: venv ## Regenerate docs/variables.md
+	$(BIN)/python -m tools.reference
