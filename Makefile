@@ -42,7 +42,7 @@ molecule: setup ## Run the Molecule scenarios in containers; SCENARIO=name picks
 
 test: lint modules molecule ## Run everything
 
-demo: venv ## Start three hosts in containers and secure them
+demo: venv ## Start six hosts in containers and make them a secure cluster
 	$(BIN)/python -m tools.demo
 
 demo-clean: venv ## Remove the demo's hosts

@@ -44,7 +44,9 @@ def journal(name: str) -> list[str]:
         output = subprocess.run(command, capture_output=True, timeout=10, check=False).stdout
     except (OSError, subprocess.TimeoutExpired):
         return []
-    return [line for line in output.decode(errors="replace").splitlines() if f"{name}.service" not in line]
+    # Of systemd's own lines, only those about a start that never reached the server say anything.
+    lines = output.decode(errors="replace").splitlines()
+    return [line for line in lines if f"{name}.service" not in line or re.search(r"Failed at step|status=2\d\d", line)]
 
 
 def _show(name: str) -> Service:

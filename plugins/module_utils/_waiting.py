@@ -11,7 +11,7 @@ from pathlib import Path
 from ._errors import KeyfleetError
 
 _TAIL_BYTES = 65536
-_TROUBLE = re.compile(r" # |error|fail|fatal|denied|refused|unable|can't|cannot|^>>> ", re.IGNORECASE)
+_TROUBLE = re.compile(r" # |error|fail|fatal|denied|refused|unable|can't|cannot|status=|^>>> ", re.IGNORECASE)
 _NOISE = re.compile(r"overcommit|transparent huge|TCP backlog|ready to exit|requested shutdown", re.IGNORECASE)
 _PREFIX = re.compile(r"^\d+:[A-Z] .{20,32}? [#*.-] ")
 

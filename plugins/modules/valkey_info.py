@@ -207,7 +207,7 @@ cluster:
   returned: success
   type: dict
 sentinel:
-  description: By monitored name, a Sentinel's C(primary), C(quorum), and healthy C(replicas) and C(peers). Otherwise null.
+  description: By monitored name, a Sentinel's C(primary), C(quorum), healthy C(replicas) and C(peers). Else null.
   returned: success
   type: dict
 file:

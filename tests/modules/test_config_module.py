@@ -62,6 +62,15 @@ def test_settings_go_live_and_survive_a_rewrite_and_a_restart(make_server, versi
         assert not run("valkey_config", **options(server, settings=settings))["changed"]
 
 
+def test_defaults_that_a_rewrite_deletes_are_no_drift(make_server, version):
+    server = make_server(version, "port 0\n").start()
+    settings = {"bind": "* -::*", "primaryuser": "", "tls-ciphers": "", "availability-zone": "", "timeout": 0}
+    converge(server, settings=settings)
+    server.call("CONFIG", "REWRITE")
+    assert "bind " not in server.conf.read_text()
+    assert not run("valkey_config", **options(server.restart(), settings=settings))["changed"]
+
+
 def test_a_value_that_a_rewrite_would_damage_is_stored_intact_with_a_warning(make_server, version):
     server = make_server(version).start()
     result = converge(server, settings={"primaryauth": 'a"b\\n'})

@@ -6,9 +6,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from .catalogue import TEXT
 from .declared import Settings
 from .names import is_secret
 from .values import EVENTS, satisfies, satisfies_live
+
+_NAMED_BY_DEFAULT = {
+    "appenddirname",
+    "appendfilename",
+    "cluster-config-file",
+    "dbfilename",
+    "dir",
+    "proc-title-template",
+    "syslog-ident",
+}
+_UNWRITTEN = {"bind": "* -::*", **dict.fromkeys(TEXT - _NAMED_BY_DEFAULT, "")}
+"""Defaults whose lines CONFIG REWRITE deletes. For these, a missing line is no drift."""
 
 
 @dataclass
@@ -35,7 +48,7 @@ def file_differences(declared: Settings, stored: Mapping[str, str]) -> Settings:
     return {
         name: value
         for name, value in declared.items()
-        if (name in stored if value is None else not satisfies(name, stored.get(name), value))
+        if (name in stored if value is None else not satisfies(name, stored.get(name, _UNWRITTEN.get(name)), value))
     }
 
 

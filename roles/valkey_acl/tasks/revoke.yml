@@ -36,7 +36,7 @@
   keyfleet.valkey.valkey_acl_user:
     users: "{{ __valkey_declared | keyfleet.valkey.switched_off(__valkey_kind) }}"
   module_defaults:
-    group/keyfleet.valkey.valkey: "{{ __valkey_instance.login }}"
+    group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
   become: true
   loop: "{{ __valkey_declared.instances | list }}"
   loop_control:

@@ -2,15 +2,15 @@
 - name: Set the users
   ansible.builtin.import_tasks: users.yml
   vars:
-    __valkey_kinds: "{{ __valkey_todo.instances | dict2items | selectattr('value.users') | map(attribute='key') }}"
+    __valkey_kinds: "{{ __valkey_fleet_todo.instances | dict2items | selectattr('value.users') | map(attribute='key') }}"
 
 - name: Prove new passwords by logging in
   keyfleet.valkey.valkey_acl_rotation:
-    users: "{{ __valkey_access | keyfleet.valkey.evidence(__valkey_instance_todo.adding) }}"
+    users: "{{ __valkey_fleet_access | keyfleet.valkey.evidence(__valkey_fleet_instance_todo.adding) }}"
   module_defaults:
-    group/keyfleet.valkey.valkey: "{{ __valkey_instance.login }}"
+    group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
   become: true
-  loop: "{{ __valkey_todo.instances | dict2items | selectattr('value.adding') | map(attribute='key') }}"
+  loop: "{{ __valkey_fleet_todo.instances | dict2items | selectattr('value.adding') | map(attribute='key') }}"
   loop_control:
     loop_var: __valkey_kind
   when: not ansible_check_mode

@@ -9,7 +9,7 @@
         disconnect: "{{ __valkey_trial_disconnect | default('none') }}"
         watch_seconds: "{{ __valkey_declared.watch_seconds }}"
       module_defaults:
-        group/keyfleet.valkey.valkey: "{{ __valkey_instance.login }}"
+        group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
       become: true
       loop: "{{ __valkey_trial_kinds }}"
       loop_control:
@@ -18,7 +18,7 @@
 
     - name: Refuse while a client still uses the password
       ansible.builtin.fail:
-        msg: "{{ (__valkey_errors + [__valkey_advice]) | join('\n') }}"
+        msg: "{{ __valkey_errors | join('\n') }}\n{{ __valkey_advice }}"
       vars:
         __valkey_advice: The password is back on every node. Move these clients, then run again; for a leak, run revoke.
         __valkey_errors: >-

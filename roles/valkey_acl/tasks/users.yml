@@ -2,11 +2,11 @@
 - name: Reconcile the users
   keyfleet.valkey.valkey_acl_user:
     users: >-
-      {{ __valkey_access.users | selectattr('name', 'in', __valkey_names) if __valkey_names is defined
-         else __valkey_access.users }}
+      {{ __valkey_fleet_access.users | selectattr('name', 'in', __valkey_names) if __valkey_names is defined
+         else __valkey_fleet_access.users }}
     purge: "{{ __valkey_declared.purge and __valkey_names is not defined }}"
   module_defaults:
-    group/keyfleet.valkey.valkey: "{{ __valkey_instance.login }}"
+    group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
   become: true
   loop: "{{ __valkey_kinds }}"
   loop_control:

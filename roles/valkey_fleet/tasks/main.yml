@@ -7,9 +7,9 @@
 
 - name: Show what will be done
   ansible.builtin.debug:
-    msg: "{{ __valkey_todo.steps }}"
+    msg: "{{ __valkey_fleet_todo.steps }}"
   changed_when: ansible_check_mode
-  when: __valkey_todo.steps | length > 0
+  when: __valkey_fleet_todo.steps | length > 0
 
 - name: Prepare for the changes
   ansible.builtin.include_tasks: prepare.yml

@@ -1,12 +1,12 @@
 ---
 - name: Survey the node
   keyfleet.valkey.valkey_info:
-    login_unix_socket: "{{ __valkey_instance.login.login_unix_socket }}"
-    login_user: "{{ __valkey_instance.login.login_user }}"
-    login_password_file: "{{ __valkey_instance.login.login_password_file }}"
-    path: "{{ __valkey_instance.config_file }}"
-    service: "{{ __valkey_instance.services }}"
-    node_dir: "{{ __valkey_instance.node_dir }}"
+    login_unix_socket: "{{ __valkey_fleet_instance.login.login_unix_socket }}"
+    login_user: "{{ __valkey_fleet_instance.login.login_user }}"
+    login_password_file: "{{ __valkey_fleet_instance.login.login_password_file }}"
+    path: "{{ __valkey_fleet_instance.config_file }}"
+    service: "{{ __valkey_fleet_instance.services }}"
+    node_dir: "{{ __valkey_fleet_instance.node_dir }}"
     tls_dir: "{{ __valkey_declared.tls.dir }}"
     tls_name: "{{ __valkey_declared.address }}"
     bin_dir: "{{ __valkey_declared.bin_dir }}"
@@ -16,7 +16,7 @@
     users: []
     rehearse: >-
       {{ __valkey_declared | keyfleet.valkey.rehearsal(
-           access=__valkey_access,
+           access=__valkey_fleet_access,
            kind=__valkey_kind,
            trust=__valkey_store.trust | default(none),
            tls_directives=lookup('ansible.builtin.template', __valkey_tls_template, template_vars={

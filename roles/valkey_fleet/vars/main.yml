@@ -5,7 +5,7 @@ __valkey_fleet_declarations: "{{ ansible_play_batch | map('extract', hostvars, '
 __valkey_fleet_surveys: "{{ ansible_play_batch | map('extract', hostvars, ['__valkey_survey', 'results']) }}"
 
 # Shorthands for all roles. The last three are about the instance of __valkey_kind: the data server, or its Sentinel.
-__valkey_todo: "{{ __valkey_plan.hosts[inventory_hostname] }}"
-__valkey_instance: "{{ __valkey_declared.instances[__valkey_kind | default(__valkey_starting) | default('server')] }}"
-__valkey_instance_todo: "{{ __valkey_todo.instances[__valkey_instance.kind] }}"
-__valkey_access: "{{ __valkey_declared | keyfleet.valkey.access(__valkey_secrets, __valkey_instance.kind) }}"
+__valkey_fleet_todo: "{{ __valkey_plan.hosts[inventory_hostname] }}"
+__valkey_fleet_instance: "{{ __valkey_declared.instances[__valkey_kind | default(__valkey_starting) | default('server')] }}"
+__valkey_fleet_instance_todo: "{{ __valkey_fleet_todo.instances[__valkey_fleet_instance.kind] }}"
+__valkey_fleet_access: "{{ __valkey_declared | keyfleet.valkey.access(__valkey_secrets, __valkey_fleet_instance.kind) }}"

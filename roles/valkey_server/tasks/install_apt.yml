@@ -1,7 +1,7 @@
 ---
 - name: Install packages with apt
   ansible.builtin.apt:
-    name: "{{ __valkey_todo.packages.names }}"
+    name: "{{ __valkey_fleet_todo.packages.names }}"
     update_cache: true
     install_recommends: false
     # No service starts or restarts by itself: the stock one has no password.
@@ -13,4 +13,4 @@
     name: "{{ item }}"
     enabled: false
   become: true
-  loop: "{{ __valkey_todo.packages.unused_services }}"
+  loop: "{{ __valkey_fleet_todo.packages.unused_services }}"

@@ -1,5 +1,5 @@
 ---
 - name: Install packages with dnf
   ansible.builtin.dnf:
-    name: "{{ __valkey_todo.packages.names }}"
+    name: "{{ __valkey_fleet_todo.packages.names }}"
   become: true

@@ -1,4 +1,4 @@
 ---
 - name: Start the server
   ansible.builtin.include_tasks: start_instance.yml
-  when: __valkey_todo.apply.server and __valkey_instance_todo.start
+  when: __valkey_fleet_todo.apply.server and __valkey_fleet_instance_todo.start

@@ -2,25 +2,25 @@
 # The wait that follows ends, and quotes the server's log. systemd's would do neither.
 - name: Start and enable the service
   ansible.builtin.systemd_service:
-    name: "{{ __valkey_instance_todo.service }}"
-    state: "{{ omit if __valkey_instance_todo.stays_up else 'started' }}"
+    name: "{{ __valkey_fleet_instance_todo.service }}"
+    state: "{{ omit if __valkey_fleet_instance_todo.stays_up else 'started' }}"
     enabled: true
     no_block: true
   become: true
 
 - name: Finish the start
-  when: not __valkey_instance_todo.stays_up
+  when: not __valkey_fleet_instance_todo.stays_up
   block:
     - name: Wait until it serves
       keyfleet.valkey.valkey_info:
-        path: "{{ __valkey_instance.config_file }}"
-        service: "{{ __valkey_instance.services }}"
+        path: "{{ __valkey_fleet_instance.config_file }}"
+        service: "{{ __valkey_fleet_instance.services }}"
         settings: []
         users: []
         wait:
           seconds: "{{ __valkey_declared.fleet.timeout }}"
       module_defaults:
-        group/keyfleet.valkey.valkey: "{{ __valkey_instance.login }}"
+        group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
       become: true
 
     - name: Create the accounts of its peers
@@ -30,4 +30,4 @@
 
     - name: Turn the append-only file on, now that the snapshot is loaded
       ansible.builtin.import_tasks: settings.yml
-      when: __valkey_instance.kind == 'server' and 'appendonly' in __valkey_todo.settings.until_started
+      when: __valkey_fleet_instance.kind == 'server' and 'appendonly' in __valkey_fleet_todo.settings.until_started

@@ -1,4 +1,4 @@
 ---
 - name: Set up TLS
   ansible.builtin.include_tasks: set_up.yml
-  when: __valkey_todo.apply.tls
+  when: __valkey_fleet_todo.apply.tls

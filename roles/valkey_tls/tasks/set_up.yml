@@ -7,7 +7,7 @@
       renew_before_days: "{{ __valkey_declared.tls.renew_before_days }}"
       group: "{{ __valkey_declared.group }}"
       trust: "{{ __valkey_store.trust }}"
-      keep: "{{ __valkey_todo.tls.keep }}"
+      keep: "{{ __valkey_fleet_todo.tls.keep }}"
   block:
     - name: Keep the TLS files, and make a key and a request if one is due
       keyfleet.valkey.valkey_tls_node:
@@ -43,13 +43,13 @@
 
 - name: Set the TLS directives
   keyfleet.valkey.valkey_config:
-    path: "{{ __valkey_instance.config_file }}"
+    path: "{{ __valkey_fleet_instance.config_file }}"
     content: >-
       {{ lookup('ansible.builtin.template', __valkey_tls_template, template_vars={
            'host': __valkey_declared, 'kind': 'server',
            'files': __valkey_installed.files | default(__valkey_request.files)}) }}
   module_defaults:
-    group/keyfleet.valkey.valkey: "{{ __valkey_instance.login }}"
+    group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
   become: true
   # Check mode cannot know the files that it did not write.
-  when: not (ansible_check_mode and __valkey_todo.tls.files)
+  when: not (ansible_check_mode and __valkey_fleet_todo.tls.files)

@@ -3,17 +3,17 @@
   any_errors_fatal: true
   become: true
   vars:
-    __valkey_join: "{{ __valkey_todo.topology.join }}"
+    __valkey_join: "{{ __valkey_fleet_todo.topology.join }}"
   module_defaults:
     group/keyfleet.valkey.valkey: "{{ __valkey_declared.instances.server.login }}"
   block:
     - name: Shake hands with the peers
       keyfleet.valkey.valkey_info:
-        peers: "{{ __valkey_todo.topology.peers }}"
+        peers: "{{ __valkey_fleet_todo.topology.peers }}"
         settings: []
         users: []
       register: __valkey_handshakes
-      when: __valkey_todo.topology.peers | length > 0
+      when: __valkey_fleet_todo.topology.peers | length > 0
 
     - name: Refuse peers that do not trust each other
       ansible.builtin.fail:
@@ -30,7 +30,7 @@
 
     - name: Replicate the primary
       keyfleet.valkey.valkey_replica:
-        path: "{{ __valkey_instance.config_file }}"
+        path: "{{ __valkey_fleet_instance.config_file }}"
         primary_host: "{{ __valkey_join.primary_host }}"
         primary_port: "{{ __valkey_join.primary_port }}"
         wait_timeout: "{{ __valkey_declared.fleet.timeout }}"
@@ -56,8 +56,8 @@
     - name: Monitor the primary
       ansible.builtin.import_tasks: sentinel.yml
       vars:
-        __valkey_monitor: "{{ __valkey_todo.topology.monitor }}"
-      when: __valkey_todo.topology.monitor is not none
+        __valkey_monitor: "{{ __valkey_fleet_todo.topology.monitor }}"
+      when: __valkey_fleet_todo.topology.monitor is not none
 
     - name: Prove the links
       ansible.builtin.import_tasks: prove_links.yml

@@ -1,11 +1,11 @@
 ---
 - name: Set the server's login to its primary
   keyfleet.valkey.valkey_replica:
-    path: "{{ __valkey_instance.config_file }}"
+    path: "{{ __valkey_fleet_instance.config_file }}"
     primary_user: keyfleet-replication
-    primary_password: "{{ __valkey_access.links['keyfleet-replication'] }}"
+    primary_password: "{{ __valkey_fleet_access.links['keyfleet-replication'] }}"
   module_defaults:
-    group/keyfleet.valkey.valkey: "{{ __valkey_instance.login }}"
+    group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
   become: true
   when: "'server' in __valkey_kinds"
 

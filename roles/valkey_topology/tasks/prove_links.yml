@@ -2,12 +2,12 @@
 - name: Prove on each instance
   become: true
   module_defaults:
-    group/keyfleet.valkey.valkey: "{{ __valkey_instance.login }}"
+    group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
   block:
     # An open link goes on working with a wrong password, so those whose login has changed are closed.
     - name: Have links log in again
       keyfleet.valkey.valkey_acl_rotation:
-        users: "{{ __valkey_access | keyfleet.valkey.evidence(__valkey_reconnects) }}"
+        users: "{{ __valkey_fleet_access | keyfleet.valkey.evidence(__valkey_reconnects) }}"
         since: "{{ __valkey_reconnect_since | default(omit, true) }}"
         disconnect: "{{ 'older' if __valkey_reconnect_since | default(none) else 'all' }}"
         watch_seconds: 2
@@ -25,7 +25,7 @@
 
     - name: Wait until the links are up
       keyfleet.valkey.valkey_info:
-        path: "{{ __valkey_instance.config_file }}"
+        path: "{{ __valkey_fleet_instance.config_file }}"
         settings: []
         users: []
         wait: "{{ __valkey_gates[__valkey_kind] }}"

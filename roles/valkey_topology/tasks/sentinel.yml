@@ -8,9 +8,9 @@
     quorum: "{{ __valkey_declared.topology.quorum }}"
     options: "{{ __valkey_declared.topology.sentinel_settings }}"
     auth_user: keyfleet-sentinel
-    auth_password: "{{ __valkey_access.links['keyfleet-sentinel'] }}"
+    auth_password: "{{ __valkey_fleet_access.links['keyfleet-sentinel'] }}"
     sentinel_user: keyfleet-sentinel
-    sentinel_password: "{{ __valkey_access.links['keyfleet-sentinel'] }}"
+    sentinel_password: "{{ __valkey_fleet_access.links['keyfleet-sentinel'] }}"
     announce_host: "{{ __valkey_declared.address }}"
     announce_port: "{{ __valkey_declared.topology.sentinel_port }}"
     hostnames: true

@@ -3,7 +3,7 @@
   ansible.builtin.import_tasks: sentinel_file.yml
   vars:
     __valkey_owner: "{{ __valkey_declared }}"
-  when: not __valkey_todo.instances.sentinel.stays_up
+  when: not __valkey_fleet_todo.instances.sentinel.stays_up
 
 - name: Start it
   ansible.builtin.import_role:

@@ -5,7 +5,7 @@
       - name: "{{ __valkey_rotation.name }}"
     disconnect: all
   module_defaults:
-    group/keyfleet.valkey.valkey: "{{ __valkey_instance.login }}"
+    group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
   become: true
   loop: "{{ __valkey_rotation.kinds[inventory_hostname] }}"
   loop_control:

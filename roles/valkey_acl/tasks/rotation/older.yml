@@ -8,7 +8,7 @@
           - name: "{{ __valkey_rotation.name }}"
         since: "{{ __valkey_secrets.rotations[__valkey_rotation.name].since }}"
       module_defaults:
-        group/keyfleet.valkey.valkey: "{{ __valkey_instance.login }}"
+        group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
       become: true
       loop: "{{ __valkey_rotation.kinds[inventory_hostname] }}"
       loop_control:
@@ -17,7 +17,7 @@
 
     - name: Name them, and refuse unless they may be closed
       ansible.builtin.debug:
-        msg: "{{ __valkey_errors + [__valkey_action.advice] }}"
+        msg: "{{ [__valkey_errors, __valkey_action.advice] | flatten }}"
       vars:
         __valkey_errors: >-
           {{ ansible_play_batch | keyfleet.valkey.witnesses(

@@ -1,9 +1,9 @@
 ---
 - name: Prove each password by logging in
   keyfleet.valkey.valkey_acl_rotation:
-    users: "{{ __valkey_access | keyfleet.valkey.evidence([__valkey_rotation.name]) }}"
+    users: "{{ __valkey_fleet_access | keyfleet.valkey.evidence([__valkey_rotation.name]) }}"
   module_defaults:
-    group/keyfleet.valkey.valkey: "{{ __valkey_instance.login }}"
+    group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
   become: true
   loop: "{{ __valkey_rotation.kinds[inventory_hostname] }}"
   loop_control:

@@ -1,0 +1,166 @@
+"""A six-node cluster, through its life. The tests build on each other."""
+
+from collections import Counter
+
+from valkey.cluster import ValkeyCluster
+
+from tests.support.certificates import assert_under
+from tests.support.rotation import assert_no_system_denial, assert_refused, rotate, rotate_every_account
+from tests.support.servers import wait_until
+from tests.support.traffic import Traffic
+
+NODES = [f"node{number}" for number in range(1, 7)]
+LATE = {"node7": {"valkey_topology_zone": "east"}}
+
+
+def connect(fleet, password, seed="node6"):
+    options = {"username": "app", "password": password, "socket_timeout": 5, "lib_name": None, "lib_version": None}
+    return ValkeyCluster(fleet.address(seed), 6379, **options, **fleet.tls())
+
+
+def writer(fleet, seed="node6"):
+    """A write is acknowledged once a replica has it."""
+
+    def write(password, key):
+        with connect(fleet, password, seed) as cluster:
+            node = cluster.get_valkey_connection(cluster.get_node_from_key(key))
+            return node.pipeline(transaction=False).set(key, "x").wait(1, 1000).execute()[1] > 0
+
+    return write
+
+
+def layout(fleet, node="node6"):
+    """Each host's primary, or its slots, as one node sees them."""
+    hosts = {fleet.address(host): host for host in fleet.hosts.containers}
+    rows = [line.split() for line in fleet.cli(node, "cluster nodes").splitlines()]
+    names = {row[0]: hosts[row[1].split(":")[0]] for row in rows}
+    return {names[row[0]]: names.get(row[3]) or " ".join(row[8:]) for row in rows}
+
+
+def primaries(fleet, node="node6"):
+    return sorted(host for host, value in layout(fleet, node).items() if value[:1].isdigit())
+
+
+def assert_all_there(fleet, keys):
+    with connect(fleet, fleet.password("app")) as cluster:
+        assert None not in cluster.mget_nonatomic(keys)
+
+
+def test_slots_are_even_and_replicas_are_in_the_other_zone(fleet):
+    seen = layout(fleet)
+    ranges = [seen[host].split("-") for host in primaries(fleet)]
+    assert sorted(int(last) - int(first) + 1 for first, last in ranges) == [5461, 5461, 5462]
+    pairs = [(host, seen[host]) for host in NODES if seen[host] in NODES]
+    assert sorted(primary for _replica, primary in pairs) == primaries(fleet)
+    assert all((replica <= "node3") != (primary <= "node3") for replica, primary in pairs)
+
+
+def test_every_link_is_mutual_tls_and_a_cluster_client_works(fleet):
+    for node in NODES:
+        assert_under(fleet, node, fleet.store / "ca.crt")
+        assert_under(fleet, node, fleet.store / "ca.crt", port=16379)
+        assert fleet.cli(node, "config get port").split()[1] == "0"
+    keys = [f"app:{number}" for number in range(30)]
+    assert all(writer(fleet)(fleet.password("app"), key) for key in keys)
+    assert_all_there(fleet, keys)
+    assert "user=keyfleet-replication" in fleet.cli(primaries(fleet)[0], "client list type replica")
+
+
+def test_a_second_run_is_within_the_budget(fleet):
+    result = fleet.play("site")
+    assert result.changed == set()
+    assert result.executions(fleet.address("node1")) == 1
+    assert "3 shards on 6 nodes" in result.text
+
+
+def test_layouts_that_cannot_work_are_refused(fleet):
+    assert (
+        "Set valkey_topology_mode: cluster"
+        in fleet.play(
+            "site",
+            "--limit=node1",
+            code=2,
+            valkey_topology_mode="standalone",
+            hosts={"node1": {"valkey_topology_zone": None}},
+        ).text
+    )
+    assert "Peers know this node" in fleet.play("site", "--limit=node1", code=2, valkey_topology_bus_port=17000).text
+
+
+def test_every_account_rotates_without_a_failed_login(fleet):
+    rotate_every_account(fleet, NODES, writer(fleet), ["keyfleet-replication"])
+
+
+def test_a_failover_works_and_stays_and_a_rotation_waits_for_the_lost_node(fleet):
+    lost = primaries(fleet)[0]
+    others = [node for node in NODES if node != lost]
+    old = fleet.password("app")
+    fleet.power_off(lost)
+    with Traffic(writer(fleet), old):
+        wait_until(lambda: lost not in primaries(fleet), "the failover", 60)
+    promoted = primaries(fleet)
+    wait_until(lambda: all("state:ok" in fleet.cli(node, "cluster info") for node in others), "the cluster")
+    with connect(fleet, old) as cluster:
+        assert all(cluster.set(f"app:{number}", "after") for number in range(30))
+    assert_no_system_denial(fleet, others)
+
+    result = rotate(fleet, "app", "add", code=4)
+    assert f"{lost} did not take part" in result.text
+    assert "Clients may move" not in result.text
+    assert "needs the whole fleet" in rotate(fleet, "app", "remove", code=4).text
+
+    fleet.power_on(lost)
+    wait_until(lambda: fleet.info(lost).get("master_link_status") == "up", "the old primary to follow", 60)
+    assert "Clients may move now" in rotate(fleet, "app", "add").text
+    assert fleet.play("site").changed == set()
+    assert primaries(fleet) == promoted
+    rotate(fleet, "app", "remove")
+    assert_refused(fleet, NODES, "app", old)
+
+
+def test_a_rolling_restart_loses_no_acknowledged_write(fleet):
+    processes = {node: fleet.info(node)["run_id"] for node in NODES}
+    before = primaries(fleet)
+    with Traffic(writer(fleet), fleet.password("app")) as traffic:
+        fleet.play("site", valkey_server_allow_restart=True, valkey_server_extra_settings={"tcp-backlog": 300})
+    started = {node: fleet.info(node) for node in NODES}
+    assert all(started[node]["run_id"] != processes[node] for node in NODES)
+    youngest = sorted(NODES, key=lambda node: int(started[node]["uptime_in_seconds"]))[:3]
+    assert sorted(youngest) == before
+    assert not set(primaries(fleet)) & set(before)
+    assert len(traffic.acknowledged) > 20
+    assert traffic.failed_logins == []
+    assert_all_there(fleet, traffic.acknowledged)
+
+
+def test_a_host_with_data_is_refused_and_keeps_it(fleet):
+    standalone = {"node7": {"valkey_topology_mode": "standalone"}}
+    fleet.play("site", "--limit=node7", hosts=standalone)
+    fleet.cli("node7", "set precious data")
+    result = fleet.play("site", code=2, hosts=LATE, valkey_server_allow_restart=True)
+    assert "node7 holds keys" in result.text
+    assert result.changed == set()
+    assert fleet.cli("node7", "getdel precious") == "data"
+
+
+def test_distrust_is_named_and_then_the_host_joins_the_smallest_shard(fleet):
+    before = layout(fleet)
+    doubter = next(node for node in NODES if before[node] in NODES)
+    fleet.shell(
+        doubter,
+        "/opt/valkey/bin/openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -config /dev/null -nodes "
+        "-subj /CN=other -keyout /dev/null -out /etc/other.crt; "
+        "keyfleet-cli config set tls-ca-cert-file /etc/other.crt",
+    )
+    fleet.members.update(LATE)
+    limit = f"--limit=node7,{','.join(primaries(fleet))}"
+    result = fleet.play("site", limit, code=2, valkey_server_allow_restart=True)
+    assert f"{doubter} distrusts the certificate of node7" in result.text
+    assert layout(fleet) == before
+
+    fleet.play("site")
+    after = layout(fleet)
+    assert {node: after[node] for node in NODES} == before
+    assert sorted(Counter(value for value in after.values() if value in NODES).values()) == [1, 1, 2]
+    assert after["node7"] > "node3" or all(primary <= "node3" for primary in primaries(fleet))
+    assert fleet.call("node7", "app", fleet.password("app"), "PING") == "PONG"

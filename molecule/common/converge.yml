@@ -1,0 +1,3 @@
+---
+- name: Secure the fleet
+  ansible.builtin.import_playbook: keyfleet.valkey.site

@@ -1,0 +1,16 @@
+---
+- name: Create the test hosts
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: Run the container engine
+      ansible.builtin.command:
+        argv:
+          - "{{ ansible_playbook_python }}"
+          - -m
+          - tools.hosts
+          - up
+          - "{{ lookup('ansible.builtin.env', 'MOLECULE_SCENARIO_NAME') }}"
+          - "{{ machine_count }}"
+        chdir: "{{ playbook_dir }}/../.."
+      changed_when: true

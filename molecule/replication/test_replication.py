@@ -1,0 +1,109 @@
+"""Plain replication, several instances on a machine, and passwords from inventory. The tests build on each other."""
+
+import pytest
+from valkey.exceptions import AuthenticationError
+
+from tests.support.servers import wait_until
+from tests.support.traffic import Traffic
+
+PLACES = {"first": ("node1", "--instance first", 7001), "second": ("node1", "--instance second", 7002)}
+PLACES["node2"] = ("node2", "", 6379)
+APP = "canary \"app\" 'x' #$\\ é"
+OLD, NEW = "canary first 'replication' #$ é", 'canary "second" \\ replication'
+
+
+def cli(fleet, name, command):
+    machine, options, _port = PLACES[name]
+    return fleet.cli(machine, f"{options} {command}")
+
+
+def info(fleet, name):
+    return fleet.info(*PLACES[name][:2])
+
+
+def call(fleet, name, *login_and_command):
+    return fleet.call(PLACES[name][0], *login_and_command, port=PLACES[name][2])
+
+
+def writer(fleet):
+    def write(password, key):
+        with fleet.client("node1", "app", password, port=7001) as client:
+            return client.pipeline(transaction=False).set(key, "x").wait(1, 1000).execute()[1] > 0
+
+    return write
+
+
+def test_instances_replicate_and_the_stock_service_is_off(fleet):
+    assert [info(fleet, name)["role"] for name in PLACES] == ["master", "slave", "slave"]
+    assert writer(fleet)(APP, "app:1")
+    for name in PLACES:
+        wait_until(lambda name=name: call(fleet, name, "app", APP, "GET", "app:1") == "x", "the key")
+    assert fleet.shell("node1", "systemctl is-enabled valkey-server valkey-server@first", check=False).split() == [
+        "disabled",
+        "enabled",
+    ]
+
+
+def test_colliding_ports_and_paths_are_refused(fleet):
+    result = fleet.play("site", code=2, hosts={"second": {"valkey_tls_port": 7001}})
+    assert "first, second: On one machine, port 7001 would be used twice" in result.text
+    result = fleet.play("site", "--limit=second", code=2, hosts={"second": {"valkey_server_instance": "first"}})
+    assert "This instance belongs to first" in result.text
+
+
+def test_a_declared_system_password_rotates_in_order_inside_site(fleet):
+    def site(passwords, *arguments, **options):
+        return fleet.play("site", *arguments, valkey_acl_replication_passwords=passwords, **options)
+
+    def history():
+        return [
+            [info(fleet, name)[field] for field in ("run_id", "sync_full", "acl_access_denied_auth")] for name in PLACES
+        ]
+
+    before, link = history(), cli(fleet, "first", "client list type replica").split()[0]
+    assert "A whole run moves it" in site([OLD, NEW], "--limit=second").text
+    assert cli(fleet, "second", "config get primaryauth").split("\n")[1] == OLD
+    assert "allow_cutover" in site([NEW], code=2).text
+    site([NEW, OLD])
+    assert "Some links may still log in" in site([NEW], code=2).text
+    site([OLD, NEW])
+    assert link not in cli(fleet, "first", "client list type replica").split()
+    fleet.variables["valkey_acl_replication_passwords"] = [NEW]
+    fleet.play("site")
+    assert history() == before
+    assert call(fleet, "first", "keyfleet-replication", NEW, "PING") == "PONG"
+    with pytest.raises(AuthenticationError):
+        call(fleet, "first", "keyfleet-replication", OLD, "PING")
+
+
+def test_a_rolling_restart_without_persistence_loses_nothing_and_hands_back(fleet):
+    processes = [info(fleet, name)["run_id"] for name in PLACES]
+    for name in PLACES:
+        cli(fleet, name, "config rewrite")
+    with Traffic(writer(fleet), APP) as traffic:
+        fleet.play("restart")
+    assert not {info(fleet, name)["run_id"] for name in PLACES} & set(processes)
+    assert [info(fleet, name)["role"] for name in PLACES] == ["master", "slave", "slave"]
+    assert len(traffic.acknowledged) > 20
+    assert None not in call(fleet, "first", "app", APP, "MGET", "app:1", *traffic.acknowledged)
+
+
+def test_a_node_with_data_is_not_made_a_replica(fleet):
+    cli(fleet, "node2", "replicaof no one")
+    cli(fleet, "node2", "set precious data")
+    assert "There is data on node2" in fleet.play("site", code=2).text
+    assert cli(fleet, "node2", "get precious") == "data"
+    cli(fleet, "node2", "flushall")
+    fleet.play("site")
+    assert cli(fleet, "node2", "get app:1") == "x"
+
+
+def test_a_revoked_password_stays_revoked_although_it_is_declared(fleet):
+    fleet.play("revoke", valkey_acl_username="app")
+    assert fleet.play("site").changed == set()
+    users = [{"name": "app", "rules": "+get ~*", "passwords": [APP, "canary-after-the-leak"]}]
+    fleet.play("site", valkey_acl_users=users)
+    for name in PLACES:
+        assert call(fleet, name, "app", "canary-after-the-leak", "GET", "app:1") == "x"
+        with pytest.raises(AuthenticationError):
+            call(fleet, name, "app", APP, "GET", "app:1")

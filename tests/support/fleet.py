@@ -1,0 +1,148 @@
+"""A Molecule scenario's hosts: playbooks run against them, and real clients judge them from outside."""
+
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from tests.support.servers import raw_client, wait_until
+from tools.collection import COLLECTIONS, ROOT
+from tools.engine import engine
+from tools.hosts import Hosts
+
+BIN = Path(sys.executable).parent
+# Every password and passphrase that a test declares starts like this.
+CANARY = "canary"
+
+
+@dataclass
+class Run:
+    code: int
+    output: str
+
+    @property
+    def changed(self):
+        """The hosts that reported a change."""
+        return {host for host, count in re.findall(r"^(\S+) +: ok=\d+ +changed=(\d+)", self.output, re.M) if int(count)}
+
+    @property
+    def text(self):
+        """The output without the line breaks that its layout adds."""
+        return " ".join(self.output.split())
+
+    def executions(self, address):
+        """How many modules ran on a host."""
+        return len(re.findall(rf"^<{re.escape(address)}> SSH: EXEC .*python", self.output, re.M))
+
+
+class Fleet:
+    def __init__(self, scenario):
+        self.hosts = Hosts(scenario)
+        self.directory = self.hosts.directory
+        self.store = self.directory / ".valkey" / "valkey"
+        self.inventory = ROOT / "molecule" / scenario / "inventory.yml"
+        self.bundle = self.directory / "client"
+        self.variables = {}
+        """Group variables for every later run, over the scenario's inventory."""
+        self.members = {}
+        """Hosts to add to the group in every later run, with their variables."""
+        self.secrets = {"PRIVATE KEY"}
+
+    def address(self, host):
+        return self.hosts.address(host)
+
+    def play(self, playbook, *arguments, code=0, hosts=None, collections=COLLECTIONS, **variables):
+        """Run a playbook with -vvv --diff, and fail if it ends otherwise than expected or prints a secret."""
+        overrides = self.directory / "overrides.yml"
+        group = {"hosts": {**self.members, **(hosts or {})}, "vars": {**self.variables, **variables}}
+        overrides.write_text(yaml.safe_dump({"valkey": group}))
+        name = playbook if isinstance(playbook, Path) else f"keyfleet.valkey.{playbook}"
+        inventories = [f"--inventory={path}" for path in (self.hosts.inventory, self.inventory, overrides)]
+        environment = {key: value for key, value in os.environ.items() if not key.startswith("ANSIBLE_")}
+        done = subprocess.run(
+            [BIN / "ansible-playbook", "-vvv", "--diff", "--forks=8", *inventories, name, *arguments],
+            env={**environment, "ANSIBLE_COLLECTIONS_PATH": str(collections)},
+            cwd=self.directory,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=600,
+        )
+        log = self.directory / "last.log"
+        log.write_text(done.stdout)
+        errors = "\n".join(re.findall(r"^\[ERROR\].*(?:\n[^\n]+)*", done.stdout, re.M)[:3])
+        assert done.returncode == code, f"{playbook} ended with {done.returncode}; see {log}\n{errors[:3000]}"
+        self._learn_secrets(group)
+        leaked = [secret[:12] for secret in (CANARY, *self.secrets) if secret in done.stdout]
+        assert not leaked, f"secrets in {log}"
+        assert "Traceback" not in done.stdout
+        return Run(done.returncode, done.stdout)
+
+    def _learn_secrets(self, group):
+        declared = re.findall(rf"{CANARY}[\w-]+", json.dumps(group) + self.inventory.read_text())
+        generated = [entry.get(key) for entry in self.stored_secrets().values() for key in ("current", "next")]
+        for password in filter(None, (*declared, *generated)):
+            self.secrets |= {password, hashlib.sha256(password.encode()).hexdigest()}
+
+    def stored_secrets(self):
+        path = self.store / "secrets.json"
+        return json.loads(path.read_text())["secrets"] if path.exists() else {}
+
+    def password(self, name, which="current"):
+        return self.stored_secrets()[name][which]
+
+    def shell(self, host, script, check=True):
+        """Run a script as root on a host, behind the collection's back."""
+        command = [*engine(), "exec", self.hosts.containers[host], "sh", "-ec", script]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        assert not (check and done.returncode), f"{script}: {done.stdout}{done.stderr}"
+        return done.stdout.strip()
+
+    def cli(self, host, command):
+        return self.shell(host, f"keyfleet-cli {command}")
+
+    def info(self, host, options=""):
+        return dict(line.split(":", 1) for line in self.cli(host, f"{options} info").splitlines() if ":" in line)
+
+    def operator_password(self, host, kind="server"):
+        password = self.shell(host, f"cat /etc/keyfleet/default/{kind}/operator.password")
+        self.secrets |= {password, hashlib.sha256(password.encode()).hexdigest()}
+        return password
+
+    def denials(self, host, options=""):
+        """The user names in a server's ACL LOG."""
+        return {entry["username"] for entry in json.loads(self.cli(host, f"{options} --json acl log 128"))}
+
+    def power_off(self, host):
+        subprocess.run([*engine(), "kill", self.hosts.containers[host]], check=True, capture_output=True)
+
+    def power_on(self, host):
+        subprocess.run([*engine(), "start", self.hosts.containers[host]], check=True, capture_output=True)
+        self.hosts.wait_for_ssh(host)
+        self.await_server(host)
+
+    def await_server(self, host, options=""):
+        wait_until(lambda: self.shell(host, f"keyfleet-cli {options} ping", check=False) == "PONG", host, 60)
+
+    def tls(self, certificate=True):
+        """Options for valkey-py, with the files that issue_client wrote."""
+        if not self.bundle.exists():
+            self.play("issue_client", valkey_output_dir=str(self.bundle))
+        own = {"ssl_certfile": str(self.bundle / "client.crt"), "ssl_keyfile": str(self.bundle / "client.key")}
+        trust = {"ssl": True, "ssl_ca_certs": str(self.bundle / "ca.crt"), "ssl_check_hostname": True}
+        return {**trust, **(own if certificate else {})}
+
+    def client(self, host, username=None, password=None, port=6379, **options):
+        options = {**self.tls(), **options}
+        return raw_client(host=self.address(host), port=port, username=username, password=password, **options)
+
+    def call(self, host, username, password, *command, **options):
+        with self.client(host, username, password, **options) as client:
+            return client.execute_command(*command)
