@@ -120,6 +120,7 @@ class Hosts:
             *systemd,
             *limits(),
             *(f"--volume={source}:{target}:ro" for source, target in mounts.items()),
+            *(f"--add-host=node{number}.test:{self.address(f'node{number}')}" for number in range(1, 10)),
             f"--name={self.network}-{name}",
             f"--hostname={name}",
             f"--network={self.network}",

@@ -30,12 +30,13 @@ PLAYBOOK_INPUTS = {
         "Close the user's connections that may have logged in with the password that is going.",
     ),
     "valkey_output_dir": (
-        "`issue_client`",
+        "`issue_client`, `rotate_password`",
         "`.valkey/<fleet name>.clients/<user>`",
-        "Where `ca.crt`, `client.crt` and `client.key` go. A relative path starts as that of the store does.",
+        "Where `ca.crt`, `client.crt` and `client.key` go; if it is given, also a new password, as `<user>.password`. "
+        "A relative path starts as that of the store does.",
     ),
-    "valkey_output_host": ("`issue_client`", "the controller", "The inventory host on which they are made and kept."),
-    "valkey_output_become": ("`issue_client`", "`false`", "Use `become` to write them."),
+    "valkey_output_host": ("`issue_client`, `rotate_password`", "the controller", "The inventory host that has it."),
+    "valkey_output_become": ("`issue_client`, `rotate_password`", "`false`", "Use `become` to write there."),
 }
 
 _INTRODUCTION = """\

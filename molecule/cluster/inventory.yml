@@ -17,3 +17,4 @@ valkey:
       - name: app
         rules: "+@read +@write -@dangerous +ping +wait +command +readonly +asking +cluster|slots ~app:*"
         generate_password: true
+      - {name: guest, profile: probe, passwords: [canary-guest-password]}

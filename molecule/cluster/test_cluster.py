@@ -1,11 +1,19 @@
 """A six-node cluster, through its life. The tests build on each other."""
 
+import re
 from collections import Counter
 
 from valkey.cluster import ValkeyCluster
 
 from tests.support.certificates import assert_under
-from tests.support.rotation import assert_no_system_denial, assert_refused, rotate, rotate_every_account
+from tests.support.rotation import (
+    assert_no_system_denial,
+    assert_refused,
+    assert_remove_restores,
+    assert_rotation_waits_for,
+    rotate,
+    rotate_every_account,
+)
 from tests.support.servers import wait_until
 from tests.support.traffic import Traffic
 
@@ -104,16 +112,20 @@ def test_a_failover_works_and_stays_and_a_rotation_waits_for_the_lost_node(fleet
         assert all(cluster.set(f"app:{number}", "after") for number in range(30))
     assert_no_system_denial(fleet, others)
 
-    result = rotate(fleet, "app", "add", code=4)
-    assert f"{lost} did not take part" in result.text
-    assert "Clients may move" not in result.text
-    assert "needs the whole fleet" in rotate(fleet, "app", "remove", code=4).text
+    assert fleet.play("site", valkey_fleet_absent=[lost]).changed == set()
+    assert_rotation_waits_for(fleet, lost)
+    assert f"still work there: {lost}" in fleet.play("revoke", code=2, valkey_acl_username="guest").text
+    assert_refused(fleet, others, "guest", "canary-guest-password")
 
     fleet.power_on(lost)
     wait_until(lambda: fleet.info(lost).get("master_link_status") == "up", "the old primary to follow", 60)
     assert "Clients may move now" in rotate(fleet, "app", "add").text
-    assert fleet.play("site").changed == set()
+    result = fleet.play("site")
+    assert result.changed == {lost}
+    assert set(re.findall(r'"msg": \[ "([^"]+)" \]', result.text)) == {"set the server's users: guest"}
+    assert_refused(fleet, NODES, "guest", "canary-guest-password")
     assert primaries(fleet) == promoted
+    assert_remove_restores(fleet, NODES, old)
     rotate(fleet, "app", "remove")
     assert_refused(fleet, NODES, "app", old)
 

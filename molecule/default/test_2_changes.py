@@ -147,7 +147,10 @@ def test_a_restart_needs_consent_and_so_does_losing_data(fleet):
 
 
 def test_turning_appendonly_on_for_a_stopped_server_keeps_its_snapshot(fleet):
-    fleet.shell("node1", "keyfleet-cli save; systemctl stop valkey-server; rm -r /var/lib/valkey/appendonlydir")
+    fleet.shell("node1", "keyfleet-cli save; systemctl stop valkey-server")
+    assert fleet.shell("node1", "ls /var/lib/valkey/appendonlydir"), "the stale file from before it was turned off"
+    renamed = {"valkey_server_extra_settings": {"dbfilename": "other.rdb"}}
+    assert "another 'dbfilename'" in fleet.play("site", "--limit=node1", code=2, **renamed).text
     assert "would start empty" in fleet.play("site", "--limit=node1", code=2, valkey_server_data_dir="/srv/new").text
     fleet.play("site")
     assert fleet.cli("node1", "get anyone") == "x"

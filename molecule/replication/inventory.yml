@@ -1,5 +1,6 @@
 ---
-# Plain replication between two instances on one machine and one on another, with passwords from inventory.
+# Plain replication between two instances on one machine and one, known by name, on another. Passwords come
+# from inventory.
 all:
   vars:
     machine_count: 2
@@ -14,6 +15,8 @@ valkey:
       valkey_server_instance: second
       valkey_tls_port: 7002
     node2:
+      valkey_server_address: node2.test
+      valkey_tls_sans: ["{{ ansible_host }}"]
   vars:
     valkey_fleet_store: "{{ hostvars.node1.inventory_dir }}/.valkey/valkey"
     valkey_server_settings: {repl-diskless-sync-delay: 0, save: ""}

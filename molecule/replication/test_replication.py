@@ -76,12 +76,33 @@ def test_a_declared_system_password_rotates_in_order_inside_site(fleet):
         call(fleet, "first", "keyfleet-replication", OLD, "PING")
 
 
-def test_a_rolling_restart_without_persistence_loses_nothing_and_hands_back(fleet):
+def break_start(fleet, name):
+    """Let a service stop, but not start again, until the returned function is called."""
+    directory = f"/etc/systemd/system/valkey-server@{name}.service.d"
+    drop_in = "[Service]\\nExecStartPre=/usr/bin/valkey-server --no-such-option\\n"
+    fleet.shell("node1", f"printf '{drop_in}' >{directory}/broken.conf; systemctl daemon-reload")
+    return lambda: fleet.shell("node1", f"rm {directory}/broken.conf; systemctl daemon-reload; systemctl reset-failed")
+
+
+def test_a_restart_stops_at_the_first_node_that_fails(fleet):
+    untouched = [info(fleet, name)["run_id"] for name in ("first", "node2")]
+    mend = break_start(fleet, "second")
+    assert "valkey-server@second does not start" in fleet.play("restart", code=2).text
+    assert [info(fleet, name)["run_id"] for name in ("first", "node2")] == untouched
+    mend()
+    fleet.shell("node1", "systemctl start valkey-server@second")
+
+
+def test_an_interrupted_restart_is_finished_and_loses_nothing_without_persistence(fleet):
     processes = [info(fleet, name)["run_id"] for name in PLACES]
     for name in PLACES:
         cli(fleet, name, "config rewrite")
     with Traffic(writer(fleet), APP) as traffic:
-        fleet.play("restart")
+        mend = break_start(fleet, "first")
+        fleet.play("restart", code=2)
+        assert "master" in [info(fleet, name)["role"] for name in ("second", "node2")]
+        mend()
+        fleet.play("site", valkey_server_allow_restart=True)
     assert not {info(fleet, name)["run_id"] for name in PLACES} & set(processes)
     assert [info(fleet, name)["role"] for name in PLACES] == ["master", "slave", "slave"]
     assert len(traffic.acknowledged) > 20
@@ -99,11 +120,23 @@ def test_a_node_with_data_is_not_made_a_replica(fleet):
 
 
 def test_a_revoked_password_stays_revoked_although_it_is_declared(fleet):
-    fleet.play("revoke", valkey_acl_username="app")
-    assert fleet.play("site").changed == set()
+    fleet.shell("node2", "systemctl stop valkey-server")
+    assert "still work there: node2" in fleet.play("revoke", code=2, valkey_acl_username="app").text
+    result = fleet.play("site")
+    assert result.changed == {"node2"}
+    assert result.text.index("set the user app") < result.text.index("Start and enable the service")
     users = [{"name": "app", "rules": "+get ~*", "passwords": [APP, "canary-after-the-leak"]}]
-    fleet.play("site", valkey_acl_users=users)
+    fleet.variables["valkey_acl_users"] = users
+    fleet.play("site")
     for name in PLACES:
         assert call(fleet, name, "app", "canary-after-the-leak", "GET", "app:1") == "x"
         with pytest.raises(AuthenticationError):
             call(fleet, name, "app", APP, "GET", "app:1")
+
+
+def test_a_primary_that_has_lost_its_data_is_not_started(fleet):
+    fleet.shell("node1", "systemctl stop valkey-server@first")
+    assert "Run on the whole fleet" in fleet.play("site", "--limit=first", code=2).text
+    fleet.shell("node1", "rm -r /etc/keyfleet/first /etc/valkey/*-first.* /var/lib/valkey/server-first")
+    assert "would empty its replicas" in fleet.play("site", code=2).text
+    assert cli(fleet, "node2", "get app:1") == "x"

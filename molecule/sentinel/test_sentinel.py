@@ -5,7 +5,14 @@ from valkey.exceptions import AuthenticationError, NoPermissionError
 from valkey.sentinel import Sentinel
 
 from tests.support.certificates import assert_under, served
-from tests.support.rotation import assert_no_system_denial, assert_refused, rotate, rotate_every_account
+from tests.support.rotation import (
+    assert_no_system_denial,
+    assert_refused,
+    assert_remove_restores,
+    assert_rotation_waits_for,
+    rotate,
+    rotate_every_account,
+)
 from tests.support.servers import wait_until
 from tests.support.traffic import Traffic
 
@@ -131,10 +138,6 @@ def test_steps_keep_their_order_and_abort_goes_back(fleet):
 
 def test_remove_names_a_client_that_is_left_behind_and_restores_its_password(fleet):
     old = fleet.password("app")
-
-    def stale(password, key):
-        return fleet.call("node3", "app", password, "GET", key, client_name="forgotten")
-
     fleet.cli("node3", "acl setuser app '+client|setname'")
     with fleet.client("node3", "app", old, client_name="pooled") as pooled:
         pooled.ping()
@@ -142,12 +145,8 @@ def test_remove_names_a_client_that_is_left_behind_and_restores_its_password(fle
         refusal = rotate(fleet, "app", "remove", code=2).text
         assert "node3: 'app' from" in refusal
         assert "(name: pooled)" in refusal
-        with Traffic(stale, old) as traffic:
-            refusal = rotate(fleet, "app", "remove", code=2, valkey_acl_disconnect=True).text
+        assert_remove_restores(fleet, NODES, old, valkey_acl_disconnect=True)
         assert "name=pooled" not in fleet.cli("node3", "client list")
-    assert traffic.failed_logins
-    assert f"failed login(s) of 'app' from {fleet.address('node3').rsplit('.', 1)[0]}.1:" in refusal
-    assert all(fleet.call(node, "app", old, "PING") == "PONG" for node in NODES)
     rotate(fleet, "app", "remove")
 
 
@@ -162,6 +161,7 @@ def test_a_failover_works_and_stays_and_a_revocation_reaches_the_lost_node(fleet
     assert_no_system_denial(fleet, others)
     assert_no_system_denial(fleet, others, "--sentinel")
     assert fleet.play("site", valkey_fleet_absent=["node2"]).changed == set()
+    assert_rotation_waits_for(fleet, "node2")
     assert "Nothing is restarted, because node2" in fleet.play("restart", code=4).text
 
     with fleet.client("node1", "app", leaked) as thief:

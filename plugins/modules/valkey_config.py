@@ -85,14 +85,14 @@ EXAMPLES = r"""
       save: ["3600 1", "300 100"]
       databases: 32
       timeout: null
-  register: valkey_settings
+  register: directives
 
 # Not a handler: the result is worked out afresh, so a run that was interrupted here is finished by the next.
 - name: Restart if a directive waits for that
   ansible.builtin.systemd_service:
     name: valkey-server
     state: restarted
-  when: valkey_settings.restart_required
+  when: directives.restart_required
 
 - name: Replace the plaintext port with TLS, and reload whenever the certificate is renewed
   keyfleet.valkey.valkey_config:

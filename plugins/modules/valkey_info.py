@@ -212,8 +212,8 @@ sentinel:
   type: dict
 file:
   description:
-    - The file's C(settings), whether it C(defines_users), and whether a C(snapshot) or an C(append_only) file exists.
-      Null without a file.
+    - The file's C(settings), whether it C(defines_users), and whether a C(snapshot) or an C(append_only) file exists,
+      with the C(newest) of the two. Null without a file.
   returned: success
   type: dict
 service:
@@ -224,6 +224,10 @@ record:
   description: What M(keyfleet.valkey.valkey_node) recorded. Null if it has not set this instance up.
   returned: success
   type: dict
+hand_back:
+  description: Whether O(node_dir) notes that this server gave up being the primary for a restart that did not finish.
+  returned: success
+  type: bool
 tls_files:
   description: The fingerprints of the installed C(authorities), and the paths of the current C(files). Null if none.
   returned: success

@@ -71,6 +71,14 @@ def test_defaults_that_a_rewrite_deletes_are_no_drift(make_server, version):
     assert not run("valkey_config", **options(server.restart(), settings=settings))["changed"]
 
 
+def test_a_stale_append_only_file_is_not_turned_on_while_stopped(make_server):
+    server = make_server(NEWEST, "appendonly yes\n").start()
+    converge(server, settings={"appendonly": False})
+    server.call("SET", "newer", "than the append-only file")
+    server.stop()
+    assert "Start it first" in fail("valkey_config", **options(server, settings={"appendonly": True}))["msg"]
+
+
 def test_a_value_that_a_rewrite_would_damage_is_stored_intact_with_a_warning(make_server, version):
     server = make_server(version).start()
     result = converge(server, settings={"primaryauth": 'a"b\\n'})

@@ -20,6 +20,9 @@ BIN = Path(sys.executable).parent
 # Every password and passphrase that a test declares starts like this.
 CANARY = "canary"
 
+# valkey-py loads the system's CAs for each connection, which takes longer than all else that a test client does.
+os.environ["SSL_CERT_FILE"] = os.devnull
+
 
 @dataclass
 class Run:

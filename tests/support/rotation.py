@@ -1,5 +1,7 @@
 """What the cluster and the Sentinel set both have to show about rotating passwords."""
 
+import re
+
 import pytest
 from valkey.exceptions import AuthenticationError
 
@@ -50,3 +52,24 @@ def rotate_every_account(fleet, nodes, write, system_accounts):
 def assert_no_system_denial(fleet, nodes, options=""):
     for node in nodes:
         assert not [name for name in fleet.denials(node, options) if name.startswith("keyfleet-")], node
+
+
+def assert_remove_restores(fleet, nodes, old, **variables):
+    """With one client left on the old password of app, remove names it and puts the password back."""
+
+    def stale(password, key):
+        return fleet.call(nodes[-1], "app", password, "PING")
+
+    with Traffic(stale, old) as traffic:
+        refusal = rotate(fleet, "app", "remove", code=2, **variables).text
+    assert traffic.failed_logins
+    client = fleet.address(nodes[-1]).rsplit(".", 1)[0] + ".1"
+    assert re.search(rf"{nodes[-1]}: \d+ failed login\(s\) of 'app' from {client}:", refusal)
+    assert all(fleet.call(node, "app", old, "PING") == "PONG" for node in nodes)
+
+
+def assert_rotation_waits_for(fleet, lost):
+    result = rotate(fleet, "app", "add", code=4)
+    assert f"{lost} did not take part" in result.text
+    assert "Clients may move" not in result.text
+    assert "needs the whole fleet" in rotate(fleet, "app", "remove", code=4).text

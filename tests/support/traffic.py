@@ -35,7 +35,7 @@ class Traffic:
 
     def _run(self):
         deadline = time.monotonic() + 900
-        while not self._stop.wait(0.2) and time.monotonic() < deadline:
+        while not self._stop.wait(0.4) and time.monotonic() < deadline:
             key = f"app:{uuid.uuid4().hex}"
             try:
                 if self._write(self.password, key):

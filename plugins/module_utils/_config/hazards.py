@@ -62,14 +62,28 @@ def require_complete_tls(values: Mapping[str, str]) -> None:
         raise KeyfleetError(f"TLS would be on without {' and '.join(missing)}. Declare that in the same task.")
 
 
+def data_times(values: Mapping[str, str]) -> dict[str, float]:
+    """Return when the ``snapshot`` and the ``append_only`` file were last written, for those that exist."""
+    directory = Path(values.get("dir", os.devnull))
+    logs = [directory / values.get("appendfilename", "appendonly.aof")]
+    logs += (directory / values.get("appenddirname", "appendonlydir")).glob("*")
+    files = {"append_only": logs, "snapshot": [directory / values.get("dbfilename", "dump.rdb")]}
+    times = {kind: [path.stat().st_mtime for path in paths if path.is_file()] for kind, paths in files.items()}
+    return {kind: max(each) for kind, each in times.items() if each}
+
+
+def newest_data(values: Mapping[str, str]) -> str | None:
+    """Turning the append-only file off leaves it on disk, so that it exists does not mean that it is current."""
+    times = data_times(values)
+    return max(times, key=times.__getitem__, default=None)
+
+
 def require_data_survives(changes: Settings, values: Mapping[str, str]) -> None:
     """Refuse to turn the append-only file on while the server is stopped: it would then ignore its snapshot."""
     if (changes.get("appendonly") or "").lower() != "yes" or "dir" not in values:
         return
-    directory = Path(values["dir"])
-    snapshot = directory / values.get("dbfilename", "dump.rdb")
-    logs = (values.get("appenddirname", "appendonlydir"), values.get("appendfilename", "appendonly.aof"))
-    if not snapshot.is_file() or any((directory / log).exists() for log in logs):
+    snapshot = Path(values["dir"], values.get("dbfilename", "dump.rdb"))
+    if newest_data(values) != "snapshot":
         return
     with snapshot.open("rb") as file:
         if _FIRST_DATABASE.search(file.read(65536)):

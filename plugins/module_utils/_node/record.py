@@ -15,6 +15,8 @@ OPERATOR = "keyfleet-operator"
 PASSWORD_FILE = "operator.password"
 OVERLAP_FILE = "operator.overlap.json"
 RECORD_FILE = "node.json"
+HAND_BACK_FILE = "hand-back.json"
+"""Exists from the moment a primary gives way for a restart until it has its place back."""
 
 _FORMAT = 1
 

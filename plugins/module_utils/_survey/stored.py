@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .._config.document import load
+from .._config.hazards import data_times, newest_data
 from .._config.process import listeners_of, open_listener
 from .._config.stored import effective
 from .._connection import parse_info
@@ -20,13 +21,9 @@ def read_file(path: str | None) -> dict[str, str] | None:
 
 
 def describe_data(values: Mapping[str, str]) -> dict[str, Any]:
-    """Return which data files exist where the directives put them."""
-    directory = Path(values.get("dir", "/nonexistent"))
-    logs = (values.get("appenddirname", "appendonlydir"), values.get("appendfilename", "appendonly.aof"))
-    return {
-        "snapshot": (directory / values.get("dbfilename", "dump.rdb")).is_file(),
-        "append_only": any((directory / log).exists() for log in logs),
-    }
+    """Return which data files exist where the directives put them, and which is the newest."""
+    times = data_times(values)
+    return {"snapshot": "snapshot" in times, "append_only": "append_only" in times, "newest": newest_data(values)}
 
 
 def ask_stranger(path: str, values: Mapping[str, str], timeout: float) -> dict[str, str] | None:

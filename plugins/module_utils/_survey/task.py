@@ -12,7 +12,7 @@ from .._acl.aclfile import parse_users
 from .._cluster import observe as cluster
 from .._connection import CONNECTION_SPEC, Client, Login, client_library
 from .._errors import KeyfleetError, UnreachableError
-from .._node.record import read_record
+from .._node.record import HAND_BACK_FILE, read_record
 from .._pki.manifest import installed
 from .._replication import observe as replication
 from .._sentinel import observe as sentinel
@@ -64,6 +64,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         "host": describe_host(params),
         "service": asdict(service) if service else None,
         "record": read_record(Path(params["node_dir"])) if params["node_dir"] else None,
+        "hand_back": bool(params["node_dir"]) and Path(params["node_dir"], HAND_BACK_FILE).exists(),
         "tls_files": installed(params["tls_dir"]) if params["tls_dir"] else None,
         "file": None if stored is None else _describe_file(stored, params),
         **dict.fromkeys(("problem", "server", "handshake", "replication", "cluster", "sentinel")),

@@ -14,7 +14,8 @@ from .inputs import by_message
 from .node import Data, Node, Run
 from .refusals import refuse_collisions, refuse_node
 from .store import plan_store, why_partial
-from .topology import describe_topology, health_gates, plan_topology, refuse_topology
+from .topology import describe_topology, health_gates, plan_topology
+from .topology_refusals import refuse_topology
 
 _NO_PACKAGES: dict[str, Any] = {"names": []}
 
@@ -24,8 +25,9 @@ def judge(nodes: Sequence[Node], run: Run) -> dict[str, Any]:
     try:
         _refuse(refuse_collisions(nodes))
         _refuse((node.name, reason) for node in nodes for reason in refuse_node(node, run))
-        _refuse((node.name, reason) for node in nodes for reason in refuse_topology(node, nodes))
-        return _plan(nodes, run)
+        partial = why_partial(nodes, run)
+        _refuse((node.name, reason) for node in nodes for reason in refuse_topology(node, nodes, partial is None))
+        return _plan(nodes, run, partial)
     except KeyfleetError as error:
         return {"errors": str(error).splitlines()}
 
@@ -35,8 +37,7 @@ def _refuse(findings: Iterator[tuple[str, str]]) -> None:
         raise KeyfleetError("\n".join(messages))
 
 
-def _plan(nodes: Sequence[Node], run: Run) -> dict[str, Any]:
-    partial = why_partial(nodes, run)
+def _plan(nodes: Sequence[Node], run: Run, partial: str | None) -> dict[str, Any]:
     signs = "tls" in run.roles and any(steps.plan_tls(node)["sign"] for node in nodes)
     store = {"ca": False, "secrets": False} if run.restart else plan_store(nodes, run, signs)
     packages = steps.plan_packages(nodes, run)

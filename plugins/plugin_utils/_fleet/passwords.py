@@ -18,8 +18,13 @@ def moving(instance: Instance, direction: str) -> list[str]:
 
 def find_undecided(nodes: Sequence[Node]) -> set[str]:
     """Return the names that would lose a password which no server has lost yet. Finishing a removal is only repair."""
-    each = [set(moving(node.server, "retiring")) for node in nodes if node.server.serving]
-    return set.intersection(*each) if each else set()
+    retiring, finished = set(), set()
+    for node in (node for node in nodes if node.server.serving):
+        here = set(moving(node.server, "retiring"))
+        declared = {user["name"] for user in node.declared["users"]} | set(node.declared["accounts"])
+        retiring |= here
+        finished |= declared - here - set(moving(node.server, "adding"))
+    return retiring - finished
 
 
 def refuse_retiring(nodes: Sequence[Node], partial: str | None) -> Iterator[str]:

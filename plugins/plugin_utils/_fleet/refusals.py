@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from .node import Instance, Node, Run
 
 _VARIABLES = {"settings": "valkey_server_settings: ", "users": "valkey_acl_users: "}
+_CUTOVER = " For a host that missed a rotation, run once with --limit on it and -e valkey_acl_allow_cutover=true."
 
 
 def refuse_node(node: Node, run: Run) -> Iterator[str]:
@@ -98,7 +99,8 @@ def _rehearsals(node: Node, instance: Instance, run: Run) -> Iterator[str]:
         # A stopped server cannot be asked about users, and its directives may wait for what valkey_node will mend.
         premature = not instance.running and label != "node"
         if "refusal" in result and not premature and (label != "files" or node.host["cryptography"]):
-            yield _VARIABLES.get(label, "") + result["refusal"]
+            advice = _CUTOVER if "allow_cutover" in result["refusal"] else ""
+            yield _VARIABLES.get(label, "") + result["refusal"] + advice
 
 
 def refuse_collisions(nodes: Sequence[Node]) -> Iterator[tuple[str, str]]:

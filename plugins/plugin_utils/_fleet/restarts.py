@@ -13,9 +13,9 @@ from .._topology.member import Member
 from .._topology.replication import replication_successor
 from .inputs import name_some
 from .node import Data, Node, Run
-from .topology import as_member
+from .topology import as_member, sentinels_are_broken
 
-_DATA_PATHS = ("dbfilename", "appenddirname", "appendfilename")
+_DATA_PATHS = {"dbfilename": "dump.rdb", "appenddirname": "appendonlydir", "appendfilename": "appendonly.aof"}
 
 
 def pending(node: Node) -> list[str]:
@@ -27,7 +27,8 @@ def pending(node: Node) -> list[str]:
     running = PurePosixPath(server.survey["server"]["executable"] or "")
     command = server.survey["service"]["command"][:1]
     moved = command and PurePosixPath(command[0]).name == running.name and PurePosixPath(command[0]) != running
-    return [*names, *(["the program's path"] if moved else [])]
+    others = {"the program's path": moved, "taking the primary's place back": server.survey["hand_back"]}
+    return [*names, *(reason for reason, holds in others.items() if holds)]
 
 
 def servers_due(nodes: Sequence[Node], run: Run) -> list[Node]:
@@ -35,7 +36,7 @@ def servers_due(nodes: Sequence[Node], run: Run) -> list[Node]:
     allowed = [node for node in nodes if node.declared["allow_restart"] or not node.server.in_service]
     needed = [node for node in allowed if "server" in run.roles and pending(node)]
     due = {"all": nodes, "done": [], None: needed}[run.restart]
-    return sorted(due, key=lambda node: not (node.server.survey["replication"] or {}).get("primary"))
+    return sorted(due, key=lambda node: (node.server.survey["hand_back"], not node.server.is_linked))
 
 
 def sentinels_due(nodes: Sequence[Node], run: Run) -> list[Node]:
@@ -59,8 +60,7 @@ def turns(servers: Sequence[Node], sentinels: Sequence[Node], nodes: Sequence[No
     peers = topology["sentinel_count"] - topology["sentinels_absent"] - 1
     watched = {"healthy": True, "sentinel": {"name": topology["sentinel_name"], "peers": peers, "replicas": others}}
     watchers = [node for node in nodes if "sentinel" in node.instances]
-    # Sentinels whose certificates no longer work have no quorum to protect, and could never pass the gate.
-    broken = any((node.instances["sentinel"].survey["handshake"] or {}).get("problem") for node in watchers)
+    broken = sentinels_are_broken(nodes)
     replicas = int(topology["mode"] in ("replication", "sentinel") and others > 0)
     gate = {"healthy": True, "members": others + 1, "missing": absent, "replicas": replicas}
     watcher = {"watcher": watchers[0].name, "watcher_gate": watched} if watchers else {}
@@ -71,17 +71,21 @@ def turns(servers: Sequence[Node], sentinels: Sequence[Node], nodes: Sequence[No
 
 
 def hand_over(survey: Data, hosts: Sequence[Data]) -> dict[str, Any]:
-    """Return how a server gives way before it restarts, from its survey at that moment: a ``way`` and a ``successor``.
+    """Return how a server gives way before it restarts, from its survey at that moment.
 
-    ``hosts`` are the declarations of the run. Without a way, it is no primary or has no replica.
+    Without a ``way`` it is no primary, or has no replica. The ``successor`` takes its place, and with ``hand_back``
+    returns it, as is also owed after an interrupted restart. ``hosts`` are the declarations of the run.
     """
-    mode = hosts[0]["topology"]["mode"]
+    mode, seen = hosts[0]["topology"]["mode"], survey["replication"]
     members = [_bare_member(host) for host in hosts]
-    itself = replace(members[0], replication=survey["replication"], cluster=survey["cluster"])
-    if mode == "standalone" or survey["replication"]["primary"] or not online(survey["replication"]):
-        return {"way": None}
+    if mode == "standalone" or seen["primary"] or not online(seen):
+        leader = next(
+            (each.name for each in members if {"host": each.address, "port": each.port} == seen["primary"]), None
+        )
+        return {"way": None, "successor": leader, "hand_back": bool(survey["hand_back"] and leader)}
+    itself = replace(members[0], replication=seen, cluster=survey["cluster"])
     successor = (cluster_successor if mode == "cluster" else replication_successor)(itself, members)
-    return {"way": mode, "successor": successor}
+    return {"way": mode, "successor": successor, "hand_back": mode == "replication"}
 
 
 def _bare_member(host: Data) -> Member:
@@ -142,9 +146,11 @@ def blocker(sentinels: Sequence[Node], run: Run) -> str | None:
 
 def refuse_new_data_paths(node: Node) -> Iterator[str]:
     """Any later restart, a crash included, would make the server look for its data under the new name."""
-    for name in _DATA_PATHS:
-        if node.server.has_data and name in pending(node):
+    server = node.server
+    for name, default in _DATA_PATHS.items():
+        current = server.survey["settings"].get(name) or server.stored.get(name, default)
+        if server.has_data and server.declared["settings"].get(name) not in (None, current):
             yield (
                 f"valkey_server_settings: with another '{name}' the server would start empty. Keep the old value; or "
-                "stop the server and rename the files."
+                "stop the server, and rename the files and edit that directive by hand."
             )

@@ -19,9 +19,7 @@ from .topology import health_gates
 
 Actions = list[dict[str, Any]]
 
-_IDLE = (
-    "Clients that were idle during the watch could not be seen; they fail at their next login if they have not moved."
-)
+_IDLE = "A client that was idle meanwhile could not be seen. If it has not moved, its next login fails."
 
 
 @dataclass(frozen=True)

@@ -78,10 +78,12 @@ def plan_settings(node: Node) -> dict[str, Any]:
     server = node.server
     overrides = {} if server.serving else {"port": str(node.declared["tls"]["plaintext_port"])}
     file = server.survey["file"]
-    # Started with appendonly turned on, a server ignores its snapshot. Turned on live, the data is carried over.
-    turns_on = (server.declared["settings"].get("appendonly") or "").lower() == "yes"
-    if not server.serving and turns_on and file and file["snapshot"] and not file["append_only"]:
-        overrides["appendonly"] = "no"
+    declared = (server.declared["settings"].get("appendonly") or "").lower()
+    if not server.serving and declared and server.has_data and not server.running:
+        # A server loads only the file that appendonly selects. Changed live, the data is carried over.
+        in_use = server.stored.get("appendonly", "").lower() == "yes" and file["append_only"]
+        loads = "yes" if in_use or (declared == "yes" and file["newest"] == "append_only") else "no"
+        overrides.update({"appendonly": loads} if loads != declared else {})
     return {"needed": server.drifts("settings") or not server.serving, "until_started": overrides}
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils._cluster.nodes import ailment
@@ -15,7 +15,6 @@ from .passwords import LINK_ACCOUNT
 
 _MOST_PEERS = 24
 """Checking every pair would be quadratic. Beyond this many, a node checks only its own targets and the first peers."""
-_FIXED_ONCE_LINKED = ("valkey_server_address", "valkey_tls_port", "valkey_topology_bus_port")
 
 
 def as_member(node: Node) -> Member:
@@ -38,40 +37,6 @@ def as_member(node: Node) -> Member:
     )
 
 
-def refuse_topology(node: Node, nodes: Sequence[Node]) -> Iterator[str]:
-    """Yield the ways in which a declaration would break the links that a node has."""
-    server, mode = node.server, node.declared["topology"]["mode"]
-    record = server.survey["record"] or {}
-    seen = server.survey["replication"]
-    linked = bool(seen and (seen["primary"] or seen["replicas"])) or server.stored.get("cluster-enabled") == "yes"
-    if mode != "cluster" and server.stored.get("cluster-enabled") == "yes":
-        yield "This server is in cluster mode, which site never takes apart. Set valkey_topology_mode: cluster."
-    elif mode == "standalone" and linked and record.get("valkey_topology_mode", mode) != mode:
-        yield f"This server replicates. Set valkey_topology_mode: {record['valkey_topology_mode']}, or end its links."
-    elif linked and mode != "standalone":
-        for variable in _FIXED_ONCE_LINKED:
-            if record.get(variable) not in (None, node.declared["record"][variable]):
-                yield f"Peers know this node by {variable}: {record[variable]}. Keep that, or replace the node."
-    if "sentinel" not in node.instances and record.get("valkey_topology_sentinel_port") in node.host["listening"]:
-        yield (
-            "A Sentinel runs here but is no longer declared. Declare it again; or stop and disable its service, and "
-            "send SENTINEL RESET to the others, one at a time."
-        )
-    if node.becomes_cluster and server.in_service and not (server.has_data or node.declared["allow_restart"]):
-        yield "Cluster mode takes a restart of this empty server. Set valkey_server_allow_restart: true."
-    if server.managed and not server.running and not server.has_data and _feeds_data(node, nodes):
-        yield (
-            "This primary is stopped and has no data files, so starting it would empty its replicas. Promote one of "
-            "them with REPLICAOF NO ONE, point the others at it, and run again."
-        )
-
-
-def _feeds_data(node: Node, nodes: Sequence[Node]) -> bool:
-    own = {"host": node.declared["address"], "port": node.declared["tls"]["port"]}
-    follows = [other for other in nodes if (other.server.survey["replication"] or {}).get("primary") == own]
-    return any(other.server.has_data for other in follows)
-
-
 def plan_topology(nodes: Sequence[Node], whole: bool) -> dict[str, dict[str, Any]]:
     """Return each host's part."""
     topology = nodes[0].declared["topology"]
@@ -87,7 +52,7 @@ def plan_topology(nodes: Sequence[Node], whole: bool) -> dict[str, dict[str, Any
         check_sentinels(topology["sentinel_count"], machines, topology["quorum"])
         targets = ({"host": join["primary_host"], "port": join["primary_port"]} for join in joins.values())
         primary = next(targets, None) or current_primary(members)
-    peers = _peers(members)
+    peers, broken = _peers(members), sentinels_are_broken(nodes)
     plans = {}
     for node in nodes:
         join, sentinel = joins.get(node.name, {}), node.instances.get("sentinel")
@@ -100,11 +65,17 @@ def plan_topology(nodes: Sequence[Node], whole: bool) -> dict[str, dict[str, Any
             "join": join,
             "start_sentinel": bool(sentinel and (not sentinel.serving or not sentinel.survey["service"]["enabled"])),
             "monitor": primary if sentinel and not watching else None,
-            "unwell": topology["mode"] != "standalone" and _is_unwell(node),
+            "unwell": topology["mode"] != "standalone" and _is_unwell(node, watched=not broken),
         }
         checks = plan["join"] or plan["monitor"] or plan["unwell"]
         plans[node.name] = {**plan, "peers": _choose_peers(node, join, peers) if checks else []}
     return plans
+
+
+def sentinels_are_broken(nodes: Sequence[Node]) -> bool:
+    """Sentinels whose certificates no longer work pass no gate and have no quorum to protect, until they restart."""
+    surveys = [node.instances["sentinel"].survey for node in nodes if "sentinel" in node.instances]
+    return any((survey["handshake"] or {}).get("problem") for survey in surveys)
 
 
 def health_gates(nodes: Sequence[Node], *, missing: int) -> dict[str, dict[str, Any]]:
@@ -117,7 +88,7 @@ def health_gates(nodes: Sequence[Node], *, missing: int) -> dict[str, dict[str, 
     gate = {"healthy": True, "seconds": nodes[0].declared["fleet"]["timeout"] if syncs else 30}
     return {
         "server": {**gate, "members": len(nodes), "missing": missing},
-        "sentinel": {**gate, "sentinel": view},
+        "sentinel": {} if sentinels_are_broken(nodes) else {**gate, "sentinel": view},
     }
 
 
@@ -145,9 +116,9 @@ def _link_is_due(node: Node, kind: str, whole: bool) -> bool:
     return whole or not (overlap and instance.is_linked and instance.rehearsal("link").get("login_changed"))
 
 
-def _is_unwell(node: Node) -> bool:
+def _is_unwell(node: Node, watched: bool) -> bool:
     seen, cluster = node.server.survey["replication"], node.server.survey["cluster"]
-    sentinel = node.instances["sentinel"].survey["sentinel"] if "sentinel" in node.instances else None
+    sentinel = node.instances["sentinel"].survey["sentinel"] if watched and "sentinel" in node.instances else None
     return bool(
         (seen and seen["primary"] and not seen["link_up"])
         or (cluster and cluster["state"] != "ok")

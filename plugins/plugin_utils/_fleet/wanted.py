@@ -53,6 +53,7 @@ def _node(declared: Data, access: Data, kind: str) -> dict[str, Any]:
         "owner": declared["user"],
         "service": instance["services"],
         "accounts": access["accounts"],
+        "revoked_hashes": access["revoked_hashes"],
     }
 
 

@@ -14,6 +14,8 @@
            secrets=__valkey_secrets,
            check_mode=ansible_check_mode) }}
   run_once: true
+  # It holds the summary, which must not be read before it is true.
+  no_log: true
 
 - name: Refuse the step
   ansible.builtin.fail:

@@ -23,7 +23,8 @@
     tasks_from: declare
     public: true
 
-- name: Read the variables
+# A name is templated in the main process. That loads the filters there, instead of in the fork of every later task.
+- name: Read the variables{{ [] | keyfleet.valkey.secret_names | join }}
   ansible.builtin.set_fact:
     __valkey_declared: "{{ lookup('keyfleet.valkey.declaration') }}"
   no_log: true

@@ -12,7 +12,7 @@
     bin_dir: "{{ __valkey_declared.bin_dir }}"
     owner: "{{ __valkey_declared.user }}"
     group: "{{ __valkey_declared.group }}"
-    settings: [dir, aclfile, appendonly, save, cluster-enabled, tls-*-file]
+    settings: [dir, dbfilename, append*, save, aclfile, replicaof, cluster-enabled, tls-*-file]
     users: []
     rehearse: >-
       {{ __valkey_declared | keyfleet.valkey.rehearsal(

@@ -13,8 +13,10 @@
     bin_dir: "{{ __valkey_declared.bin_dir }}"
     service: "{{ __valkey_fleet_instance.services }}"
     lock_default: "{{ __valkey_fleet_instance.lock_default }}"
-    record: "{{ __valkey_declared.record }}"
-    accounts: "{{ __valkey_fleet_access.accounts }}"
+    record: "{{ __valkey_record | default(__valkey_declared.record) }}"
+    accounts: >-
+      {{ __valkey_fleet_access.accounts | selectattr('name', 'in', __valkey_names) if __valkey_names is defined
+         else __valkey_fleet_access.accounts }}
     revoked_hashes: "{{ __valkey_fleet_access.revoked_hashes }}"
     operator_step: "{{ __valkey_operator_step | default(omit) }}"
   become: true

@@ -6,6 +6,7 @@
     keyfleet.valkey.valkey_info:
       path: "{{ __valkey_target.config_file }}"
       service: "{{ __valkey_target.services }}"
+      node_dir: "{{ __valkey_target.node_dir }}"
       settings: []
       users: []
   block:

@@ -28,6 +28,6 @@
       vars:
         __valkey_kinds: "{{ [__valkey_starting | default('server')] if __valkey_declared.accounts else [] }}"
 
-    - name: Turn the append-only file on, now that the snapshot is loaded
+    - name: Turn the append-only file on or off, now that the data is loaded
       ansible.builtin.import_tasks: settings.yml
       when: __valkey_fleet_instance.kind == 'server' and 'appendonly' in __valkey_fleet_todo.settings.until_started

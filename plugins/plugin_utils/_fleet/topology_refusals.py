@@ -1,0 +1,55 @@
+"""The declarations that would break the links which a node has, or empty its replicas. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from .node import Instance, Node
+
+_FIXED_ONCE_LINKED = ("valkey_server_address", "valkey_tls_port", "valkey_topology_bus_port")
+
+
+def refuse_topology(node: Node, nodes: Sequence[Node], whole: bool) -> Iterator[str]:
+    """Yield the ways in which a declaration would break the links that a node has."""
+    server, mode = node.server, node.declared["topology"]["mode"]
+    record = server.survey["record"] or {}
+    seen = server.survey["replication"]
+    linked = bool(seen and (seen["primary"] or seen["replicas"])) or server.stored.get("cluster-enabled") == "yes"
+    if mode != "cluster" and server.stored.get("cluster-enabled") == "yes":
+        yield "This server is in cluster mode, which site never takes apart. Set valkey_topology_mode: cluster."
+    elif mode == "standalone" and linked and record.get("valkey_topology_mode", mode) != mode:
+        yield f"This server replicates. Set valkey_topology_mode: {record['valkey_topology_mode']}, or end its links."
+    elif linked and mode != "standalone":
+        for variable in _FIXED_ONCE_LINKED:
+            if record.get(variable) not in (None, node.declared["record"][variable]):
+                yield f"Peers know this node by {variable}: {record[variable]}. Keep that, or replace the node."
+    if "sentinel" not in node.instances and record.get("valkey_topology_sentinel_port") in node.host["listening"]:
+        yield (
+            "A Sentinel runs here but is no longer declared. Declare it again; or stop and disable its service, and "
+            "send SENTINEL RESET to the others, one at a time."
+        )
+    if node.becomes_cluster and server.in_service and not (server.has_data or node.declared["allow_restart"]):
+        yield "Cluster mode takes a restart of this empty server. Set valkey_server_allow_restart: true."
+    starts_as_replica = server.stored.get("replicaof", "no one").lower() != "no one"
+    if mode != "standalone" and not (server.serving or starts_as_replica or _restores_its_data(server)):
+        yield from _refuse_empty_primary(node, nodes, whole)
+
+
+def _restores_its_data(server: Instance) -> bool:
+    """A snapshot of a server that takes none is left over from a full sync, and may be of any age."""
+    persists = server.stored.get("save") != "" or server.stored.get("appendonly", "").lower() == "yes"
+    return server.has_data and persists
+
+
+def _refuse_empty_primary(node: Node, nodes: Sequence[Node], whole: bool) -> Iterator[str]:
+    """Replicas copy whatever their primary has when it comes back, be it stopped or rebuilt."""
+    own = {"host": node.declared["address"], "port": node.declared["tls"]["port"]}
+    followers = [other for other in nodes if (other.server.survey["replication"] or {}).get("primary") == own]
+    if any(other.server.has_data for other in followers):
+        yield (
+            "This primary is down and has no data to start from, so starting it would empty its replicas. Wait for "
+            "the failover; without Sentinel or a cluster, send REPLICAOF NO ONE to one replica and point the others "
+            "at it. Then run again."
+        )
+    elif not whole and node.server.managed and node.server.stored.get("cluster-enabled") != "yes":
+        yield "This server would start as an empty primary, which its replicas would copy. Run on the whole fleet."
