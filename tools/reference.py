@@ -25,7 +25,7 @@ PLAYBOOK_INPUTS = {
         "The user to act on. For `issue_client` it is optional, and names the certificate and its directory.",
     ),
     "valkey_acl_disconnect": (
-        "`rotate_password`",
+        "`rotate_password`, `site`",
         "`false`",
         "Close the user's connections that may have logged in with the password that is going.",
     ),

@@ -12,6 +12,7 @@ valkey:
     valkey_server_bin_dir: /opt/valkey/bin
     valkey_server_settings: {cluster-node-timeout: 4000, repl-diskless-sync-delay: 0}
     valkey_topology_mode: cluster
+    valkey_topology_bus_port: 17379
     valkey_acl_watch_seconds: 1
     valkey_acl_users:
       - name: app

@@ -66,7 +66,7 @@ def test_slots_are_even_and_replicas_are_in_the_other_zone(fleet):
 def test_every_link_is_mutual_tls_and_a_cluster_client_works(fleet):
     for node in NODES:
         assert_under(fleet, node, fleet.store / "ca.crt")
-        assert_under(fleet, node, fleet.store / "ca.crt", port=16379)
+        assert_under(fleet, node, fleet.store / "ca.crt", port=17379)
         assert fleet.cli(node, "config get port").split()[1] == "0"
     keys = [f"app:{number}" for number in range(30)]
     assert all(writer(fleet)(fleet.password("app"), key) for key in keys)
@@ -89,7 +89,7 @@ def test_layouts_that_cannot_work_are_refused(fleet):
             "--limit=node1",
             code=2,
             valkey_topology_mode="standalone",
-            hosts={"node1": {"valkey_topology_zone": None}},
+            hosts={"node1": {"valkey_topology_zone": None, "valkey_topology_bus_port": None}},
         ).text
     )
     assert "Peers know this node" in fleet.play("site", "--limit=node1", code=2, valkey_topology_bus_port=17000).text
@@ -146,7 +146,7 @@ def test_a_rolling_restart_loses_no_acknowledged_write(fleet):
 
 
 def test_a_host_with_data_is_refused_and_keeps_it(fleet):
-    standalone = {"node7": {"valkey_topology_mode": "standalone"}}
+    standalone = {"node7": {"valkey_topology_mode": "standalone", "valkey_topology_bus_port": None}}
     fleet.play("site", "--limit=node7", hosts=standalone)
     fleet.cli("node7", "set precious data")
     result = fleet.play("site", code=2, hosts=LATE, valkey_server_allow_restart=True)

@@ -23,10 +23,13 @@ def test_a_password_rotates_through_an_overlap_and_never_at_once(fleet):
 
     with Traffic(write, OLD) as traffic:
         assert "allow_cutover" in fleet.play("site", code=2, app_passwords=[NEW]).text
-        fleet.play("site", app_passwords=[OLD, NEW])
-        with Traffic(write, OLD):
+        with fleet.client("node2", "app", OLD) as pooled:
+            pooled.get("app:1")
+            fleet.play("site", app_passwords=[OLD, NEW])
             traffic.password = NEW
-            refusal = fleet.play("site", code=2, app_passwords=[NEW])
+            assert "since before the overlap" in fleet.play("site", code=2, app_passwords=[NEW]).text
+            with Traffic(write, OLD):
+                refusal = fleet.play("site", code=2, app_passwords=[NEW], valkey_acl_disconnect=True)
         assert "failed login(s) of 'app' from" in refusal.text
         assert write(OLD, "app:back")
         assert "Only a whole run" in fleet.play("site", "--limit=node1", code=2, app_passwords=[NEW]).text

@@ -124,7 +124,9 @@ def test_a_revoked_password_stays_revoked_although_it_is_declared(fleet):
     assert "still work there: node2" in fleet.play("revoke", code=2, valkey_acl_username="app").text
     result = fleet.play("site")
     assert result.changed == {"node2"}
-    assert result.text.index("set the user app") < result.text.index("Start and enable the service")
+    assert result.text.index('+ "take revoked passwords from the user app') < result.text.index(
+        "Start and enable the service"
+    )
     users = [{"name": "app", "rules": "+get ~*", "passwords": [APP, "canary-after-the-leak"]}]
     fleet.variables["valkey_acl_users"] = users
     fleet.play("site")

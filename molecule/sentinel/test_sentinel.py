@@ -181,6 +181,17 @@ def test_a_failover_works_and_stays_and_a_revocation_reaches_the_lost_node(fleet
     assert writer(fleet)(fleet.password("app"), "app:back")
 
 
+def test_links_take_passwords_of_any_characters(fleet):
+    odd = "canary \"odd\" 'one' #$\\ é"
+    for account in ("replication", "sentinel"):
+        fleet.variables[f"valkey_acl_{account}_passwords"] = [fleet.password(f"keyfleet-{account}"), odd]
+    fleet.play("site", valkey_topology_sentinel_quorum=1)
+    assert "quorum\n1" in fleet.cli("node1", "--sentinel sentinel master orders")
+    assert fleet.password("keyfleet-sentinel") not in fleet.shell("node1", "cat /etc/valkey/sentinel.conf")
+    assert fleet.call("node1", "keyfleet-sentinel", odd, "PING", port=PORT) == "PONG"
+    assert fleet.call("node1", "keyfleet-replication", odd, "PING") == "PONG"
+
+
 def test_a_rolling_restart_loses_no_acknowledged_write(fleet):
     before, servers = primary(fleet), processes(fleet)
     with Traffic(writer(fleet), fleet.password("app")) as traffic:

@@ -35,6 +35,10 @@ options:
           - A list of passwords, each of which must log the user in at the task's own address. A string is one password.
           - They are proved before any trial. The task fails at the first that is refused.
         type: raw
+      opens_overlap:
+        description: After the proof, note in O(overlaps_file) that this user's overlap opens now. That is a change.
+        type: bool
+        default: false
       keep_hashes:
         description:
           - The SHA-256 hashes of the passwords that stay during the trial of O(watch_seconds). All others are taken
@@ -46,9 +50,15 @@ options:
       - When the overlap opened, such as V(2026-01-31T12:00:00Z). Connections from that second or before, by the
         server's clock, are listed in RV(connections).
     type: str
+  overlaps_file:
+    description:
+      - A file on the target that keeps each user's own O(since), for use when that is not given. A user that is not
+        in it has no older connections.
+    type: path
   disconnect:
     description:
-      - Which of the users' connections to close. V(older) needs O(since). The task's own is never closed.
+      - Which of the users' connections to close. V(older) needs O(since) or O(overlaps_file).
+        The task's own is never closed.
       - In a trial they are closed after the passwords are taken away, so their clients must log in again.
     type: str
     choices: [none, older, all]

@@ -175,3 +175,18 @@ def test_refusals(newest, options, advice):
         assert advice in result["msg"]
         assert "canary" not in json.dumps(result)
     assert hashes(newest) == {OLD_HASH, NEW_HASH}
+
+
+def test_a_file_keeps_when_each_users_overlap_opened(newest, work):
+    options = {**newest.login, "overlaps_file": work / "overlaps.json"}
+    both = [*APP, {"name": "other"}]
+    opening = [{"name": "app", "passwords": [OLD, NEW], "opens_overlap": True}]
+    with newest.client("app", OLD) as early, newest.client("other", "other") as bystander:
+        assert early.ping() == bystander.ping() == "PONG"
+        assert run(MODULE, check=True, users=opening, **options)["changed"]
+        assert run(MODULE, users=both, **options)["connections"] == []
+        assert run(MODULE, users=opening, **options)["changed"]
+        result = run(MODULE, users=both, disconnect="older", **options)
+        assert [connection["user"] for connection in result["connections"]] == ["app"]
+        assert (connected(newest), connected(newest, "other")) == (0, 1)
+    assert "overlaps_file" in fail(MODULE, users=opening, **newest.login)["msg"]

@@ -12,6 +12,7 @@ from .._errors import KeyfleetError, LoginError
 from . import trial
 from .clock import parse_since
 from .connections import close_connections, list_connections
+from .overlaps import open_overlaps, read_overlaps
 
 SPEC: dict[str, Any] = {
     **CONNECTION_SPEC,
@@ -23,10 +24,12 @@ SPEC: dict[str, Any] = {
             "name": {"type": "str", "required": True},
             # Raw because Ansible makes a list of a string by cutting it at commas.
             "passwords": {"type": "raw", "no_log": True},
+            "opens_overlap": {"type": "bool", "default": False},
             "keep_hashes": {"type": "list", "elements": "str", "no_log": True},
         },
     },
     "since": {"type": "str"},
+    "overlaps_file": {"type": "path"},
     "disconnect": {"type": "str", "choices": ["none", "older", "all"], "default": "none"},
     "watch_seconds": {"type": "float", "default": 0.0},
 }
@@ -35,7 +38,9 @@ SPEC: dict[str, Any] = {
 def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Refuse, prove, and then list and close connections: inside the trial, if there is one."""
     _check_options(params)
-    since = parse_since(params["since"]) if params["since"] else None
+    times = {user["name"]: params["since"] for user in params["users"]} if params["since"] else None
+    since = {name: parse_since(time) for name, time in (times or read_overlaps(params["overlaps_file"])).items()}
+    opening = [user["name"] for user in params["users"] if user["opens_overlap"]]
     passwords = {user["name"]: _passwords(user) for user in params["users"]}
     kept = {
         user["name"]: parse_hashes(user["keep_hashes"], f"User '{user['name']}': keep_hashes")
@@ -47,7 +52,10 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         for name, texts in passwords.items():
             _prove(client.login, name, texts)
         if check_mode or not params["watch_seconds"]:
-            return {**_sweep(client, params, since, check_mode), "failures": []}
+            swept = _sweep(client, params, since, check_mode)
+            if opening and not check_mode:
+                open_overlaps(params["overlaps_file"], opening)
+            return {**swept, "changed": swept["changed"] or bool(opening), "failures": []}
         baseline = trial.read_baseline(client)
         result = {"changed": False}
         try:
@@ -61,7 +69,11 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 
 
 def _check_options(params: Mapping[str, Any]) -> None:
-    if params["disconnect"] == "older" and not params["since"]:
+    if any(user["opens_overlap"] for user in params["users"]) and (
+        params["watch_seconds"] or not params["overlaps_file"]
+    ):
+        raise KeyfleetError("opens_overlap needs overlaps_file, and cannot go with a trial. Use a task for each.")
+    if params["disconnect"] == "older" and not (params["since"] or params["overlaps_file"]):
         raise KeyfleetError("disconnect is older, but since is not set. Give the time at which the overlap opened.")
     if params["watch_seconds"] < 0:
         raise KeyfleetError("watch_seconds is negative. Give the length of the trial, or 0 for none.")
@@ -90,11 +102,11 @@ def _prove(login: Login, name: str, passwords: Sequence[str]) -> None:
             ) from None
 
 
-def _sweep(client: Client, params: Mapping[str, Any], since: float | None, check_mode: bool) -> dict[str, Any]:
+def _sweep(client: Client, params: Mapping[str, Any], since: Mapping[str, float], check_mode: bool) -> dict[str, Any]:
     names = {user["name"] for user in params["users"]}
-    found = list_connections(client, names) if since is not None or params["disconnect"] == "all" else []
+    found = list_connections(client, names) if since or params["disconnect"] == "all" else []
     # Ages are whole seconds, so a connection from the very second of ``since`` may be older.
-    older = [connection for connection in found if since is not None and connection.opened <= since]
+    older = [connection for connection in found if connection.opened <= since.get(connection.user, -1)]
     chosen = {"none": [], "older": older, "all": found}[params["disconnect"]]
     closed = len(chosen) if check_mode else close_connections(client, chosen)
     return {

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from ...module_utils._acl.user import DEFAULT, hash_password
+from ...module_utils._acl.user import DEFAULT, SYSTEM_PREFIX, hash_password
 from ...module_utils._node.accounts import EVERYTHING
 from ...module_utils._store.secret_task import generate_password
 from .._topology import accounts as system
@@ -52,15 +52,22 @@ def resolve(declared: Data, secrets: Data, kind: str) -> dict[str, Any]:
     }
 
 
-def evidence(access: Data, names: Iterable[str], trial: bool = False) -> list[dict[str, Any]]:
-    """Return the option ``users`` of valkey_acl_rotation for these names: passwords to prove, or hashes to keep."""
+def evidence(access: Data, names: Iterable[str], purpose: str = "proof") -> list[dict[str, Any]]:
+    """Return the option ``users`` of valkey_acl_rotation for these names.
+
+    The ``purpose`` is a ``proof`` by logins; that and the ``opening`` of the users' overlaps; or a ``trial``. System
+    accounts need no such note, as their links are made to reconnect.
+    """
     chosen = set(names)
-    if trial:
-        entries = {each["name"]: each.get("password_hashes") for each in (*access["users"], *access["accounts"])}
-    else:
-        entries = access["logins"]
-    key = "keep_hashes" if trial else "passwords"
-    return [{"name": name, key: each} for name, each in entries.items() if each and name in chosen]
+    entries = []
+    for each in (*access["users"], *access["accounts"]):
+        name, hashes = each["name"], each.get("password_hashes")
+        if name not in chosen or not hashes:
+            continue
+        opens = purpose == "opening" and len(hashes) > 1 and not name.startswith(SYSTEM_PREFIX)
+        proof = {"passwords": access["logins"].get(name), "opens_overlap": opens}
+        entries.append({"name": name, **({"keep_hashes": hashes} if purpose == "trial" else proof)})
+    return entries
 
 
 def stages(secrets: Data) -> dict[str, dict[str, Any]]:

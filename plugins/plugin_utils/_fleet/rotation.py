@@ -147,21 +147,9 @@ def _switch(rotation: _Rotation) -> Actions:
 
 
 def _remove(rotation: _Rotation) -> Actions:
-    closing = rotation.declared["inputs"]["disconnect"]
-    advice = (
-        "These are closed now, so that they log in again."
-        if closing
-        else "They may have logged in with the old password, so it stays. Have them reconnect, or close them with "
-        "-e valkey_acl_disconnect=true."
-    )
-    trial = {"do": "trial", "keep": "next", "disconnect": "older" if closing else "none"}
-    return [
-        {"do": "older", "advice": advice},
-        trial,
-        {"do": "barrier"},
-        {"do": "record", "step": "remove"},
-        rotation.apply,
-    ]
+    closing = "older" if rotation.declared["inputs"]["disconnect"] else "none"
+    trial = {"do": "trial", "keep": "next", "disconnect": closing}
+    return [trial, {"do": "barrier"}, {"do": "record", "step": "remove"}, rotation.apply]
 
 
 def _abort(rotation: _Rotation) -> Actions:

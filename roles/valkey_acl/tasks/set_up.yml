@@ -6,7 +6,8 @@
 
 - name: Prove new passwords by logging in
   keyfleet.valkey.valkey_acl_rotation:
-    users: "{{ __valkey_fleet_access | keyfleet.valkey.evidence(__valkey_fleet_instance_todo.adding) }}"
+    users: "{{ __valkey_fleet_access | keyfleet.valkey.evidence(__valkey_fleet_instance_todo.adding, 'opening') }}"
+    overlaps_file: "{{ __valkey_fleet_instance.node_dir }}/overlaps.json"
   module_defaults:
     group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
   become: true

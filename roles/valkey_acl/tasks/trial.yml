@@ -5,8 +5,9 @@
     - name: Watch for failed logins without the password
       keyfleet.valkey.valkey_acl_rotation:
         users: "{{ __valkey_trial }}"
-        since: "{{ __valkey_trial_since | default(omit, true) }}"
-        disconnect: "{{ __valkey_trial_disconnect | default('none') }}"
+        since: "{{ __valkey_trial_since | default(omit) }}"
+        overlaps_file: "{{ __valkey_fleet_instance.node_dir }}/overlaps.json"
+        disconnect: "{{ __valkey_trial_disconnect }}"
         watch_seconds: "{{ __valkey_declared.watch_seconds }}"
       module_defaults:
         group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"

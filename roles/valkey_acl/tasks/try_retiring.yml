@@ -1,6 +1,12 @@
 ---
-- name: Try without the passwords that are no longer declared
-  ansible.builtin.import_tasks: trial.yml
+- name: Gather evidence that the passwords which are no longer declared may go
   vars:
-    __valkey_trial: "{{ __valkey_fleet_access | keyfleet.valkey.evidence(__valkey_fleet_instance_todo.retiring, trial=true) }}"
+    __valkey_trial: "{{ __valkey_fleet_access | keyfleet.valkey.evidence(__valkey_fleet_instance_todo.retiring, 'trial') }}"
     __valkey_trial_kinds: "{{ __valkey_fleet_todo.instances | dict2items | selectattr('value.retiring') | map(attribute='key') }}"
+    __valkey_trial_disconnect: "{{ 'older' if __valkey_declared.inputs.disconnect else 'none' }}"
+  block:
+    - name: Look for connections from before the overlap
+      ansible.builtin.import_tasks: older.yml
+
+    - name: Try without the passwords
+      ansible.builtin.import_tasks: trial.yml

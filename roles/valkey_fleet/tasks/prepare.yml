@@ -3,7 +3,7 @@
   ansible.builtin.include_role:
     name: keyfleet.valkey.valkey_acl
     tasks_from: try_retiring
-  when: __valkey_plan.retires and __valkey_declared.watch_seconds > 0 and not ansible_check_mode
+  when: __valkey_plan.retires
 
 - name: Write the store
   delegate_to: "{{ __valkey_declared.store.host }}"

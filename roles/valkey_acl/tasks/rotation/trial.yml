@@ -1,6 +1,5 @@
 ---
-- name: Try without the password that is to go
-  ansible.builtin.import_tasks: ../trial.yml
+- name: Gather evidence that the password may go
   vars:
     __valkey_entry: "{{ __valkey_secrets.rotations[__valkey_rotation.name] }}"
     __valkey_trial:
@@ -9,3 +8,10 @@
     __valkey_trial_kinds: "{{ __valkey_rotation.kinds[inventory_hostname] }}"
     __valkey_trial_since: "{{ __valkey_entry.since }}"
     __valkey_trial_disconnect: "{{ __valkey_action.disconnect }}"
+  block:
+    - name: Look for connections from before the overlap
+      ansible.builtin.import_tasks: ../older.yml
+      when: __valkey_action.keep == 'next'
+
+    - name: Try without the password
+      ansible.builtin.import_tasks: ../trial.yml
