@@ -15,9 +15,11 @@ from tools.collection import ROOT
 LATE = {"node3": {}}
 
 
-def test_check_mode_lists_the_steps_for_a_bare_host(fleet):
+def test_check_mode_lists_the_steps_for_a_bare_host_and_a_slip_installs_nothing(fleet):
     result = fleet.play("site", "--check", "--limit=node3", hosts=LATE)
     assert "install python3-cryptography, python3-redis, valkey-server" in result.text
+    slip = {"node3": {"valkey_server_extra_settings": {"maxmemroy": "1gb"}}}
+    assert "Did you mean 'maxmemory'?" in fleet.play("site", "--limit=node3", code=2, hosts=slip).text
     assert fleet.shell("node3", "ls -d /etc/valkey /etc/keyfleet", check=False) == ""
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from ...module_utils._config.catalogue import KNOWN
+from ...module_utils._errors import closest
 from .node import Instance, Node, Run
 
 _VARIABLES = {"settings": "valkey_server_settings: ", "users": "valkey_acl_users: "}
@@ -13,7 +15,7 @@ _CUTOVER = " For a host that missed a rotation, run once with --limit on it and 
 
 def refuse_node(node: Node, run: Run) -> Iterator[str]:
     """Yield what is wrong with one node. A node that is not ours to touch gets that one reason."""
-    for check in (_strangers, _prerequisites, _files, _exposure, _rehearsals):
+    for check in (_strangers, _prerequisites, _misspelt, _files, _exposure, _rehearsals):
         if reasons := [reason for instance in node.instances.values() for reason in check(node, instance, run)]:
             yield from reasons
             return
@@ -57,6 +59,16 @@ def _prerequisites(node: Node, instance: Instance, run: Run) -> Iterator[str]:
     for variable, port in instance.declared["ports"].items():
         if port in host["listening"] and port not in own:
             yield f"Another program listens on port {port}. Stop it, or set {variable}."
+
+
+def _misspelt(node: Node, instance: Instance, run: Run) -> Iterator[str]:
+    """A host that is not set up has no server to ask, so a name that is nearly a known one is taken for a slip."""
+    for name in instance.declared["settings"] if not instance.managed else ():
+        if name not in KNOWN and (match := closest(name, KNOWN, cutoff=0.8)):
+            yield (
+                f"valkey_server_settings: '{name}' is not a known directive. Did you mean '{match}'? If a newer "
+                "Valkey has it, add it after the host's first run."
+            )
 
 
 def _files(node: Node, instance: Instance, run: Run) -> Iterator[str]:
