@@ -18,13 +18,17 @@ from valkey.exceptions import ValkeyError
 
 from tools.builds import build
 from tools.collection import COLLECTIONS, ROOT
-from tools.hosts import Hosts
+from tools.hosts import SSH_OPTIONS, Hosts
+
+
+def command_for(hosts: Hosts, playbook: str) -> list[str]:
+    inventories = [f"--inventory={path}" for path in (hosts.inventory, ROOT / "examples/cluster/hosts.yml")]
+    program = Path(sys.executable).with_name("ansible-playbook")
+    return [str(program), *inventories, "--forks=6", f"keyfleet.valkey.{playbook}"]
 
 
 def play(hosts: Hosts, playbook: str, *arguments: str) -> None:
-    inventories = [f"--inventory={path}" for path in (hosts.inventory, ROOT / "examples/cluster/hosts.yml")]
-    program = Path(sys.executable).with_name("ansible-playbook")
-    command = [str(program), *inventories, "--forks=6", f"keyfleet.valkey.{playbook}", *arguments]
+    command = [*command_for(hosts, playbook), *arguments]
     print(f"\n$ {shlex.join(command)}", flush=True)
     settings = {"COLLECTIONS_PATH": str(COLLECTIONS), "DISPLAY_SKIPPED_HOSTS": "no", "CALLBACK_RESULT_FORMAT": "yaml"}
     environment = {**os.environ, **{f"ANSIBLE_{name}": value for name, value in settings.items()}}
@@ -74,7 +78,10 @@ To connect as app:
   VALKEYCLI_AUTH=$(cat app.password) {shlex.quote(str(build("9.1") / "bin/valkey-cli"))} -c -h {address} --user app \\
     --tls --cacert ca.crt --cert client.crt --key client.key get app:greeting
 As the operator of a node:
-  ssh -i {shlex.quote(str(hosts.key))} -o UserKnownHostsFile=/dev/null deploy@{address} sudo keyfleet-cli cluster nodes
+  ssh -i {shlex.quote(str(hosts.key))} {SSH_OPTIONS} \\
+    deploy@{address} sudo keyfleet-cli cluster nodes
+To run another playbook, such as restart:
+  ANSIBLE_COLLECTIONS_PATH={shlex.quote(str(COLLECTIONS))} {shlex.join(command_for(hosts, "restart"))}
 To clean up:
   make demo-clean""")
 

@@ -21,7 +21,7 @@ from tools.builds import build
 from tools.collection import link_collection
 from tools.engine import CACHE, engine, image, install, limits, run, succeeds
 
-_SSH_OPTIONS = ("StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null", "LogLevel=ERROR", "ServerAliveInterval=4")
+SSH_OPTIONS = "-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR -o ServerAliveInterval=4"
 
 
 class Hosts:
@@ -62,7 +62,7 @@ class Hosts:
         connection = {
             "ansible_user": "deploy",
             "ansible_ssh_private_key_file": str(self.key),
-            "ansible_ssh_common_args": " ".join(f"-o {option}" for option in _SSH_OPTIONS),
+            "ansible_ssh_common_args": SSH_OPTIONS,
             "ansible_pipelining": True,
             "ansible_python_interpreter": "/usr/bin/python3",
         }

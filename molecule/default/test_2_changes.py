@@ -123,7 +123,8 @@ def test_users_are_disabled_removed_and_purged_with_their_connections(fleet):
         fleet.call("node1", "probe", "short", "GET", "app:1")
     assert fleet.call("node1", "app", "canary-at-once", "GET", "app:1") == "x"
 
-    fleet.play("site", "--limit=node1", "--extra-vars=valkey_acl_purge=yes")
+    result = fleet.play("site", "--limit=node1", "--extra-vars=valkey_acl_purge=yes")
+    assert "delete the server's undeclared users: stray" in result.text
     assert "user=stray" not in fleet.cli("node1", "client list")
     assert fleet.cli("node1", "acl users").split() == ["app", "billing", "default", "keyfleet-operator", "probe"]
 

@@ -38,7 +38,7 @@ def _logins(host: Data) -> dict[str, Any]:
 
 def name_some(names: Sequence[str]) -> str:
     """Return names for a message, cut short for a large fleet."""
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+    return ", ".join(names[:9]) + (f" and {len(names) - 9} more" if len(names) > 9 else "")
 
 
 def by_message(findings: Iterable[tuple[str, str]]) -> list[str]:

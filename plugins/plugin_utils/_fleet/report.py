@@ -15,7 +15,9 @@ def notices(node: Node) -> Iterator[str]:
     """Yield what the user should know about a node although the run leaves it as it is."""
     if names := pending(node):
         yield f"A restart is pending for {name_some(names)}. Set valkey_server_allow_restart, or run restart."
-    for instance in node.instances.values():
+    for kind, instance in node.instances.items():
+        if instance.managed and not instance.running:
+            yield f"The {kind} is stopped, so its users could not be compared."
         if not node.declared["purge"] and (users := instance.rehearsal("users").get("undeclared")):
             yield f"Users that are not declared: {name_some(users)}. Declare them, or set valkey_acl_purge."
         if instance.is_linked and instance.rehearsal("link").get("login_changed"):

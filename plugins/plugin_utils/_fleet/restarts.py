@@ -117,7 +117,8 @@ def _refuse_hand_over(node: Node, nodes: Sequence[Node], mode: str) -> Iterator[
         return
     successor = cluster_successor if mode == "cluster" else replication_successor
     if successor(as_member(node), [as_member(other) for other in nodes]) is None:
-        yield "This primary restarts only after a failover. Include one of its healthy replicas in the run."
+        replicas = name_some([str(replica) for replica in online(node.server.survey["replication"])])
+        yield f"This primary restarts only after a failover. Include one of its replicas in the run: {replicas}."
 
 
 def _persists(node: Node, as_it_is: bool) -> bool:

@@ -111,7 +111,7 @@ def _plan(rotation: _Rotation, step: str) -> tuple[Actions, list[str]]:
     if step == "add":
         return _add(rotation), _say_ready(rotation)
     if step == "abort":
-        return _abort(rotation), [f"'{name}' has only the password that it had before the rotation."]
+        return _abort(rotation), [f"'{name}' has only its earlier password. Discard any copy of the new one."]
     if step == "all":
         if not (rotation.link_kind or rotation.revoked):
             raise KeyfleetError(f"The clients of '{name}' have to move between the steps add and remove. Run those.")

@@ -115,9 +115,11 @@ def describe_steps(node: Node, plan: Data) -> dict[str, list[str]]:
         todo = plan["instances"][kind]
         server[f"stop the {kind}, which holds nothing"] = todo["stop"]
         server[_details(f"set up the {kind}", instance, "node", "changes")] = todo["node"]
+        purged = instance.rehearsal("users").get("undeclared", []) if node.declared["purge"] else []
         acl[_details(f"set the {kind}'s users", instance, "users", "changed_users")] = todo["users"]
+        acl[f"delete the {kind}'s undeclared users: {name_some(purged)}"] = purged
         acl[f"prove the {kind}'s new passwords"] = todo["adding"]
-    server[_details("set directives", node.server, "settings", "changed_settings")] = plan["settings"]["needed"]
+    server[_details("set directives", node.server, "settings", "changed_settings")] = node.server.drifts("settings")
     todo = plan["instances"]["server"]
     server["enable the service" if todo["stays_up"] else "start the service"] = todo["start"]
     steps = {
