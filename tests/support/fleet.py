@@ -56,6 +56,7 @@ class Fleet:
         self.members = {}
         """Hosts to add to the group in every later run, with their variables."""
         self.secrets = {"PRIVATE KEY"}
+        self.play("issue_client", valkey_output_dir=str(self.bundle))
 
     def address(self, host):
         return self.hosts.address(host)
@@ -136,8 +137,6 @@ class Fleet:
 
     def tls(self, certificate=True):
         """Options for valkey-py, with the files that issue_client wrote."""
-        if not self.bundle.exists():
-            self.play("issue_client", valkey_output_dir=str(self.bundle))
         own = {"ssl_certfile": str(self.bundle / "client.crt"), "ssl_keyfile": str(self.bundle / "client.key")}
         trust = {"ssl": True, "ssl_ca_certs": str(self.bundle / "ca.crt"), "ssl_check_hostname": True}
         return {**trust, **(own if certificate else {})}
