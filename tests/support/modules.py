@@ -4,7 +4,9 @@ import contextlib
 import importlib
 import io
 import json
+from unittest import mock
 
+from ansible.module_utils import _internal
 from ansible.module_utils.common import warnings
 from ansible.module_utils.testing import patch_module_args
 
@@ -17,6 +19,8 @@ def _run(module, arguments, check):
     internal = {"_ansible_check_mode": check, "_ansible_diff": True, "_ansible_no_log": False}
     with (
         patch_module_args({**arguments, **internal}),
+        # Once a test has imported the controller's code, Ansible would print warnings instead of returning them.
+        mock.patch.object(_internal, "is_controller", False),
         contextlib.redirect_stdout(output),
         contextlib.suppress(SystemExit),
     ):
