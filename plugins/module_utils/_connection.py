@@ -243,3 +243,8 @@ def pairs(reply: list[Any]) -> dict[str, Any]:
 def parse_info(text: str) -> dict[str, str]:
     """Return the fields of an INFO or CLUSTER INFO reply."""
     return dict(line.split(":", 1) for line in text.splitlines() if ":" in line and not line.startswith("#"))
+
+
+def is_sentinel(info: Mapping[str, str]) -> bool:
+    """Whether INFO's fields are a Sentinel's."""
+    return "sentinel" in (info.get("server_mode"), info.get("redis_mode"))

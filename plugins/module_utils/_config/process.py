@@ -8,13 +8,14 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from .._connection import is_sentinel
 from .._errors import KeyfleetError
 from .._handshake import local_address
 
 
 def require_own_file(info: Mapping[str, str], path: Path, address: str) -> None:
     """Refuse a server whose live settings and whose next start would not both follow from this run."""
-    if "sentinel" in (info.get("server_mode"), info.get("redis_mode")):
+    if is_sentinel(info):
         raise KeyfleetError(
             f"The server at {address} is a running Sentinel, which has no CONFIG command and overwrites its file. "
             "Stop it, run this task, and start it again."

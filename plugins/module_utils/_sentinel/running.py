@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .._config import process
 from .._config.document import Document
-from .._connection import Client, pairs
+from .._connection import Client, is_sentinel, pairs
 from .._errors import KeyfleetError
 from .._replication.address import Address, is_name
 from . import directives, stored, waits
@@ -62,7 +62,7 @@ def configure(declared: Declared, document: Document, client: Client, seconds: f
 
 
 def _require_own_sentinel(info: Mapping[str, str], path: Path, address: str) -> None:
-    if "sentinel" not in (info.get("server_mode"), info.get("redis_mode")):
+    if not is_sentinel(info):
         raise KeyfleetError(f"The server at {address} is not a Sentinel. Point the login options at the Sentinel.")
     if Path(info["config_file"]).resolve() != path.resolve():
         raise KeyfleetError(

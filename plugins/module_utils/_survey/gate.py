@@ -7,13 +7,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._cluster import observe as cluster
-from .._connection import Client, Login
+from .._connection import Client, Login, is_sentinel
 from .._errors import KeyfleetError, LoginError, ReplyError, UnreachableError
 from .._replication import observe as replication
 from .._sentinel import observe as sentinel
 from .._systemd import find_service, journal
 from .._waiting import log_reason, log_tail, wait_for
-from .server import is_sentinel
 from .stored import read_file
 
 GATE_SPEC: dict[str, Any] = {

@@ -12,10 +12,6 @@ from .._config.names import canonical, is_secret
 _LOOPBACK = re.compile(r"-?(127\.[\d.]+|::1|localhost)")
 
 
-def is_sentinel(info: Mapping[str, str]) -> bool:
-    return "sentinel" in (info.get("server_mode"), info.get("redis_mode"))
-
-
 def describe_server(info: Mapping[str, str], values: Mapping[str, str]) -> dict[str, Any]:
     keys = sum(int(value.split(",")[0].removeprefix("keys=")) for name, value in info.items() if _is_database(name))
     listeners = [value for name, value in info.items() if re.fullmatch(r"listener\d+", name) and ",port=" in value]

@@ -10,7 +10,7 @@ from typing import Any
 
 from .._acl.aclfile import parse_users
 from .._cluster import observe as cluster
-from .._connection import CONNECTION_SPEC, Client, Login, client_library
+from .._connection import CONNECTION_SPEC, Client, Login, client_library, is_sentinel
 from .._errors import KeyfleetError, UnreachableError
 from .._node.record import HAND_BACK_FILE, read_record
 from .._pki.manifest import installed
@@ -21,7 +21,7 @@ from .gate import GATE_SPEC, pass_gate
 from .handshakes import shake_own, shake_peers
 from .host import describe_host
 from .rehearsal import rehearse
-from .server import describe_server, is_sentinel, select_settings
+from .server import describe_server, select_settings
 from .stored import ask_stranger, describe_data, read_file
 
 SPEC: dict[str, Any] = {

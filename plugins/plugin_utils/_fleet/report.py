@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from ...module_utils._replication.address import Address
 from .._topology.replication import current_primary
 from .inputs import name_some
 from .node import Node, Run
@@ -37,13 +38,9 @@ def failed_handshakes(node: Node) -> Iterator[str]:
             yield f"The {kind} serves another certificate than the one in {node.declared['tls']['dir']}."
 
 
-def endpoint(address: str, port: int) -> str:
-    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
-
-
 def summarise(nodes: Sequence[Node], run: Run) -> list[str]:
     """Return where to connect, under which CA, and what expires next."""
-    endpoints = [endpoint(node.declared["address"], node.declared["tls"]["port"]) for node in nodes]
+    endpoints = [str(Address(node.declared["address"], node.declared["tls"]["port"])) for node in nodes]
     modes = " or ".join(sorted({node.declared["tls"]["client_auth"] for node in nodes}))
     lines = [f"Connect with TLS to {name_some(endpoints)} (client certificates: {modes})."]
     lines += _describe_topology(nodes)
@@ -70,8 +67,8 @@ def _describe_topology(nodes: Sequence[Node]) -> list[str]:
         shards = sum(bool(known["slots"]) for known in view["nodes"]) if view else 0
         return [f"Cluster: {shards} shards on {len(view['nodes'])} nodes."] if view else []
     primary = current_primary([as_member(node) for node in nodes]) if topology["mode"] != "standalone" else None
-    lines = [f"Primary: {endpoint(primary['host'], primary['port'])}."] if primary else []
+    lines = [f"Primary: {Address.of(primary)}."] if primary else []
     ports = ((node.declared["address"], node.declared["topology"]["sentinel_port"]) for node in nodes)
-    if sentinels := [endpoint(address, port) for address, port in ports if port]:
+    if sentinels := [str(Address(address, port)) for address, port in ports if port]:
         lines.append(f"Sentinels for '{topology['sentinel_name']}': {name_some(sentinels)}.")
     return lines

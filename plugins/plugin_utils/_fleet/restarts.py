@@ -57,7 +57,7 @@ def turns(servers: Sequence[Node], sentinels: Sequence[Node], nodes: Sequence[No
     declared = nodes[0].declared
     topology, absent = declared["topology"], len(declared["fleet"]["absent"])
     others = len(run.members) - absent - 1
-    peers = topology["sentinel_count"] - topology["sentinels_absent"] - 1
+    peers = _other_sentinels(topology)
     watched = {"healthy": True, "sentinel": {"name": topology["sentinel_name"], "peers": peers, "replicas": others}}
     watchers = [node for node in nodes if "sentinel" in node.instances]
     broken = sentinels_are_broken(nodes)
@@ -134,15 +134,22 @@ def blocker(sentinels: Sequence[Node], run: Run) -> str | None:
             f"Nothing is restarted, because {name_some(run.lost)} failed or could not be reached. Mend that, or list "
             "hosts that are dead in valkey_fleet_absent; then run again."
         )
-    for topology in (node.declared["topology"] for node in sentinels[:1]):
-        left = topology["sentinel_count"] - topology["sentinels_absent"] - 1
-        needed = max(topology["quorum"], topology["sentinel_count"] // 2 + 1)
-        if left < needed:
-            return (
-                f"Restarting a Sentinel would leave {left} where a failover takes {needed}. Bring the absent ones "
-                f"back; or accept a moment without failover, stop the Sentinel on {sentinels[0].name} and run again."
-            )
-    return None
+    if not sentinels:
+        return None
+    topology = sentinels[0].declared["topology"]
+    left = _other_sentinels(topology)
+    needed = max(topology["quorum"], topology["sentinel_count"] // 2 + 1)
+    if left >= needed:
+        return None
+    return (
+        f"Restarting a Sentinel would leave {left} where a failover takes {needed}. Bring the absent ones "
+        f"back; or accept a moment without failover, stop the Sentinel on {sentinels[0].name} and run again."
+    )
+
+
+def _other_sentinels(topology: Data) -> int:
+    """Return how many Sentinels are left while one restarts."""
+    return int(topology["sentinel_count"] - topology["sentinels_absent"] - 1)
 
 
 def refuse_new_data_paths(node: Node) -> Iterator[str]:
