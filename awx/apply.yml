@@ -1,0 +1,142 @@
+---
+# awx.awx finds the server and its token in CONTROLLER_HOST and CONTROLLER_OAUTH_TOKEN.
+- name: Define a Valkey fleet's jobs in AWX
+  hosts: localhost
+  gather_facts: false
+  vars_files:
+    - settings.yml
+    - definitions/credential_types.yml
+    - definitions/questions.yml
+    - definitions/job_templates.yml
+    - definitions/workflows.yml
+    - definitions/schedules.yml
+  tasks:
+    - name: Define the credential types
+      awx.awx.credential_type:
+        name: "{{ item.name }}"
+        description: "{{ item.description }}"
+        kind: cloud
+        inputs:
+          fields: "{{ item.fields }}"
+          required: "{{ item.required }}"
+        injectors:
+          extra_vars: "{{ item.variables }}"
+      loop: "{{ __keyfleet_credential_types }}"
+      loop_control:
+        label: "{{ item.name }}"
+      tags: credential_types
+
+    - name: Check the settings
+      ansible.builtin.assert:
+        that:
+          - keyfleet_organization is truthy and keyfleet_project is truthy and keyfleet_inventory is truthy
+          - keyfleet_template_vars.keys() is subset(__keyfleet_job_templates.keys())
+        fail_msg: >-
+          Set keyfleet_organization, keyfleet_project and keyfleet_inventory. The keys of keyfleet_template_vars must be
+          among {{ __keyfleet_job_templates | join(', ') }}.
+        quiet: true
+
+    - name: Define the job templates
+      awx.awx.job_template:
+        name: "{{ keyfleet_fleet }}: {{ item.key }}"
+        description: "{{ item.value.description }}"
+        organization: "{{ keyfleet_organization }}"
+        project: "{{ keyfleet_project }}"
+        inventory: "{{ keyfleet_inventory }}"
+        execution_environment: "{{ keyfleet_execution_environment | default(omit, true) }}"
+        credentials: "{{ keyfleet_credentials }}"
+        playbook: valkey/{{ item.value.playbook | default(item.key) }}.yml
+        job_type: run
+        extra_vars: >-
+          {{ keyfleet_template_vars[item.key] | default({})
+             | combine(item.value.variables | default({}), {'valkey_target': keyfleet_fleet}) }}
+        survey_enabled: true
+        survey_spec:
+          name: ""
+          description: ""
+          spec: "{{ item.value.questions | map('extract', __keyfleet_questions) }}"
+        job_slice_count: "{{ item.value.slices | default(1) | int }}"
+        allow_simultaneous: "{{ item.value.simultaneous | default(false) }}"
+        use_fact_cache: false
+        # Check mode is the one prompt that can only narrow a job. The others are named, to undo a change made by hand.
+        ask_job_type_on_launch: "{{ item.value.offer_check | default(false) }}"
+        ask_credential_on_launch: false
+        ask_diff_mode_on_launch: false
+        ask_execution_environment_on_launch: false
+        ask_forks_on_launch: false
+        ask_instance_groups_on_launch: false
+        ask_inventory_on_launch: false
+        ask_job_slice_count_on_launch: false
+        ask_labels_on_launch: false
+        ask_limit_on_launch: false
+        ask_scm_branch_on_launch: false
+        ask_skip_tags_on_launch: false
+        ask_tags_on_launch: false
+        ask_timeout_on_launch: false
+        ask_variables_on_launch: false
+        ask_verbosity_on_launch: false
+      loop: "{{ __keyfleet_job_templates | dict2items }}"
+      loop_control:
+        label: "{{ item.key }}"
+
+    - name: Define the workflows
+      awx.awx.workflow_job_template:
+        name: "{{ keyfleet_fleet }}: {{ item.template }} with approval"
+        description: "{{ item.description }}"
+        organization: "{{ keyfleet_organization }}"
+        extra_vars: {}
+        survey_enabled: "{{ item.questions | length > 0 }}"
+        survey_spec: "{{ __keyfleet_survey if item.questions else omit }}"
+        allow_simultaneous: false
+        ask_inventory_on_launch: false
+        ask_labels_on_launch: false
+        ask_limit_on_launch: false
+        ask_scm_branch_on_launch: false
+        ask_skip_tags_on_launch: false
+        ask_tags_on_launch: false
+        ask_variables_on_launch: false
+      vars:
+        __keyfleet_survey:
+          name: ""
+          description: ""
+          spec: "{{ item.questions | map('extract', __keyfleet_questions) }}"
+      loop: "{{ __keyfleet_workflows }}"
+      loop_control:
+        label: "{{ item.template }}"
+
+    # A node that nothing leads to starts at launch, so each gets its job only after the link that leads to it.
+    - name: Define the workflows' nodes
+      awx.awx.workflow_job_template_node:
+        workflow_job_template: "{{ keyfleet_fleet }}: {{ item.0.template }} with approval"
+        organization: "{{ keyfleet_organization }}"
+        identifier: "{{ item.1.id }}"
+        approval_node: "{{ {'name': item.1.approval} if 'approval' in item.1 else omit }}"
+        # The module refuses a node that has neither a template nor a list of links.
+        always_nodes: "{{ omit if 'approval' in item.1 else [] }}"
+      loop: &nodes "{{ __keyfleet_workflows | subelements('nodes') }}"
+      loop_control: &node_label
+        label: "{{ item.0.template }} {{ item.1.id }}"
+
+    - name: Link the nodes, and give each its step
+      awx.awx.workflow_job_template_node:
+        workflow_job_template: "{{ keyfleet_fleet }}: {{ item.0.template }} with approval"
+        organization: "{{ keyfleet_organization }}"
+        identifier: "{{ item.1.id }}"
+        lookup_organization: "{{ keyfleet_organization }}"
+        unified_job_template: "{{ omit if 'approval' in item.1 else keyfleet_fleet ~ ': ' ~ item.0.template }}"
+        extra_data: "{{ omit if 'approval' in item.1 else {'valkey_step': item.1.id} }}"
+        success_nodes: "{{ [item.1.then] if 'then' in item.1 else [] }}"
+        failure_nodes: []
+        always_nodes: []
+      loop: *nodes
+      loop_control: *node_label
+
+    - name: Define the schedules
+      awx.awx.schedule:
+        name: "{{ keyfleet_fleet }}: {{ item.template }}"
+        organization: "{{ keyfleet_organization }}"
+        unified_job_template: "{{ keyfleet_fleet }}: {{ item.template }}"
+        rrule: "{{ item.rrule }}"
+      loop: "{{ __keyfleet_schedules }}"
+      loop_control:
+        label: "{{ item.template }}"

@@ -1,0 +1,45 @@
+---
+# Each runs the wrapper of its own name, unless it names another playbook.
+__keyfleet_job_templates:
+  site:
+    description: Bring the fleet to what its inventory declares.
+    questions: [disconnect]
+    offer_check: true
+  renew:
+    description: A partial run of site, which renews and repairs but never makes a store or takes a password away.
+    playbook: site
+    questions: [timeout]
+    variables:
+      valkey_fleet_partial: true
+    slices: "{{ keyfleet_renew_slices }}"
+  audit:
+    description: Report what is insecure, or soon will be. Changes nothing.
+    questions: [fail_on, warn_days]
+  restart:
+    description: Restart the fleet, one instance at a time.
+    questions: [timeout]
+    offer_check: true
+  revoke:
+    description: Revoke a user's passwords and close its connections.
+    questions: [user]
+  rotate_password:
+    description: Take one step of a password's rotation.
+    questions: [step, optional_user, disconnect]
+  rotate_ca:
+    description: Take one step of the CA's rotation.
+    questions: [step]
+  enable_tls:
+    description: Take one step from plaintext to TLS.
+    questions: [step, disconnect_plaintext]
+  issue_client:
+    description: Sign a client's request, for any user.
+    questions: [request, optional_user, hours]
+    simultaneous: true
+  my_certificate:
+    description: Sign your request, to log in as yourself for some hours.
+    questions: [request, login_hours]
+    variables:
+      keyfleet_login_prefix: "{{ keyfleet_login_prefix }}"
+      keyfleet_login_names: "{{ keyfleet_login_names }}"
+      keyfleet_login_max_hours: "{{ keyfleet_login_max_hours | int }}"
+    simultaneous: true

@@ -1,0 +1,75 @@
+---
+# An answer beats the inventory. So no question names a host, a path or a secret, and none gives consent to lose data
+# or to replace the store.
+__keyfleet_questions:
+  step:
+    variable: valkey_step
+    question_name: Step
+    question_description: status changes nothing. Then add, switch and remove, in this order; abort goes back.
+    type: multiplechoice
+    choices: [status, add, switch, remove, abort, all]
+    default: status
+    required: true
+  user: &user
+    variable: valkey_acl_username
+    question_name: User
+    type: text
+    min: 1
+    max: 128
+    required: true
+  optional_user:
+    <<: *user
+    min: 0
+    required: false
+  disconnect: &disconnect
+    variable: valkey_acl_disconnect
+    question_name: Close connections that may have logged in with the old password?
+    type: multiplechoice
+    choices: ["no", "yes"]
+    default: "no"
+    required: false
+  disconnect_plaintext:
+    <<: *disconnect
+    variable: valkey_tls_disconnect
+    question_name: Close connections that are still in plaintext?
+  timeout:
+    variable: valkey_fleet_timeout
+    question_name: Seconds to wait for each node
+    type: integer
+    min: 1
+    max: 86400
+    required: false
+  fail_on:
+    variable: valkey_audit_fail_on
+    question_name: Fail on
+    type: multiplechoice
+    choices: [error, warning, never]
+    default: error
+    required: false
+  warn_days:
+    variable: valkey_audit_warn_days
+    question_name: Warn this many days before a certificate expires
+    type: integer
+    min: 1
+    max: 3650
+    required: false
+  request:
+    variable: valkey_client_csr
+    question_name: Certificate signing request
+    question_description: The PEM text of the request. Never paste the key, since AWX keeps every answer.
+    type: textarea
+    min: 1
+    max: 8192
+    required: true
+  hours: &hours
+    variable: valkey_client_hours
+    question_name: Hours of validity
+    type: integer
+    min: 1
+    max: 8760
+    required: false
+  login_hours:
+    <<: *hours
+    max: "{{ keyfleet_login_max_hours | int }}"
+    default: 1
+    required: true

@@ -1,0 +1,25 @@
+---
+# What apply.yml can be told. Give your own values with -e @FILE.
+
+# Objects that AWX has already. The first three are required.
+keyfleet_organization:
+keyfleet_project:
+keyfleet_inventory:
+keyfleet_execution_environment:
+keyfleet_credentials: []
+
+# The fleet's group. Its name also starts the name of every template.
+keyfleet_fleet: valkey
+# Variables for single templates, such as {audit: {valkey_output_host: reports1, valkey_output_dir: /srv/audit}}.
+keyfleet_template_vars: {}
+
+# Into how many jobs AWX slices a renewal.
+keyfleet_renew_slices: 1
+keyfleet_renew_rrule: DTSTART:20260101T030000Z RRULE:FREQ=DAILY;INTERVAL=1
+keyfleet_audit_rrule: DTSTART:20260101T050000Z RRULE:FREQ=DAILY;INTERVAL=1
+
+# A person logs in as this prefix followed by their name in AWX.
+keyfleet_login_prefix: ""
+# Another name for each name in AWX. If it has entries, nobody else gets a certificate.
+keyfleet_login_names: {}
+keyfleet_login_max_hours: 12

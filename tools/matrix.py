@@ -1,0 +1,85 @@
+"""The ends of the supported range, in virtual environments under .cache/matrix.
+
+python -m tools.matrix                        runs the module tests with the newest ansible-core
+python -m tools.matrix molecule test -s awx   runs any program of that environment instead
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import rattler
+
+from tools.collection import COLLECTIONS, ROOT, link_collection
+from tools.engine import CACHE, run, succeeds
+
+MATRIX = CACHE / "matrix"
+NEWEST_CORE = "ansible-core==2.22.0"
+OLDEST_LIBRARIES = ("cryptography==36.0.0", "redis==3.5.3")
+
+
+def oldest_target() -> Path:
+    """Return an interpreter like that of the oldest supported node."""
+    return _environment("target", "3.9", list(OLDEST_LIBRARIES)) / "python"
+
+
+def newest_controller() -> Path:
+    """Return the programs' directory of an environment like .venv, but with the newest ansible-core."""
+    pins = (ROOT / "requirements-dev.txt").read_text().splitlines()
+    others = [pin for pin in pins if not pin.startswith(("#", "ansible-core=="))]
+    return _environment("controller", "3.13", [NEWEST_CORE, *others])
+
+
+def _environment(name: str, version: str, requirements: list[str]) -> Path:
+    prefix = MATRIX / name
+    installed, wanted = prefix / "installed.txt", "\n".join([version, *requirements])
+    if not installed.exists() or installed.read_text() != wanted:
+        print(f"Installing {prefix} with Python {version}", flush=True)
+        run(_find_python(version), "-m", "venv", "--clear", prefix)
+        run(prefix / "bin" / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *requirements)
+        installed.write_text(wanted)
+    return prefix / "bin"
+
+
+def _find_python(version: str) -> Path:
+    # pyenv puts a shim of every version on PATH, and most of them refuse to run.
+    return next(python for python in _candidates(version) if succeeds(python, "-c", "import ensurepip, ssl, venv"))
+
+
+def _candidates(version: str) -> Iterator[Path]:
+    program = f"python{version}"
+    if found := shutil.which(program):
+        yield Path(found)
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    yield from sorted(pyenv.glob(f"versions/{version}.*/bin/{program}"))
+    asyncio.run(_from_conda(version, MATRIX / program))
+    yield MATRIX / program / "bin" / program
+
+
+async def _from_conda(version: str, prefix: Path) -> None:
+    virtual = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], [f"python {version}.*"], virtual_packages=virtual)
+    await rattler.install(records, prefix, show_progress=False)
+
+
+def main() -> int:
+    link_collection()
+    programs = newest_controller()
+    environment = {
+        "KEYFLEET_VERSIONS": "9.1",
+        **os.environ,
+        "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
+        "ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS),
+    }
+    command = sys.argv[1:] or ["pytest", "tests/modules"]
+    return subprocess.run(command, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL, check=False).returncode
+
+
+if __name__ == "__main__":
+    sys.exit(main())
