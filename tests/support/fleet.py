@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from tools.engine import engine
 from tools.hosts import Hosts
 
 BIN = Path(sys.executable).parent
+CALLBACKS = Path(__file__).with_name("callbacks")
 # Every password and passphrase that a test declares starts like this.
 CANARY = "canary"
 
@@ -56,6 +58,7 @@ class Fleet:
         self.members = {}
         """Hosts to add to the group in every later run, with their variables."""
         self.secrets = {"PRIVATE KEY"}
+        self._payloads = tempfile.TemporaryDirectory()
         self.play("issue_client", valkey_output_dir=str(self.bundle))
 
     def address(self, host):
@@ -69,6 +72,9 @@ class Fleet:
         name = playbook if isinstance(playbook, Path) else f"keyfleet.valkey.{playbook}"
         inventories = [f"--inventory={path}" for path in (self.hosts.inventory, self.inventory, overrides)]
         environment = {key: value for key, value in os.environ.items() if not key.startswith("ANSIBLE_")}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)
+        if str(collections).startswith(str(COLLECTIONS)):
+            environment.update(ANSIBLE_CALLBACK_PLUGINS=str(CALLBACKS), KEYFLEET_PAYLOADS=self._payloads.name)
         done = subprocess.run(
             [BIN / "ansible-playbook", "-vvv", "--diff", "--forks=8", *inventories, name, *arguments],
             env={**environment, "ANSIBLE_COLLECTIONS_PATH": str(collections)},

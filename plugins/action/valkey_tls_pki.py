@@ -1,0 +1,11 @@
+# Copyright (c) 2026, the keyfleet.valkey maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from ..module_utils._pki import authority_task
+from ..plugin_utils._in_process import InProcessAction
+
+
+class ActionModule(InProcessAction):
+    work = authority_task
