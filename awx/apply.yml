@@ -85,8 +85,11 @@
         description: "{{ item.description }}"
         organization: "{{ keyfleet_organization }}"
         extra_vars: {}
-        survey_enabled: "{{ item.questions | length > 0 }}"
-        survey_spec: "{{ __keyfleet_survey if item.questions else omit }}"
+        survey_enabled: true
+        survey_spec:
+          name: ""
+          description: ""
+          spec: "{{ item.questions | map('extract', __keyfleet_questions) }}"
         allow_simultaneous: false
         ask_inventory_on_launch: false
         ask_labels_on_launch: false
@@ -95,11 +98,6 @@
         ask_skip_tags_on_launch: false
         ask_tags_on_launch: false
         ask_variables_on_launch: false
-      vars:
-        __keyfleet_survey:
-          name: ""
-          description: ""
-          spec: "{{ item.questions | map('extract', __keyfleet_questions) }}"
       loop: "{{ __keyfleet_workflows }}"
       loop_control:
         label: "{{ item.template }}"

@@ -20,17 +20,23 @@ __keyfleet_job_templates:
     questions: [timeout]
     offer_check: true
   revoke:
-    description: Revoke a user's passwords and close its connections.
+    description: Lock a user out and close its connections.
     questions: [user]
+  readmit:
+    description: Let a revoked certificate user in again.
+    playbook: revoke
+    questions: [user]
+    variables:
+      valkey_step: abort
   rotate_password:
     description: Take one step of a password's rotation.
     questions: [step, optional_user, disconnect]
   rotate_ca:
     description: Take one step of the CA's rotation.
-    questions: [step]
+    questions: [step, tls_disconnect]
   enable_tls:
     description: Take one step from plaintext to TLS.
-    questions: [step, disconnect_plaintext]
+    questions: [step, tls_disconnect]
   issue_client:
     description: Sign a client's request, for any user.
     questions: [request, optional_user, hours]

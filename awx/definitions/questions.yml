@@ -28,10 +28,10 @@ __keyfleet_questions:
     choices: ["no", "yes"]
     default: "no"
     required: false
-  disconnect_plaintext:
+  tls_disconnect:
     <<: *disconnect
     variable: valkey_tls_disconnect
-    question_name: Close connections that are still in plaintext?
+    question_name: Cut off clients that have not moved?
   timeout:
     variable: valkey_fleet_timeout
     question_name: Seconds to wait for each node

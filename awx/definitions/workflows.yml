@@ -13,7 +13,7 @@ __keyfleet_workflows:
 
   - template: rotate_ca
     description: Add a CA, move the nodes and then the clients under it, and remove the old one.
-    questions: []
+    questions: [tls_disconnect]
     nodes:
       - {id: add, then: trusted}
       - {id: trusted, then: switch, approval: "Does every client trust both CAs?"}

@@ -87,8 +87,8 @@ class Definitions:
 
 
 def questions(template):
-    spec = template["survey_spec"]["spec"] if template["survey_enabled"] else []
-    return {question["variable"]: question for question in spec}
+    assert template["survey_enabled"]
+    return {question["variable"]: question for question in template["survey_spec"]["spec"]}
 
 
 def accepts(question, answer):

@@ -13,6 +13,7 @@ from pathlib import Path
 import yaml
 
 from tests.support.awx import AWX, BIN, environment, launch_variables
+from tests.support.pki import snapshot
 from tools.collection import COLLECTIONS
 
 
@@ -35,12 +36,9 @@ class Job:
         return " ".join(self.output.split())
 
     @property
-    def stats(self):
-        return next(event["event_data"] for event in self.events if event["event"] == "playbook_on_stats")
-
-    @property
     def artifacts(self):
-        return self.stats.get("artifact_data", {})
+        (stats,) = (event["event_data"] for event in self.events if event["event"] == "playbook_on_stats")
+        return stats["artifact_data"]
 
     @property
     def result(self):
@@ -72,7 +70,9 @@ class Controller:
         with tempfile.TemporaryDirectory(prefix="kf-") as directory:
             private = Path(directory)
             self._prepare(private, variables | (forced or {}), part or (1, 1))
+            project = snapshot(private / "project")
             code, job = _run(private, definition["playbook"])
+            assert snapshot(private / "project") == project, f"{template} wrote into the project"
         self.jobs.append(job)
         self.forbid()
         assert code == (2 if fails else 0), f"{template} ended with {code}:\n{job.output[-4000:]}"
@@ -95,7 +95,10 @@ class Controller:
         """Fail if any job, earlier or later, shows one of these or its hash."""
         self._secrets |= {*secrets, *(hashlib.sha256(secret.encode()).hexdigest() for secret in secrets)}
         for number, job in enumerate(self.jobs, 1):
-            assert not [secret[:12] for secret in self._secrets if secret in job.record], f"secrets in job {number}"
+            assert not self.secrets_in(job.record), f"secrets in job {number}"
+
+    def secrets_in(self, text):
+        return [secret[:12] for secret in self._secrets if secret in text]
 
     def _prepare(self, private, variables, part):
         for name in ("env", "home", "inventory"):
