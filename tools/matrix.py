@@ -49,7 +49,7 @@ def _environment(name: str, version: str, requirements: list[str]) -> Path:
 
 def _find_python(version: str) -> Path:
     # pyenv puts a shim of every version on PATH, and most of them refuse to run.
-    return next(python for python in _candidates(version) if succeeds(python, "-c", "import ensurepip, ssl, venv"))
+    return next(python for python in _candidates(version) if succeeds(str(python), "-c", "import ensurepip, ssl, venv"))
 
 
 def _candidates(version: str) -> Iterator[Path]:

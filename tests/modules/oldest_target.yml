@@ -3,6 +3,9 @@
 - name: Secure a server with the modules alone
   hosts: localhost
   gather_facts: false
+  # Without an environment of its own, a local task on the store would run in the controller's process.
+  environment:
+    PYTHONDONTWRITEBYTECODE: "1"
   module_defaults:
     keyfleet.valkey.valkey_tls_pki: &store
       path: "{{ work }}/store"

@@ -36,14 +36,16 @@ def test_every_file_for_a_node_can_be_imported(python, work):
     files = [path.relative_to(ROOT) for path in ROOT.glob("plugins/module*/**/*.py")]
     names = [".".join(path.with_suffix("").parts) for path in files]
     done = subprocess.run(
-        [python, "-B", "-c", IMPORT_ALL, *names], cwd=ROOT, env={"PYTHONPATH": str(work)}, capture_output=True, text=True
+        [python, "-B", "-c", IMPORT_ALL, *names],
+        cwd=ROOT,
+        env={"PYTHONPATH": str(work)},
+        capture_output=True,
+        text=True,
     )
     assert done.stdout.split() == ["3", "9", "36.0.0", "3.5.3"], done.stderr
 
 
 def test_every_module_does_its_work(python, work, make_server):
-    used = set(re.findall(r"^      keyfleet\.valkey\.(\w+):", PLAYBOOK.read_text(), re.M))
-    assert used == {path.stem for path in ROOT.glob("plugins/modules/valkey_*.py")}
     version, tls_port = VERSIONS[-1], free_port()
     servers = {
         "server": make_server(version, "repl-diskless-sync-delay 0\n"),
@@ -71,6 +73,8 @@ def test_every_module_does_its_work(python, work, make_server):
     )
 
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr
+    started = set(re.findall(r"^Using module file .*/(\w+)\.py", done.stdout, re.M))
+    assert started == {path.stem for path in ROOT.glob("plugins/modules/valkey_*.py")}
     assert set(re.findall(r"EXEC .*?(/[^\s']*python[\d.]*) ", done.stdout)) == {str(python)}
     password = run("valkey_secret", path=work / "store", passphrase="a passphrase that is long enough", name="app")
     files = {"ssl_ca_certs": "ca.crt", "ssl_certfile": "client.crt", "ssl_keyfile": "client.key"}
