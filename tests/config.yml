@@ -1,0 +1,4 @@
+---
+# Read by ansible-test.
+modules:
+  python_requires: ">=3.9"
