@@ -16,9 +16,15 @@ ROLES = ("valkey_fleet", "valkey_server", "valkey_tls", "valkey_acl", "valkey_to
 COMPUTED = "Default: "
 """Starts the paragraph of a description that stands for a default which depends on other values."""
 
+_WRITERS = "`issue_client`, `rotate_password`, `audit`"
 PLAYBOOK_INPUTS = {
     "valkey_target": ("all", "`valkey`", "The hosts to run on, as a pattern. Matching no host is a failure."),
-    "valkey_step": ("`rotate_password`", "`status`", "One of `status`, `add`, `switch`, `remove`, `abort` and `all`."),
+    "valkey_step": (
+        "`rotate_password`, `rotate_ca`, `enable_tls`, `revoke`",
+        "`status`",
+        "One of `status`, `add`, `switch`, `remove`, `abort` and `all`. For `revoke`, only `abort`, which lets a "
+        "certificate user in again.",
+    ),
     "valkey_acl_username": (
         "`rotate_password`, `revoke`, `issue_client`",
         "none",
@@ -27,16 +33,38 @@ PLAYBOOK_INPUTS = {
     "valkey_acl_disconnect": (
         "`rotate_password`, `site`",
         "`false`",
-        "Close the user's connections that may have logged in with the password that is going.",
+        "Close the connections that may have logged in with a password that is going, or as a `default` that is being "
+        "locked.",
     ),
+    "valkey_tls_disconnect": (
+        "`rotate_ca`, `enable_tls`",
+        "`false`",
+        "Consent to cutting off clients that have not moved, and close their connections.",
+    ),
+    "valkey_fleet_new_store": (
+        "`rotate_ca`",
+        "`false`",
+        "Consent to making a new CA in a new store, for a fleet whose store is lost or that never had one.",
+    ),
+    "valkey_client_csr": (
+        "`issue_client`",
+        "none",
+        "A signing request, as a path on the controller or as text. Only its key is used, and none is written.",
+    ),
+    "valkey_client_hours": ("`issue_client`", "`valkey_tls_client_days`", "The certificate's lifetime, in hours."),
+    "valkey_client_pkcs12_passphrase": ("`issue_client`", "none", "Also write `client.p12`, under this passphrase."),
+    "valkey_client_login": ("`issue_client`", "`false`", "Refuse unless the user is a `certificate_only` one."),
+    "valkey_audit_fail_on": ("`audit`", "`error`", "The severity that fails the run: `error`, `warning` or `never`."),
+    "valkey_audit_warn_days": ("`audit`", "`30`", "Warn of what expires within this many days."),
+    "valkey_audit_metrics_file": ("`audit`", "none", "Also write metrics for Prometheus to this file."),
     "valkey_output_dir": (
-        "`issue_client`, `rotate_password`",
-        "`.valkey/<fleet name>.clients/<user>`",
-        "Where `ca.crt`, `client.crt` and `client.key` go; if it is given, also a new password, as `<user>.password`. "
-        "A relative path starts as that of the store does.",
+        _WRITERS,
+        "`.valkey/<fleet name>.clients/<user>`; for `audit`, `.valkey/<fleet name>.audit`",
+        "Where `ca.crt`, `client.crt` and `client.key` or the reports go; if it is given, also a new password, as "
+        "`<user>.password`. A relative path starts as that of the store does.",
     ),
-    "valkey_output_host": ("`issue_client`, `rotate_password`", "the controller", "The inventory host that has it."),
-    "valkey_output_become": ("`issue_client`, `rotate_password`", "`false`", "Use `become` to write there."),
+    "valkey_output_host": (_WRITERS, "the controller", "The inventory host that has it."),
+    "valkey_output_become": (_WRITERS, "`false`", "Use `become` to write there."),
 }
 
 _INTRODUCTION = """\

@@ -8,20 +8,39 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..plugin_utils._fleet import access, inputs, restarts, revocation, rotation_status, topology, wanted
+from ..module_utils._pki.certificates import current_time
+from ..plugin_utils._fleet import (
+    access,
+    ca_status,
+    certificates,
+    client,
+    inputs,
+    restarts,
+    revocation,
+    rotation_status,
+    trust,
+    wanted,
+)
+from ..plugin_utils._fleet.ca_rotation import judge_ca_rotation
 from ..plugin_utils._fleet.judge import judge
 from ..plugin_utils._fleet.node import Data, Node, Run
 from ..plugin_utils._fleet.rotation import judge_rotation
 
 
-def _judge(declarations: Iterable[Data], surveys: Iterable[list[Data]], **run: Any) -> dict[str, Any]:
-    return judge([Node.pair(*pair) for pair in zip(declarations, surveys)], Run(**run))
+def _on_nodes(rule: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a filter that takes the hosts' declarations and their surveys, for a rule that takes nodes."""
+
+    def apply(declarations: Iterable[Data], surveys: Iterable[list[Data]], **options: Any) -> Any:
+        return rule([Node.pair(*pair) for pair in zip(declarations, surveys)], **options)
+
+    return apply
 
 
-def _judge_rotation(
-    declarations: Iterable[Data], surveys: Iterable[list[Data]], secrets: Data, **run: Any
-) -> dict[str, Any]:
-    nodes = [Node.pair(*pair) for pair in zip(declarations, surveys)]
+def _judge(nodes: list[Node], **run: Any) -> dict[str, Any]:
+    return judge(nodes, Run(**run, today=current_time().date().isoformat()))
+
+
+def _judge_rotation(nodes: list[Node], secrets: Data, **run: Any) -> dict[str, Any]:
     return judge_rotation(nodes, stages=access.stages(secrets), **run)
 
 
@@ -33,18 +52,27 @@ class FilterModule:
     def filters(self) -> dict[str, Callable[..., Any]]:
         return {
             "access": access.resolve,
+            "ca_obstacles": _on_nodes(ca_status.obstacles),
+            "config_options": wanted.config_options,
             "evidence": access.evidence,
+            "files_in_use": certificates.files_in_use,
+            "fleet_peers": trust.fleet_peers,
             "hand_over": restarts.hand_over,
-            "judge": _judge,
-            "judge_client": inputs.judge_client,
+            "judge": _on_nodes(_judge),
+            "judge_ca_rotation": _on_nodes(judge_ca_rotation),
+            "judge_client": client.judge_client,
             "judge_inputs": inputs.judge_inputs,
             "judge_revocation": revocation.judge_revocation,
-            "judge_rotation": _judge_rotation,
-            "judge_trust": topology.judge_trust,
+            "judge_rotation": _on_nodes(_judge_rotation),
+            "judge_trust": trust.judge_trust,
+            "node_options": wanted.node_options,
+            "plan_certificate": certificates.plan_certificate,
             "rehearsal": _rehearsal,
             "revocation_outcome": revocation.revocation_outcome,
             "secret_names": access.secret_names,
-            "signing_orders": wanted.signing_orders,
+            "sentinel_options": wanted.sentinel_options,
+            "signing_orders": certificates.signing_orders,
             "switched_off": revocation.switched_off,
+            "upstream_peers": trust.upstream_peers,
             "witnesses": rotation_status.witnesses,
         }

@@ -36,11 +36,13 @@ from pathlib import Path
 from typing import Any, cast
 
 from ansible.errors import AnsibleError, AnsibleUndefinedVariable
+from ansible.parsing.dataloader import DataLoader
 from ansible.plugins.lookup import LookupBase
 from ansible.template import Templar
 from jinja2 import UndefinedError
 
-from ..plugin_utils._declare.host import Context, declare_host
+from ..plugin_utils._declare.context import Context
+from ..plugin_utils._declare.host import declare_host
 from ..plugin_utils._declare.variables import VARIABLES, find_misspelt
 
 
@@ -70,8 +72,20 @@ class LookupModule(LookupBase):
             unset=[variable for variable in given if _is_unset(variables[variable])],
             platforms=self._resolve("__valkey_server_platforms"),
             in_awx="AWX_PRIVATE_DATA_DIR" in os.environ or "awx_job_id" in variables,
+            read=self._read,
         )
         return [declare_host(given, context)]
+
+    def _read(self, path: str) -> bytes | None:
+        loader = cast("DataLoader", self._loader)
+        try:
+            real = loader.get_real_file(str(Path(path).expanduser()))
+        except (AnsibleError, OSError, RuntimeError, ValueError):
+            return None
+        try:
+            return Path(real).read_bytes()
+        finally:
+            loader.cleanup_tmp_file(real)
 
     def _resolve(self, variable: str) -> Any:
         """Return a variable as plain data, with every template in it evaluated."""

@@ -45,6 +45,10 @@ options:
             away for that time. The trial is refused unless the server has at least one of these.
         type: list
         elements: str
+  everyone:
+    description: With O(disconnect=all), also close the connections of every other user, apart from C(keyfleet-*).
+    type: bool
+    default: false
   since:
     description:
       - When the overlap opened, such as V(2026-01-31T12:00:00Z). Connections from that second or before, by the

@@ -1,11 +1,13 @@
 """Declares a host from the roles' real defaults, without a play."""
 
 import functools
+from pathlib import Path
 
 import yaml
 from jinja2.nativetypes import NativeEnvironment
 
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare.host import Context, declare_host
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare.context import Context
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare.host import declare_host
 from tools.collection import ROOT
 from tools.reference import ROLES
 
@@ -30,7 +32,12 @@ def declare(in_awx=False, **given):
         if name not in given:
             scope[name] = _compile(value).render(scope) if "{{" in str(value) else value
     unset = [name for name, value in templates.items() if name not in given and "__valkey_unset" in str(value)]
-    return declare_host(scope, Context("a", "/inventory", GROUPS, unset, private["__valkey_server_platforms"], in_awx))
+    platforms = private["__valkey_server_platforms"]
+    return declare_host(scope, Context("a", "/inventory", GROUPS, unset, platforms, in_awx, _read))
+
+
+def _read(path):
+    return Path(path).read_bytes() if Path(path).is_file() else None
 
 
 def accepted(**given):

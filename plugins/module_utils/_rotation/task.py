@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from .._acl.user import parse_hashes
+from .._acl.user import SYSTEM_PREFIX, parse_hashes
 from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import KeyfleetError, LoginError
 from . import trial
@@ -28,6 +28,7 @@ SPEC: dict[str, Any] = {
             "keep_hashes": {"type": "list", "elements": "str", "no_log": True},
         },
     },
+    "everyone": {"type": "bool", "default": False},
     "since": {"type": "str"},
     "overlaps_file": {"type": "path"},
     "disconnect": {"type": "str", "choices": ["none", "older", "all"], "default": "none"},
@@ -75,6 +76,8 @@ def _check_options(params: Mapping[str, Any]) -> None:
         raise KeyfleetError("opens_overlap needs overlaps_file, and cannot go with a trial. Use a task for each.")
     if params["disconnect"] == "older" and not (params["since"] or params["overlaps_file"]):
         raise KeyfleetError("disconnect is older, but since is not set. Give the time at which the overlap opened.")
+    if params["everyone"] and params["disconnect"] != "all":
+        raise KeyfleetError("everyone is set, but disconnect is not all. Set that, or remove everyone.")
     if params["watch_seconds"] < 0:
         raise KeyfleetError("watch_seconds is negative. Give the length of the trial, or 0 for none.")
     names = [user["name"] for user in params["users"]]
@@ -104,6 +107,8 @@ def _prove(login: Login, name: str, passwords: Sequence[str]) -> None:
 
 def _sweep(client: Client, params: Mapping[str, Any], since: Mapping[str, float], check_mode: bool) -> dict[str, Any]:
     names = {user["name"] for user in params["users"]}
+    if params["everyone"]:
+        names |= {name for name in client.call("ACL", "USERS") if not name.startswith(SYSTEM_PREFIX)}
     found = list_connections(client, names) if since or params["disconnect"] == "all" else []
     # Ages are whole seconds, so a connection from the very second of ``since`` may be older.
     older = [connection for connection in found if connection.opened <= since.get(connection.user, -1)]

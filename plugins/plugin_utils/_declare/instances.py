@@ -9,9 +9,8 @@ from typing import Any
 from ...module_utils._errors import KeyfleetError
 from ...module_utils._node.record import DEFAULT_INSTANCE, OPERATOR, PASSWORD_FILE, ROOT
 from ...module_utils._pki.names import as_address
+from .context import Platforms
 from .settings import declare_settings
-
-Platforms = Mapping[str, Mapping[str, Any]]
 
 _PATHS = ("config_file", "acl_file", "data_dir", "log_file", "unix_socket")
 

@@ -14,6 +14,7 @@ _OWNERS = {
     "port": "Set valkey_tls_plaintext_port.",
     "tls-port": "Set valkey_tls_port.",
     "tls-auth-clients": "Set valkey_tls_client_auth.",
+    "tls-auth-clients-user": "Set valkey_tls_certificate_user.",
     "tls-*": "Use the valkey_tls_* variables.",
     "bind": "Set valkey_server_bind.",
     "dir": "Set valkey_server_data_dir.",

@@ -6,11 +6,14 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ...module_utils._errors import KeyfleetError, did_you_mean
+from ...module_utils._replication.address import require_host
 from ...module_utils._sentinel.declared import parse_tuning
+from . import values
 
 _SENTINEL = ("sentinel",)
 _MODES_OF = {
     "valkey_topology_primary": ("replication", "sentinel"),
+    "valkey_topology_upstream": ("replication",),
     "valkey_topology_replicas_per_shard": ("cluster",),
     "valkey_topology_zone": ("cluster",),
     "valkey_topology_bus_port": ("cluster",),
@@ -22,6 +25,7 @@ _MODES_OF = {
     "valkey_acl_sentinel_passwords": _SENTINEL,
     "valkey_acl_replication_passwords": ("replication", "sentinel", "cluster"),
 }
+_UPSTREAM = {"host": values.text, "port": values.number(1, 65535), "user": values.text, "password": values.passwords}
 _TUNING = {"down-after-milliseconds": "10000", "failover-timeout": "60000", "parallel-syncs": "1"}
 
 
@@ -49,6 +53,7 @@ def declare_topology(
     return {
         "mode": mode,
         "primary": primary,
+        "upstream": _upstream(variables),
         "replicas_per_shard": variables["valkey_topology_replicas_per_shard"],
         "zone": variables["valkey_topology_zone"],
         "bus_port": bus_port,
@@ -59,6 +64,26 @@ def declare_topology(
         "quorum": variables["valkey_topology_sentinel_quorum"] or len(sentinels) // 2 + 1,
         "sentinel_settings": _tuning(variables["valkey_topology_sentinel_settings"]),
     }
+
+
+def _upstream(variables: Mapping[str, Any]) -> dict[str, Any] | None:
+    given = variables["valkey_topology_upstream"]
+    if not given:
+        return None
+    if variables["valkey_topology_primary"]:
+        raise KeyfleetError("valkey_topology_primary and valkey_topology_upstream both name the primary. Keep one.")
+    if not given.keys() <= _UPSTREAM.keys():
+        raise KeyfleetError(f"valkey_topology_upstream has an unknown key. Use only {', '.join(_UPSTREAM)}.")
+    upstream = {}
+    for key, parser in _UPSTREAM.items():
+        try:
+            upstream[key] = parser({"port": 6379, **given}.get(key))
+        except ValueError as error:
+            raise KeyfleetError(f"valkey_topology_upstream: {key} is not valid. Give it {error}.") from None
+    require_host("valkey_topology_upstream: host", upstream["host"])
+    if len(upstream["password"]) != 1:
+        raise KeyfleetError("valkey_topology_upstream needs one password. Give that of its user.")
+    return {**upstream, "password": upstream["password"][0]}
 
 
 def _sentinel_hosts(given: list[str], members: Collection[str], groups: Mapping[str, Collection[str]]) -> list[str]:

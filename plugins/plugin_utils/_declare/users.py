@@ -6,6 +6,7 @@ themselves for proofs and links, and whether its password is ``generated``.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +14,7 @@ from ...module_utils._acl.declared import USER_SPEC, DeclaredUser, parse_user, r
 from ...module_utils._acl.user import DEFAULT
 from ...module_utils._errors import KeyfleetError, closest
 from ...module_utils._node.accounts import EVERYTHING
+from ...module_utils._pki.issuing import LONGEST_SUBJECT_PART
 from .._topology.accounts import REPLICATION, REPLICATION_RULES, SENTINEL
 from . import values
 
@@ -30,9 +32,10 @@ _EXTRAS: dict[str, values.Parser] = {
     "generate_password": values.optional(values.boolean),
     "sentinel_discovery": values.optional(values.boolean),
 }
-_NOT_IN_ROLES = ("nopass", "certificate_only", "revoked_hashes")
+_NOT_IN_ROLES = ("nopass", "revoked_hashes")
 _OPEN = f"{EVERYTHING} -acl -flushall -flushdb -keys -@admin"
 _LONGEST_NAME = 128
+_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:[!-~]+")
 _SOME_HASH = "0" * 64
 
 
@@ -65,14 +68,16 @@ def _declare(entry: Mapping[str, Any], variables: Mapping[str, Any]) -> tuple[De
     if options.get("allow_cutover") is None:
         options["allow_cutover"] = variables["valkey_acl_allow_cutover"]
     options["passwords"] = _strong(extras["passwords"], f"User '{name}'", variables)
-    if extras["generate_password"]:
+    if extras["certificate_only"]:
+        _check_certificate_user(name, extras, variables["valkey_tls_certificate_user"])
+    elif extras["generate_password"]:
         if options["passwords"] or options.get("password_hashes"):
             raise KeyfleetError(f"User '{name}': generate_password and a declared password contradict. Keep one.")
         options["password_hashes"] = [_SOME_HASH]
     elif not (options["passwords"] or options.get("password_hashes")) and _may_log_in(options):
         raise KeyfleetError(
-            f"User '{name}' has no password. Set passwords, password_hashes or generate_password, and check that the "
-            "variable which holds it is not empty."
+            f"User '{name}' has no password. Set passwords, password_hashes, generate_password or certificate_only, "
+            "and check that the variable which holds it is not empty."
         )
     # The user's own rules face the escalation guard alone, as the replica profile is itself an admin's.
     user = parse_user(options)
@@ -83,6 +88,20 @@ def _declare(entry: Mapping[str, Any], variables: Mapping[str, Any]) -> tuple[De
         user = parse_user(options)
     generated = bool(extras["generate_password"] and user.wanted)
     return user, {**_entry(user, options), "generated": generated, "discovery": bool(extras["sentinel_discovery"])}
+
+
+def _check_certificate_user(name: str, extras: Mapping[str, Any], mapping: str) -> None:
+    if extras["generate_password"]:
+        problem = "certificate_only and generate_password contradict. Keep one."
+    elif mapping == "off":
+        problem = "certificate_only needs valkey_tls_certificate_user: cn or uri, and Valkey 9. Set it."
+    elif mapping == "uri" and not _URI.fullmatch(name):
+        problem = "with valkey_tls_certificate_user: uri, the name is the URI. Write it like spiffe://example.com/app."
+    elif mapping == "cn" and len(name) > LONGEST_SUBJECT_PART:
+        problem = f"a certificate's CN has at most {LONGEST_SUBJECT_PART} characters. Shorten the name."
+    else:
+        return
+    raise KeyfleetError(f"User '{name}': {problem}")
 
 
 def _may_log_in(options: Mapping[str, Any]) -> bool:
@@ -97,7 +116,11 @@ def _read_extras(name: str, entry: Mapping[str, Any], variables: Mapping[str, An
         if key not in _EXTRAS and key not in USER_SPEC and (match := closest(key, [*_EXTRAS, *USER_SPEC])):
             raise KeyfleetError(f"User '{name}': there is no option '{key}'. Did you mean '{match}'?")
     extras = {}
-    for key, parser in {**_EXTRAS, "passwords": values.passwords}.items():
+    for key, parser in {
+        **_EXTRAS,
+        "passwords": values.passwords,
+        "certificate_only": values.optional(values.boolean),
+    }.items():
         try:
             extras[key] = parser(entry.get(key))
         except ValueError as error:
@@ -144,6 +167,7 @@ def _entry(user: DeclaredUser, given: Mapping[str, Any]) -> dict[str, Any]:
         "rules": given.get("rules"),
         "password_hashes": sorted(user.wanted.hashes),
         "nopass": user.wanted.nopass,
+        "certificate_only": user.certificate_only,
         "allow_admin": user.allow_admin,
         "allow_cutover": user.allow_cutover,
         "disconnect": user.disconnect,

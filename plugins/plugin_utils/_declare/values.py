@@ -82,6 +82,18 @@ def words(value: Any) -> list[str]:
         raise ValueError("a list of texts") from None
 
 
+def sources(value: Any) -> list[str]:
+    """A list of paths and PEM texts. A text is one of them, unless it holds a list in brackets or with commas."""
+    if isinstance(value, str) and "-----BEGIN" in value:
+        value = _from_text(value) if value.startswith("[") else [value]
+    elif isinstance(value, str):
+        value = [part.strip(" \"'") for part in value.strip().removeprefix("[").removesuffix("]").split(",") if part]
+    try:
+        return [text(item) for item in _as_list(value)]
+    except ValueError:
+        raise ValueError("a path or PEM text, or a list of them") from None
+
+
 def mapping(value: Any) -> dict[Any, Any]:
     value = _from_text(value)
     if not isinstance(value, Mapping) and value is not None:

@@ -9,6 +9,7 @@ from ...module_utils._errors import closest, did_you_mean
 from ...module_utils._node.record import INSTANCE_NAME
 from ...module_utils._pki.keys import KEY_TYPES
 from . import values
+from .issuer import ISSUERS, VAULT
 from .values import Parser, boolean, choice, matching, node_path, number, optional, text
 
 _ACCOUNT = matching(r"[A-Za-z_][\w.-]*", "the name of a system account")
@@ -51,6 +52,24 @@ ROLE_VARIABLES: dict[str, Parser] = {
     "valkey_tls_renew_before_days": number(0, 36500),
     "valkey_tls_client_days": _DAYS,
     "valkey_tls_ca_days": _DAYS,
+    "valkey_tls_ca_warn_days": number(0, 36500),
+    "valkey_tls_certificate_user": choice("off", "cn", "uri", false="off"),
+    "valkey_tls_allow_foreign_users": boolean,
+    "valkey_tls_trusted_cas": values.sources,
+    "valkey_tls_issuer": choice(*ISSUERS),
+    "valkey_tls_issuer_cert": optional(text),
+    "valkey_tls_issuer_key": optional(text),
+    "valkey_tls_issuer_key_passphrase": optional(values.secret),
+    "valkey_tls_issuer_chain": values.sources,
+    "valkey_tls_cert": optional(text),
+    "valkey_tls_key": optional(text),
+    "valkey_tls_key_passphrase": optional(values.secret),
+    "valkey_tls_chain": values.sources,
+    "valkey_tls_client_cert": optional(text),
+    "valkey_tls_client_key": optional(text),
+    "valkey_tls_remote_src": boolean,
+    "valkey_tls_sign_tasks": optional(text),
+    **{f"valkey_tls_vault_{key}": optional(text) for key in VAULT},
     "valkey_acl_users": values.mappings,
     "valkey_acl_default_user": choice("locked", "password", "open", "unmanaged"),
     "valkey_acl_default_passwords": values.passwords,
@@ -64,6 +83,7 @@ ROLE_VARIABLES: dict[str, Parser] = {
     "valkey_topology_primary": optional(text),
     "valkey_topology_replicas_per_shard": number(0, 100),
     "valkey_topology_zone": optional(text),
+    "valkey_topology_upstream": values.mapping,
     "valkey_topology_bus_port": optional(number(1, 65535)),
     "valkey_topology_sentinels": values.words,
     "valkey_topology_sentinel_name": matching(r"[\w.-]+", "letters, digits, '.', '_' and '-'"),
@@ -77,6 +97,15 @@ PLAYBOOK_VARIABLES: dict[str, Parser] = {
     "valkey_step": optional(choice("status", "add", "switch", "remove", "abort", "all")),
     "valkey_acl_disconnect": optional(boolean),
     "valkey_acl_username": optional(text),
+    "valkey_tls_disconnect": optional(boolean),
+    "valkey_fleet_new_store": optional(boolean),
+    "valkey_client_csr": optional(text),
+    "valkey_client_hours": optional(number(1, 87600)),
+    "valkey_client_pkcs12_passphrase": optional(values.secret),
+    "valkey_client_login": optional(boolean),
+    "valkey_audit_fail_on": optional(choice("error", "warning", "never", false="never")),
+    "valkey_audit_warn_days": optional(number(0, 36500)),
+    "valkey_audit_metrics_file": optional(text),
     "valkey_output_dir": optional(text),
     "valkey_output_host": optional(text),
     "valkey_output_become": optional(boolean),
@@ -84,6 +113,9 @@ PLAYBOOK_VARIABLES: dict[str, Parser] = {
 """These belong to no role, and have no default there."""
 
 VARIABLES = {**ROLE_VARIABLES, **PLAYBOOK_VARIABLES}
+
+EXCHANGED = ("valkey_tls_request", "valkey_tls_signed", "valkey_result")
+"""What a signer's task file is given and sets, and what a run publishes."""
 
 _RESERVED = ("valkey_fleet_", "valkey_server_", "valkey_tls_", "valkey_acl_", "valkey_topology_")
 # The common prefix would make all names look alike. People also leave the role's word out, as in valkey_users.
@@ -114,7 +146,7 @@ def find_misspelt(names: Iterable[str]) -> list[str]:
     """Return a message for each unknown name that was meant for the collection. Others may use ``valkey_`` too."""
     errors = []
     for name in names:
-        if name in VARIABLES or not name.lower().startswith("valkey_"):
+        if name in VARIABLES or name in EXCHANGED or not name.lower().startswith("valkey_"):
             continue
         match = closest(name[len("valkey_") :], _TAILS, cutoff=0.85)
         if match:

@@ -16,6 +16,9 @@ from .node import Data
 _NOT_YET_GENERATED = generate_password()
 """Stands for a password that the store lacks, so that a rehearsal can predict. Nobody knows it, and none keeps it."""
 
+REVOKED_CERTIFICATES = hash_password("certificates")
+"""Among a user's revoked hashes, it keeps the user off: a certificate that names it cannot be taken back."""
+
 # Valkey 8.1.1 rewrites its file with these unescaped, and Sentinel also without quotes; the next start then fails.
 _UNSAFE = {
     system.REPLICATION: re.compile(r'["\\\x00-\x1f\x7f]'),
@@ -42,11 +45,13 @@ def resolve(declared: Data, secrets: Data, kind: str) -> dict[str, Any]:
     accepted = {
         name: list(dict.fromkeys([*each, *(_for_link(name, one) for one in each)])) for name, each in here.items()
     }
+    links = {name: _for_link(name, _in_use(name, declared, secrets)) for name in passwords}
     present = {each["name"] for each in options if each.get("enabled")}
     return {
         "users": options,
         "accounts": [_account(name, each, declared, kind) for name, each in accepted.items()],
-        "links": {name: _for_link(name, _in_use(name, declared, secrets)) for name in passwords},
+        "links": links,
+        "primary_login": _primary_login(declared["topology"]["upstream"], links),
         "logins": {**{user["name"]: user["passwords"] for user in users if user["name"] in present}, **accepted},
         "revoked_hashes": sorted({each for hashes in secrets["revoked"].values() for each in hashes}),
     }
@@ -82,6 +87,13 @@ def stages(secrets: Data) -> dict[str, dict[str, Any]]:
     }
 
 
+def _primary_login(upstream: Data | None, links: Data) -> dict[str, str]:
+    if upstream:
+        return {"primary_user": upstream["user"], "primary_password": upstream["password"]}
+    password = links.get(system.REPLICATION)
+    return {"primary_user": system.REPLICATION, "primary_password": password} if password else {}
+
+
 def _generated(name: str, secrets: Data) -> list[str]:
     rotation = secrets["rotations"].get(name)
     return [each for each in (rotation["current"], rotation["next"]) if each] if rotation else [_NOT_YET_GENERATED]
@@ -108,13 +120,14 @@ def _with_store(user: Data, secrets: Data) -> dict[str, Any]:
     if (revoked := secrets["revoked"].get(name)) and "password_hashes" in options:
         passwords = [password for password in passwords if hash_password(password) not in revoked]
         options["revoked_hashes"] = list(revoked)
+        options["enabled"] = options["enabled"] and REVOKED_CERTIFICATES not in revoked
     return {**user, "options": options, "passwords": passwords}
 
 
 def _on_sentinel(user: Data) -> dict[str, Any]:
     if not user["discovery"] or "state" in user["options"]:
         return {"name": user["name"], "state": "absent"}
-    kept = ("name", "enabled", "password_hashes", "revoked_hashes", "allow_cutover")
+    kept = ("name", "enabled", "certificate_only", "password_hashes", "revoked_hashes", "allow_cutover")
     return {**{key: user["options"][key] for key in kept if key in user["options"]}, "rules": system.DISCOVERY_RULES}
 
 

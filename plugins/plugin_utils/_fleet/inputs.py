@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from ...module_utils._errors import did_you_mean
 from .._topology.accounts import REPLICATION, SENTINEL
 from .node import Data
 
@@ -19,6 +18,11 @@ _FLEET_WIDE: dict[str, Callable[[Data], Any]] = {
     "valkey_fleet_absent": lambda host: sorted(host["fleet"]["absent"]),
     "valkey_fleet_partial": lambda host: host["fleet"]["partial"],
     "valkey_tls_ca_days": lambda host: host["tls"]["ca_days"],
+    "valkey_tls_issuer, or its CA,": lambda host: dict(
+        host["tls"]["issuer"]["store"], kind=host["tls"]["issuer"]["kind"]
+    ),
+    "valkey_tls_certificate_user": lambda host: host["tls"]["certificate_user"],
+    "valkey_topology_upstream": lambda host: host["topology"]["upstream"] and dict(host["topology"]["upstream"]),
     "valkey_topology_mode": lambda host: host["topology"]["mode"],
     "valkey_topology_primary": lambda host: host["topology"]["primary"],
     "valkey_topology_replicas_per_shard": lambda host: host["topology"]["replicas_per_shard"],
@@ -67,14 +71,3 @@ def judge_inputs(hosts: Sequence[Data]) -> list[str]:
                 f"{variable} differs between {hosts[0]['name']} and {other}. Set it once, for the whole group."
             )
     return errors
-
-
-def judge_client(hosts: Sequence[Data], store: Data) -> list[str]:
-    """Return the reasons not to issue a client certificate."""
-    if not store["exists"]:
-        return [f"There is no CA in {hosts[0]['store']['path']}. Run site first, or correct valkey_fleet_store."]
-    user = hosts[0]["inputs"]["username"]
-    names = {each["name"] for host in hosts for each in host["users"] if each["options"].get("enabled")}
-    if user is None or user in names:
-        return []
-    return [f"valkey_acl_username: '{user}' is not an enabled user of valkey_acl_users.{did_you_mean(user, names)}"]

@@ -16,6 +16,7 @@ from .refusals import refuse_collisions, refuse_node
 from .store import plan_store, why_partial
 from .topology import describe_topology, health_gates, plan_topology
 from .topology_refusals import refuse_topology
+from .trust import distrust
 
 _NO_PACKAGES: dict[str, Any] = {"names": []}
 
@@ -38,13 +39,20 @@ def _refuse(findings: Iterator[tuple[str, str]]) -> None:
 
 
 def _plan(nodes: Sequence[Node], run: Run, partial: str | None) -> dict[str, Any]:
-    signs = "tls" in run.roles and any(steps.plan_tls(node)["sign"] for node in nodes)
-    store = {"ca": False, "secrets": False} if run.restart else plan_store(nodes, run, signs)
+    tls = {node.name: steps.plan_tls(node, run) for node in nodes}
+    due = [node for node in nodes if "tls" in run.roles and tls[node.name]["sign"] and run.rotating != "stale"]
+    store = {"ca": False, "secrets": False} if run.restart else plan_store(nodes, run, due)
     packages = steps.plan_packages(nodes, run)
     topology = plan_topology(nodes, whole=partial is None or bool(run.restart) or "topology" not in run.roles)
     undecided = set() if run.restart or not {"server", "acl"} & set(run.roles) else passwords.find_undecided(nodes)
     hosts = {
-        node.name: _plan_host(node, packages.get(node.name, _NO_PACKAGES), topology[node.name], undecided, run)
+        node.name: _plan_host(
+            node,
+            packages.get(node.name, _NO_PACKAGES),
+            {"tls": tls[node.name], "topology": topology[node.name]},
+            undecided,
+            run,
+        )
         for node in nodes
     }
     if undecided and (reasons := list(passwords.refuse_retiring(nodes, partial))):
@@ -57,6 +65,7 @@ def _plan(nodes: Sequence[Node], run: Run, partial: str | None) -> dict[str, Any
     unproved = [(name, f"Still to do: {step}.") for name, plan in hosts.items() for step in plan["steps"]]
     if "tls" in run.roles:
         unproved += [(node.name, problem) for node in nodes for problem in report.failed_handshakes(node)]
+    unproved_trust = distrust({node.name: node.server.survey["peers"] for node in nodes}, {})
     applied = {role for plan in hosts.values() for role, applies in plan["apply"].items() if applies}
     return {
         "errors": [],
@@ -69,15 +78,15 @@ def _plan(nodes: Sequence[Node], run: Run, partial: str | None) -> dict[str, Any
         "gates": health_gates(nodes, missing=len(run.members) - len(nodes)),
         "restarts": turns,
         "restart_blocker": restarts.blocker(sentinels, run),
-        "unproved": by_message(unproved),
+        "unproved": [*by_message(unproved), *unproved_trust],
         "summary": [
             *report.summarise(nodes, run),
-            *by_message((node.name, notice) for node in nodes for notice in report.notices(node)),
+            *by_message((node.name, notice) for node in nodes for notice in report.notices(node, run)),
         ],
     }
 
 
-def _plan_host(node: Node, packages: Data, topology: Data, undecided: set[str], run: Run) -> dict[str, Any]:
+def _plan_host(node: Node, packages: Data, parts: Data, undecided: set[str], run: Run) -> dict[str, Any]:
     plan: dict[str, Any] = {
         "packages": packages,
         "account": not node.host["account"] and not (node.declared["install"] and node.declared["user"] == "valkey"),
@@ -85,14 +94,13 @@ def _plan_host(node: Node, packages: Data, topology: Data, undecided: set[str], 
             kind: steps.plan_instance(node, instance, undecided, run) for kind, instance in node.instances.items()
         },
         "settings": steps.plan_settings(node),
-        "tls": steps.plan_tls(node),
-        "topology": topology,
+        **parts,
     }
-    described = {**steps.describe_steps(node, plan), "topology": describe_topology(topology)}
+    described = {**steps.describe_steps(node, plan), "topology": describe_topology(plan["topology"])}
     acting = [] if run.restart else run.roles
     # Check mode runs no task whose prediction needs an earlier task's effect. The steps stand for those.
     settled = all(each.serving for each in node.instances.values()) and not node.becomes_cluster
-    possible = not run.check_mode or (settled and node.host["cryptography"] and run.store["exists"])
+    possible = not run.check_mode or (settled and node.host["cryptography"] and run.store.get("ca"))
     return {
         **plan,
         "steps": [step for role in acting for step in described[role]],

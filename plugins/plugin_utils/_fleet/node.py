@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -103,6 +103,20 @@ class Node:
         files = self.server.survey["tls_files"]
         return list(files["authorities"]) if files else []
 
+    @property
+    def root(self) -> Data | None:
+        """The ``fingerprint`` and ``certificate`` of the root that this node's certificate is under."""
+        files = self.server.survey["tls_files"]
+        return files["root"] if files else None
+
+
+def missed_members(nodes: Sequence[Node], members: Sequence[str]) -> list[str]:
+    """Return the members that are neither wholly in working order nor known to be dead."""
+    fleet = nodes[0].declared["fleet"]
+    working = {node.name for node in nodes if all(each.serving for each in node.instances.values())}
+    missed = [host for host in members if host not in working and host not in fleet["absent"]]
+    return [*missed, "the rest of the fleet (valkey_fleet_partial is set)"] if fleet["partial"] else missed
+
 
 @dataclass(frozen=True)
 class Run:
@@ -122,6 +136,10 @@ class Run:
     check_mode: bool
     restart: str | None
     """In the playbook restart, which changes nothing else: ``all`` before the restarts, and then ``done``."""
+    today: str
+    """The date, as YYYY-MM-DD."""
+    rotating: str | None = None
+    """In rotate_ca: ``stale`` while the surveys are older than the store's last step, and then ``fresh``."""
 
     def platform_of(self, node: Node) -> Data | None:
         return next((each for each in self.platforms.values() if set(each["os"]) & set(node.host["os"])), None)

@@ -9,7 +9,8 @@ from ...module_utils._config.catalogue import KNOWN
 from ...module_utils._errors import closest
 from .node import Instance, Node, Run
 
-_VARIABLES = {"settings": "valkey_server_settings: ", "users": "valkey_acl_users: "}
+_MAPPING_SINCE = {"cn": (9, 0), "uri": (9, 1)}
+_VARIABLES = {"files": "The TLS files: ", "settings": "valkey_server_settings: ", "users": "valkey_acl_users: "}
 _CUTOVER = " For a host that missed a rotation, run once with --limit on it and -e valkey_acl_allow_cutover=true."
 
 
@@ -55,6 +56,12 @@ def _prerequisites(node: Node, instance: Instance, run: Run) -> Iterator[str]:
         )
     if run.roles == ["topology"] and node.server.serving and not node.authorities:
         yield "The server has no certificate yet. Apply the role valkey_tls first, or the playbook site."
+    mapping, version = declared["tls"]["certificate_user"], host["version"]
+    if version and mapping != "off" and tuple(map(int, version.split(".")[:2])) < _MAPPING_SINCE[mapping]:
+        yield (
+            f"valkey_tls_certificate_user: {mapping} needs Valkey {'.'.join(map(str, _MAPPING_SINCE[mapping]))}, and "
+            f"this is {version}. Upgrade it, or give the users passwords."
+        )
     own = instance.survey["server"]["ports"] if instance.survey["server"] else []
     for variable, port in instance.declared["ports"].items():
         if port in host["listening"] and port not in own:
@@ -107,7 +114,10 @@ def _exposure(node: Node, instance: Instance, run: Run) -> Iterator[str]:
 def _rehearsals(node: Node, instance: Instance, run: Run) -> Iterator[str]:
     if not instance.managed or not node.host["client_library"]:
         return
-    for label, result in instance.survey["rehearsal"].items():
+    # Nothing else may stand in the way of certificates. What was rehearsed with an earlier store says nothing.
+    labels = ("files", "tls") if run.roles == ["tls"] else instance.survey["rehearsal"]
+    for label in labels if run.rotating != "stale" else ():
+        result = instance.survey["rehearsal"].get(label, {})
         # A stopped server cannot be asked about users, and its directives may wait for what valkey_node will mend.
         premature = not instance.running and label != "node"
         if "refusal" in result and not premature and (label != "files" or node.host["cryptography"]):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 
 from ...module_utils._replication.address import Address
 from .._topology.replication import current_primary
@@ -12,10 +13,15 @@ from .restarts import pending
 from .topology import as_member
 
 
-def notices(node: Node) -> Iterator[str]:
+def notices(node: Node, run: Run) -> Iterator[str]:
     """Yield what the user should know about a node although the run leaves it as it is."""
     if names := pending(node):
         yield f"A restart is pending for {name_some(names)}. Set valkey_server_allow_restart, or run restart."
+    if node.declared["tls"]["certificate_user"] != "off":
+        named = {client["login"] for client in run.store.get("clients", [])}
+        users = [user["name"] for user in node.declared["users"] if user["options"].get("password_hashes")]
+        for name in sorted(named.intersection(users)):
+            yield f"A certificate from when '{name}' was certificate_only still logs in as it. Rename the user."
     for kind, instance in node.instances.items():
         if instance.managed and not instance.running:
             yield f"The {kind} is stopped, so its users could not be compared."
@@ -44,10 +50,11 @@ def summarise(nodes: Sequence[Node], run: Run) -> list[str]:
     modes = " or ".join(sorted({node.declared["tls"]["client_auth"] for node in nodes}))
     lines = [f"Connect with TLS to {name_some(endpoints)} (client certificates: {modes})."]
     lines += _describe_topology(nodes)
-    if not run.store["exists"]:
+    if not run.store.get("ca"):
         return lines
     store, authority = nodes[0].declared["store"], run.store["ca"]
     place = "" if store["host"] == "localhost" else f" on {store['host']}"
+    kept = "an outside one" if authority["issuer"] == "outside" else f"kept in {store['path']}{place}"
     ends = [(authority["not_after"], "the CA")]
     for node in nodes:
         if certificate := node.server.rehearsal("files").get("certificate"):
@@ -55,9 +62,18 @@ def summarise(nodes: Sequence[Node], run: Run) -> list[str]:
     when, what = min(ends)
     return [
         *lines,
-        f"CA: SHA-256 {authority['fingerprint']}, kept in {store['path']}{place}.",
+        f"CA: SHA-256 {authority['fingerprint']}, {kept}.",
         f"Next expiry: {what}, on {when[:10]}.",
+        *_ca_notices(nodes[0].declared["tls"]["ca_warn_days"], run),
     ]
+
+
+def _ca_notices(warn_days: int, run: Run) -> list[str]:
+    if rotation := run.store["rotation"]:
+        return [f"A CA rotation is open since {rotation['since']} ({rotation['stage']}). Finish it with rotate_ca."]
+    left = (date.fromisoformat(run.store["ca"]["not_after"][:10]) - date.fromisoformat(run.today)).days
+    warning = f"WARNING: The CA ends in {left} days, and no certificate outlives it. Replace it with rotate_ca."
+    return [warning] if left <= warn_days else []
 
 
 def _describe_topology(nodes: Sequence[Node]) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 from ...module_utils._acl.user import SYSTEM_PREFIX
 from ...module_utils._errors import did_you_mean
 from .._topology.accounts import DISCOVERY_RULES
+from .access import REVOKED_CERTIFICATES
 from .node import Data
 
 
@@ -28,6 +29,10 @@ def judge_revocation(hosts: Sequence[Data]) -> dict[str, Any]:
         )
     elif any(user["options"]["nopass"] for user in users):
         error = f"'{name}' has no password to revoke. Set valkey_acl_default_user: locked, and run site."
+    elif any(user["options"]["certificate_only"] for user in users):
+        return {"errors": [], "hashes": [REVOKED_CERTIFICATES]}
+    elif hosts[0]["inputs"]["step"] == "abort":
+        error = f"A revoked password never comes back. Give '{name}' a new one: declare it, or run rotate_password."
     else:
         declared = (user["options"]["password_hashes"] for user in users if not user["generated"])
         return {"errors": [], "hashes": sorted({each for hashes in declared for each in hashes})}
@@ -52,6 +57,9 @@ def switched_off(declared: Data, kind: str) -> list[dict[str, Any]]:
 def revocation_outcome(declared: Data, members: Sequence[str], results: Data, recorded: Data) -> dict[str, Any]:
     """Return whether the revocation is ``complete``, and a ``summary``."""
     name, absent = declared["inputs"]["username"], declared["fleet"]["absent"]
+    if declared["inputs"]["step"] == "abort":
+        failure = recorded.get("msg", "The store's host did not answer.") if _went_wrong(recorded) else None
+        return {"complete": not failure, "summary": [failure or f"'{name}' may come back. Run site to switch it on."]}
     reached = {host for host, result in results.items() if not _went_wrong(result)}
     missed = [host for host in members if host not in reached and host not in absent]
     summary = [f"'{name}' is switched off and its connections are closed on {len(reached)} of {len(members)} nodes."]
@@ -64,6 +72,11 @@ def revocation_outcome(declared: Data, members: Sequence[str], results: Data, re
         lost = str(recorded.get("msg", "The store's host did not answer."))
     if lost:
         summary.append(f"It is not recorded, so site would restore the passwords. {lost} Then run this again.")
+    elif any(user["name"] == name and user["options"].get("certificate_only") for user in declared["users"]):
+        summary.append(
+            "Its certificates stay valid, so it stays off. Give its clients a user of another name; or, once those "
+            "certificates have expired, run this with -e valkey_step=abort and then site."
+        )
     else:
         summary.append("It comes back with a new password: declare one and run site, or run rotate_password.")
     return {"complete": not missed and not lost, "summary": summary}

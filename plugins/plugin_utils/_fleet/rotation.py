@@ -12,7 +12,7 @@ from typing import Any
 from ...module_utils._errors import KeyfleetError, did_you_mean
 from ...module_utils._node.record import OPERATOR
 from .inputs import name_some
-from .node import Data, Node
+from .node import Data, Node, missed_members
 from .passwords import LINK_ACCOUNT
 from .rotation_status import describe_status, holders
 from .topology import health_gates
@@ -42,9 +42,7 @@ def judge_rotation(nodes: Sequence[Node], members: Sequence[str], stages: Data, 
     """``stages`` has the ``stage``, ``since`` and whether it is ``revoked`` for each name in the store."""
     declared = nodes[0].declared
     step, name = declared["inputs"]["step"], declared["inputs"]["username"]
-    working = {node.name for node in nodes if all(each.serving for each in node.instances.values())}
-    missed = [host for host in members if host not in working and host not in declared["fleet"]["absent"]]
-    missed += ["The rest of the fleet (valkey_fleet_partial is set)"] if declared["fleet"]["partial"] else []
+    missed = missed_members(nodes, members)
     try:
         if step == "status":
             return {
@@ -88,6 +86,8 @@ def _read(nodes: Sequence[Node], name: str, stages: Data) -> _Rotation:
     _known(name, nodes)
     declared = nodes[0].declared
     users = [user for node in nodes for user in node.declared["users"] if user["name"] == name]
+    if any(user["options"]["certificate_only"] for user in users):
+        raise KeyfleetError(f"'{name}' has no password. Renew its certificates with issue_client.")
     if declared["accounts"].get(name) or not all(user["generated"] for user in users):
         raise KeyfleetError(
             f"The passwords of '{name}' are in inventory. Add the new one to the end of its list and run site; "

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from pathlib import PurePosixPath
 from typing import Any
 
 from .inputs import name_some
@@ -87,19 +86,14 @@ def plan_settings(node: Node) -> dict[str, Any]:
     return {"needed": server.drifts("settings") or not server.serving, "until_started": overrides}
 
 
-def plan_tls(node: Node) -> dict[str, Any]:
+def plan_tls(node: Node, run: Run) -> dict[str, Any]:
     files = node.server.rehearsal("files")
     sign = files.get("needs_certificate", True)
-    sources = [values for each in node.instances.values() for values in (each.stored, each.survey["settings"])]
-    directory = PurePosixPath(node.declared["tls"]["dir"])
-    named = {path for values in sources for name, path in values.items() if name.startswith("tls-")}
     return {
         "files": files["changed"] or sign,
         "sign": sign,
         "reason": files.get("reason") or "there is none yet",
-        "needed": files["changed"] or sign or node.server.drifts("tls"),
-        "paths": files.get("files"),
-        "keep": sorted(path for path in named if PurePosixPath(path).parent == directory),
+        "needed": files["changed"] or sign or node.server.drifts("tls") or run.rotating == "stale",
     }
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...module_utils._errors import KeyfleetError
+from .certificates import way_to_sign
 from .inputs import name_some
-from .node import Node, Run
+from .node import Data, Node, Run
 
 
 def why_partial(nodes: Sequence[Node], run: Run) -> str | None:
@@ -19,21 +20,26 @@ def why_partial(nodes: Sequence[Node], run: Run) -> str | None:
     return f"it has not surveyed {name_some(missing)}" if missing else None
 
 
-def plan_store(nodes: Sequence[Node], run: Run, signs: bool) -> dict[str, bool]:
-    """Return whether the ``ca`` and the ``secrets`` are written. Refuse whatever could give the fleet a second CA."""
-    store = nodes[0].declared["store"]
+def plan_store(nodes: Sequence[Node], run: Run, due: Sequence[Node]) -> dict[str, bool]:
+    """Return whether the ``ca`` and the ``secrets`` are written. Refuse whatever could give the fleet a second CA.
+
+    The nodes that are ``due`` need a certificate. An outside CA is known without a store, and needs none.
+    """
+    declared = nodes[0].declared
+    store = declared["store"]
     where = store["path"] + ("" if store["host"] == "localhost" else f" on {store['host']}")
-    generates = bool(run.secrets["missing"])
-    creates = not run.store["exists"] and (generates or run.roles != ["server"])
+    generates = bool(run.secrets["missing"]) and run.roles != ["tls"]
+    known = bool(run.store.get("ca"))
+    creates = not run.store["exists"] and (generates or not (known or run.roles == ["server"]))
+    if known:
+        # After an abort the variables may still describe the CA that was given up.
+        if not run.rotating:
+            refuse_other_issuer(declared, run.store)
+        _require_one_ca(nodes, run.store, where)
+        if due:
+            _require_signer(declared, run.store, where)
     if creates:
-        _require_new_fleet(nodes, run, where)
-    elif run.store["exists"]:
-        _require_one_ca(nodes, run, where)
-        if signs and not run.store["can_sign"]:
-            raise KeyfleetError(
-                f"A certificate is due, but the CA's key in {where} is encrypted. Set valkey_fleet_passphrase, or "
-                "valkey_fleet_ca_passphrase if it is under that."
-            )
+        _require_new_fleet([] if known else nodes, why_partial(nodes, run), where)
     if not store["vanishes"]:
         return {"ca": creates or bool(run.store["changed"]), "secrets": generates or bool(run.secrets["changed"])}
     if creates or generates:
@@ -44,26 +50,56 @@ def plan_store(nodes: Sequence[Node], run: Run, signs: bool) -> dict[str, bool]:
     return {"ca": False, "secrets": False}
 
 
-def _require_one_ca(nodes: Sequence[Node], run: Run, where: str) -> None:
-    fingerprint = run.store["ca"]["fingerprint"]
-    foreign = [node.name for node in nodes if node.authorities and fingerprint not in node.authorities]
-    if foreign:
+def refuse_other_issuer(declared: Data, store: Data) -> None:
+    if store["declared"] == "other":
         raise KeyfleetError(
-            f"{name_some(foreign)}: the certificates here are under another CA than the one in {where}, and replacing "
-            "them would cut every client off. Set valkey_fleet_store to this fleet's store, or restore it."
+            f"valkey_tls_issuer ({declared['tls']['issuer']['kind']}) and its variables describe another CA than the "
+            "fleet's, and changing at once would cut every client off. Move to it with rotate_ca, or declare the "
+            "issuer as it was."
         )
 
 
-def _require_new_fleet(nodes: Sequence[Node], run: Run, where: str) -> None:
+def _require_one_ca(nodes: Sequence[Node], store: Data, where: str) -> None:
+    authorities = [store["rotation"][which] for which in ("old", "new")] if store["rotation"] else [store["ca"]]
+    own = {*store["retired"], *(root for authority in authorities for root in authority["roots"])}
+    under = {node.name: [node.root["fingerprint"]] if node.root else node.authorities for node in nodes}
+    if foreign := [name for name, roots in under.items() if roots and own.isdisjoint(roots)]:
+        known, advice = f"the one in {where}", "Set valkey_fleet_store to this fleet's store, or restore it."
+        if not store["exists"]:
+            known, advice = "valkey_tls_chain", "Move to that with rotate_ca, or declare the issuer as it was."
+        raise KeyfleetError(
+            f"{name_some(foreign)}: the certificates here are under another CA than {known}, and replacing them would "
+            f"cut every client off. {advice}"
+        )
+
+
+def _require_signer(declared: Data, store: Data, where: str) -> None:
+    authority = store["ca"]
+    way = way_to_sign(declared, store, authority)
+    if authority["expired"]:
+        problem = f"the CA ended on {authority['not_after'][:10]}. Replace it with rotate_ca."
+    elif way is None:
+        problem = "the variables no longer describe the CA that the nodes are under. Go on with rotate_ca."
+    elif way == "store" and not authority["can_sign"]:
+        problem = (
+            f"the CA's key in {where} is encrypted. Set valkey_fleet_passphrase, or valkey_fleet_ca_passphrase if it "
+            "is under that."
+        )
+    else:
+        return
+    raise KeyfleetError(f"A certificate is due, but {problem}")
+
+
+def _require_new_fleet(nodes: Sequence[Node], partial: str | None, where: str) -> None:
     holders = [node.name for node in nodes if node.authorities]
     if holders:
         raise KeyfleetError(
             f"There is no store at {where}, but {name_some(holders)} already have its CA, so no new one is made. "
-            "Restore the store, or correct valkey_fleet_store."
+            "Restore the store, or correct valkey_fleet_store; if it is lost for good, recover with rotate_ca."
         )
-    if reason := why_partial(nodes, run):
+    if partial:
         raise KeyfleetError(
-            f"There is no store at {where}, and only a whole run may create one, but {reason}. If the fleet has a "
+            f"There is no store at {where}, and only a whole run may create one, but {partial}. If the fleet has a "
             "store, restore it or correct valkey_fleet_store. For a new fleet, run without --limit or serial, and "
             "list dead hosts in valkey_fleet_absent."
         )

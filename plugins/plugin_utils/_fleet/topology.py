@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils._cluster.nodes import ailment
+from ...module_utils._replication.address import Address
 from .._topology.cluster import plan_cluster
 from .._topology.member import Member
 from .._topology.replication import current_primary, plan_replication
 from .._topology.sentinel import check_sentinels
+from .._topology.upstream import plan_upstream
 from .node import Data, Node
 from .passwords import LINK_ACCOUNT
-
-_MOST_PEERS = 24
-"""Checking every pair would be quadratic. Beyond this many, a node checks only its own targets and the first peers."""
+from .trust import MOST_PEERS, upstream_peers
 
 
 def as_member(node: Node) -> Member:
@@ -44,6 +44,8 @@ def plan_topology(nodes: Sequence[Node], whole: bool) -> dict[str, dict[str, Any
     joins: Data = {}
     if topology["mode"] == "cluster":
         joins = plan_cluster(members, replicas_per_shard=topology["replicas_per_shard"], whole=whole)
+    elif topology["upstream"]:
+        joins = plan_upstream(members, Address.of(topology["upstream"]))
     elif topology["mode"] != "standalone":
         joins = plan_replication(members, first_primary=topology["primary"], whole=whole)
     primary = None
@@ -68,7 +70,8 @@ def plan_topology(nodes: Sequence[Node], whole: bool) -> dict[str, dict[str, Any
             "unwell": topology["mode"] != "standalone" and _is_unwell(node, watched=not broken),
         }
         checks = plan["join"] or plan["monitor"] or plan["unwell"]
-        plans[node.name] = {**plan, "peers": _choose_peers(node, join, peers) if checks else []}
+        chosen = upstream_peers(node.declared) or (_choose_peers(node, join, peers) if checks else [])
+        plans[node.name] = {**plan, "peers": chosen}
     return plans
 
 
@@ -129,7 +132,7 @@ def _is_unwell(node: Node, watched: bool) -> bool:
 def _peers(members: Sequence[Member]) -> list[dict[str, Any]]:
     """Return the surveyed members, and then the healthy nodes that only their surveys know."""
     names: dict[tuple[str, int], str | None] = {(member.address, member.port): member.name for member in members}
-    for member in members[:_MOST_PEERS]:
+    for member in members[:MOST_PEERS]:
         for known in (member.cluster or {}).get("nodes", []):
             if not ailment(known) and known["address"]:
                 names.setdefault((known["hostname"] or known["address"], known["port"]), None)
@@ -141,20 +144,5 @@ def _peers(members: Sequence[Member]) -> list[dict[str, Any]]:
 def _choose_peers(node: Node, join: Data, peers: Sequence[Data]) -> list[Data]:
     targets = [*join.get("meet", []), join.get("replica_of", {}), {"host": join.get("primary_host")}]
     hosts = {target.get("host") for target in targets}
-    chosen = [*peers[:_MOST_PEERS], *(peer for peer in peers[_MOST_PEERS:] if peer["host"] in hosts)]
+    chosen = [*peers[:MOST_PEERS], *(peer for peer in peers[MOST_PEERS:] if peer["host"] in hosts)]
     return [peer for peer in chosen if peer.get("name") != node.name]
-
-
-def judge_trust(names: Sequence[str], results: Sequence[Data], addresses: Data) -> list[str]:
-    """Return who distrusts whom, from each node's handshakes with its peers. ``addresses`` names unsurveyed hosts."""
-    findings = []
-    for name, result in zip(names, results):
-        for peer in result.get("peers", []):
-            other = peer["name"] or addresses.get(peer["host"]) or f"{peer['host']}:{peer['port']}"
-            if peer["distrust"]:
-                who, whom = (name, other) if peer["distrust"] == "server" else (other, name)
-                findings.append((who, whom, f"{who} distrusts the certificate of {whom}. Run site on both."))
-            elif peer["problem"]:
-                advice = "Check valkey_server_address and the firewall."
-                findings.append((name, other, f"{name} cannot reach {other}: {peer['problem']}. {advice}"))
-    return list({(who, whom): text for who, whom, text in findings}.values())[:20]

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from ...module_utils._replication.address import Address
 from .node import Instance, Node
+from .topology import as_member
 
 _FIXED_ONCE_LINKED = ("valkey_server_address", "valkey_tls_port", "valkey_topology_bus_port")
 
@@ -23,6 +25,15 @@ def refuse_topology(node: Node, nodes: Sequence[Node], whole: bool) -> Iterator[
         for variable in _FIXED_ONCE_LINKED:
             if record.get(variable) not in (None, node.declared["record"][variable]):
                 yield f"Peers know this node by {variable}: {record[variable]}. Keep that, or replace the node."
+    if (
+        record.get("valkey_topology_upstream")
+        and not node.declared["topology"]["upstream"]
+        and _follows_stranger(node, nodes)
+    ):
+        yield (
+            "This server still replicates its upstream. Declare valkey_topology_upstream again; or promote one host "
+            "with REPLICAOF NO ONE, point the others at it, and run again."
+        )
     if "sentinel" not in node.instances and record.get("valkey_topology_sentinel_port") in node.host["listening"]:
         yield (
             "A Sentinel runs here but is no longer declared. Declare it again; or stop and disable its service, and "
@@ -31,8 +42,16 @@ def refuse_topology(node: Node, nodes: Sequence[Node], whole: bool) -> Iterator[
     if node.becomes_cluster and server.in_service and not (server.has_data or node.declared["allow_restart"]):
         yield "Cluster mode takes a restart of this empty server. Set valkey_server_allow_restart: true."
     starts_as_replica = server.stored.get("replicaof", "no one").lower() != "no one"
-    if mode != "standalone" and not (server.serving or starts_as_replica or _restores_its_data(server)):
+    leads = mode != "standalone" and not node.declared["topology"]["upstream"]
+    if leads and not (server.serving or starts_as_replica or _restores_its_data(server)):
         yield from _refuse_empty_primary(node, nodes, whole)
+
+
+def _follows_stranger(node: Node, nodes: Sequence[Node]) -> bool:
+    primary = (node.server.survey["replication"] or {}).get("primary")
+    return bool(primary) and all(
+        Address.of(primary) != Address(each.address, each.port) for each in map(as_member, nodes)
+    )
 
 
 def _restores_its_data(server: Instance) -> bool:

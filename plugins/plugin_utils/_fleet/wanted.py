@@ -1,50 +1,52 @@
-"""A declaration as the options of the tasks that will apply it, so that the survey can rehearse them. Pure."""
+"""A declaration as the options of modules: for the tasks that apply it, and for the survey to rehearse them. Pure."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from .._topology.accounts import REPLICATION, SENTINEL
+from .._topology.accounts import SENTINEL
+from .certificates import plan_certificate
 from .node import Data
 
+_WHERE_SUPPORTED = "tls-auth-clients-user"
 
-def rehearsal(declared: Data, access: Data, kind: str, trust: str | None, tls_directives: str) -> dict[str, Any]:
+
+def rehearsal(declared: Data, access: Data, kind: str, store: Data, tls_directives: str) -> dict[str, Any]:
     """Return the option ``rehearse`` of valkey_info."""
-    instance, tls = declared["instances"][kind], declared["tls"]
+    instance = declared["instances"][kind]
     config = {**instance["login"], "path": instance["config_file"]}
-    files = {key: tls[key] for key in ("names", "key_type", "renew_before_days")}
+    tls = {**config_options(declared, kind), "content": tls_directives}
     tasks = {
-        "node": _task("valkey_node", _node(declared, access, kind)),
-        "files": _task("valkey_tls_node", {**files, "path": tls["dir"], "group": declared["group"], "trust": trust}),
+        "node": _task("valkey_node", node_options(declared, access, kind)),
+        "files": _task("valkey_tls_node", plan_certificate(declared, store)["options"]),
         "users": _task("valkey_acl_user", {**instance["login"], "users": access["users"], "purge": declared["purge"]}),
     }
     if kind == "sentinel":
-        own = {**config, "name": declared["topology"]["sentinel_name"]}
-        directives = {**own, "settings": instance["settings"], "content": tls_directives}
-        return {
-            **tasks,
-            "tls": {**_task("valkey_sentinel", directives), "files_from": "files"},
-            "link": _task("valkey_sentinel", {**own, **_sentinel(declared, access["links"][SENTINEL])}),
-        }
+        tasks["tls"] = {**_task("valkey_sentinel", tls), "files_from": "files"}
+        return {**tasks, "link": _task("valkey_sentinel", sentinel_options(declared, access))}
     executable = f"{declared['bin_dir']}/valkey-server"
     tasks["settings"] = _task("valkey_config", {**config, "settings": instance["settings"], "executable": executable})
-    tasks["tls"] = {**_task("valkey_config", {**config, "content": tls_directives}), "files_from": "files"}
-    if password := access["links"].get(REPLICATION):
-        tasks["link"] = _task("valkey_replica", {**config, "primary_user": REPLICATION, "primary_password": password})
+    tasks["tls"] = {**_task("valkey_config", tls), "files_from": "files"}
+    if access["primary_login"]:
+        tasks["link"] = _task("valkey_replica", {**config, **access["primary_login"]})
     return tasks
 
 
-def signing_orders(hosts: Iterable[Data], requests: Iterable[Data], plans: Data) -> list[dict[str, Any]]:
-    """Return the option ``certificates`` of valkey_tls_pki. The names come from inventory, never from a request."""
-    return [
-        {"name": host["name"], "names": host["tls"]["names"], "days": host["tls"]["days"], "csr": request["csr"]}
-        for host, request in zip(hosts, requests)
-        if plans[host["name"]]["apply"]["tls"] and "csr" in request
-    ]
+def config_options(declared: Data, kind: str) -> dict[str, Any]:
+    """Return the options with which the TLS directives are written: of valkey_config, or of valkey_sentinel."""
+    instance = declared["instances"][kind]
+    options = {
+        **instance["login"],
+        "path": instance["config_file"],
+        "optional": [_WHERE_SUPPORTED] if declared["tls"]["certificate_user"] == "off" else [],
+    }
+    if kind == "sentinel":
+        return {**options, "name": declared["topology"]["sentinel_name"], "settings": instance["settings"]}
+    return {**options, "executable": f"{declared['bin_dir']}/valkey-server"}
 
 
-def _node(declared: Data, access: Data, kind: str) -> dict[str, Any]:
+def node_options(declared: Data, access: Data, kind: str) -> dict[str, Any]:
     instance = declared["instances"][kind]
     return {
         **{key: instance[key] for key in ("kind", "config_file", "acl_file", "data_dir", "log_file", "lock_default")},
@@ -57,9 +59,13 @@ def _node(declared: Data, access: Data, kind: str) -> dict[str, Any]:
     }
 
 
-def _sentinel(declared: Data, password: str) -> dict[str, Any]:
-    topology = declared["topology"]
+def sentinel_options(declared: Data, access: Data) -> dict[str, Any]:
+    """Return the options of valkey_sentinel for a running Sentinel."""
+    topology, instance, password = declared["topology"], declared["instances"]["sentinel"], access["links"][SENTINEL]
     return {
+        **instance["login"],
+        "path": instance["config_file"],
+        "name": topology["sentinel_name"],
         "quorum": topology["quorum"],
         "options": topology["sentinel_settings"],
         "auth_user": SENTINEL,

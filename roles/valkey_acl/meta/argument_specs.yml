@@ -41,6 +41,11 @@ argument_specs:
             type: bool
             default: false
             description: Generate the password and keep it in the store, instead of declaring one.
+          certificate_only:
+            type: bool
+            default: false
+            description: The user has no password, and logs in by a certificate that names it. See
+              C(valkey_tls_certificate_user).
           can:
             type: raw
             description: A list of commands, such as C(SET app:1 x), that the rules must allow. C(ACL DRYRUN) proves

@@ -17,11 +17,12 @@
       when: __valkey_revocation.errors | length > 0
 
     - name: Record the revocation, so that no run restores the passwords
+      module_defaults:
+        keyfleet.valkey.valkey_secret: "{{ __valkey_declared.store.options.secret }}"
       keyfleet.valkey.valkey_secret:
-        path: "{{ __valkey_declared.store.path }}"
-        passphrase: "{{ __valkey_declared.store.passphrase | default(omit, true) }}"
         name: "{{ __valkey_declared.inputs.username }}"
-        revoke: true
+        revoke: "{{ __valkey_declared.inputs.step != 'abort' }}"
+        reinstate: "{{ __valkey_declared.inputs.step == 'abort' }}"
         password_hashes: "{{ __valkey_revocation.hashes }}"
       vars:
         ansible_become: "{{ hostvars[inventory_hostname].__valkey_declared.store.become }}"
@@ -38,16 +39,14 @@
   module_defaults:
     group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
   become: true
-  loop: "{{ __valkey_declared.instances | list }}"
+  loop: "{{ [] if __valkey_declared.inputs.step == 'abort' else __valkey_declared.instances | list }}"
   loop_control:
     loop_var: __valkey_kind
   register: __valkey_revoked
   ignore_errors: true
   ignore_unreachable: true
 
-- name: Say where it holds, and fail for the nodes that were missed
-  ansible.builtin.debug:
-    msg: "{{ __valkey_outcome.summary }}"
+- name: Say where it holds
   vars:
     __valkey_outcome: >-
       {{ __valkey_declared | keyfleet.valkey.revocation_outcome(
@@ -55,5 +54,18 @@
            results=dict(ansible_play_hosts | zip(ansible_play_hosts | map('extract', hostvars, '__valkey_revoked')
                                                  | map('default', {'failed': true}))),
            recorded=__valkey_recorded) }}
-  run_once: true
-  failed_when: not __valkey_outcome.complete
+  block:
+    - name: Sum up
+      ansible.builtin.import_role:
+        name: keyfleet.valkey.valkey_fleet
+        tasks_from: summary
+      vars:
+        __valkey_result:
+          playbook: revoke
+          summary: "{{ __valkey_outcome.summary }}"
+
+    - name: Fail for what was missed
+      ansible.builtin.fail:
+        msg: "{{ __valkey_outcome.summary | join(' ') }}"
+      run_once: true
+      when: not __valkey_outcome.complete

@@ -30,8 +30,13 @@
     loop_var: __valkey_action
     label: "{{ __valkey_action.do }}"
 
-- name: Summary
-  ansible.builtin.debug:
-    msg: "{{ __valkey_rotation.summary }}"
-  changed_when: ansible_check_mode and __valkey_rotation.actions | length > 0
-  run_once: true
+- name: Sum up
+  ansible.builtin.import_role:
+    name: keyfleet.valkey.valkey_fleet
+    tasks_from: summary
+  vars:
+    __valkey_predicts: "{{ __valkey_rotation.actions | length > 0 }}"
+    __valkey_result:
+      playbook: rotate_password
+      step: "{{ __valkey_declared.inputs.step }}"
+      summary: "{{ __valkey_rotation.summary }}"

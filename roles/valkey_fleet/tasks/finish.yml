@@ -1,17 +1,10 @@
 ---
-- name: Restart where that is needed and allowed
-  ansible.builtin.include_role:
-    name: keyfleet.valkey.valkey_server
-    tasks_from: restart
-  when: __valkey_plan.restarts | length > 0 and not ansible_check_mode
+- name: Restart and prove
+  ansible.builtin.import_tasks: prove.yml
 
-- name: Fail if the last survey is not as declared
-  ansible.builtin.fail:
-    msg: "{{ __valkey_plan.unproved | join('\n') }} Check whether something else manages these hosts, and run again."
-  run_once: true
-  when: __valkey_plan.unproved | length > 0 and not ansible_check_mode
-
-- name: Summary
-  ansible.builtin.debug:
-    msg: "{{ __valkey_plan.summary }}"
-  run_once: true
+- name: Sum up
+  ansible.builtin.import_tasks: summary.yml
+  vars:
+    __valkey_result:
+      playbook: "{{ 'restart' if __valkey_restart is defined else 'site' }}"
+      summary: "{{ __valkey_plan.summary }}"

@@ -11,7 +11,8 @@
            platforms=__valkey_server_platforms,
            roles=__valkey_fleet_roles,
            check_mode=ansible_check_mode,
-           restart=__valkey_restart | default(none)) }}
+           restart=__valkey_restart | default(none),
+           rotating=__valkey_rotating | default(none)) }}
   run_once: true
 
 - name: Refuse to go on

@@ -12,20 +12,22 @@
     ansible_become: "{{ hostvars[inventory_hostname].__valkey_declared.store.become }}"
   block:
     - name: Create or encrypt the fleet's CA
+      module_defaults:
+        keyfleet.valkey.valkey_tls_pki: "{{ __valkey_declared.store.options.pki }}"
       keyfleet.valkey.valkey_tls_pki:
-        path: "{{ __valkey_declared.store.path }}"
-        passphrase: "{{ __valkey_declared.store.passphrase | default(omit, true) }}"
-        ca_passphrase: "{{ __valkey_declared.store.ca_passphrase | default(omit, true) }}"
         create: "{{ not __valkey_store.exists }}"
-        name: "{{ __valkey_declared.fleet.name }}"
-        key_type: "{{ __valkey_declared.tls.key_type }}"
-        ca_days: "{{ __valkey_declared.tls.ca_days }}"
+      register: __valkey_created
       when: __valkey_plan.store.ca
 
+    - name: Stop until the store's request is signed
+      ansible.builtin.import_tasks: await_issuer.yml
+      vars:
+        __valkey_pending: "{{ none if __valkey_created.ca | default(true) else __valkey_created.request }}"
+
     - name: Generate or encrypt passwords
+      module_defaults:
+        keyfleet.valkey.valkey_secret: "{{ __valkey_declared.store.options.secret }}"
       keyfleet.valkey.valkey_secret:
-        path: "{{ __valkey_declared.store.path }}"
-        passphrase: "{{ __valkey_declared.store.passphrase | default(omit, true) }}"
         names: "{{ __valkey_fleet_declarations | keyfleet.valkey.secret_names }}"
         generate: true
         required: false

@@ -1,9 +1,8 @@
 ---
 - name: Read the fleet's CA
+  module_defaults:
+    keyfleet.valkey.valkey_tls_pki: "{{ __valkey_declared.store.options.pki }}"
   keyfleet.valkey.valkey_tls_pki:
-    path: "{{ __valkey_declared.store.path }}"
-    passphrase: "{{ __valkey_declared.store.passphrase | default(omit, true) }}"
-    ca_passphrase: "{{ __valkey_declared.store.ca_passphrase | default(omit, true) }}"
   vars:
     # A variable, since the keyword would lose to ansible_become in the inventory. Ansible reads it as the delegate.
     ansible_become: "{{ hostvars[inventory_hostname].__valkey_declared.store.become }}"

@@ -1,8 +1,8 @@
 ---
 - name: Read generated passwords and revocations
+  module_defaults:
+    keyfleet.valkey.valkey_secret: "{{ __valkey_declared.store.options.secret }}"
   keyfleet.valkey.valkey_secret:
-    path: "{{ __valkey_declared.store.path }}"
-    passphrase: "{{ __valkey_declared.store.passphrase | default(omit, true) }}"
     names: "{{ __valkey_fleet_declarations | keyfleet.valkey.secret_names }}"
     required: false
   vars:

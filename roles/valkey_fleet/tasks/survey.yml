@@ -14,11 +14,13 @@
     group: "{{ __valkey_declared.group }}"
     settings: [dir, dbfilename, append*, save, aclfile, replicaof, cluster-enabled, tls-*-file]
     users: []
+    peers: "{{ __valkey_peers | default(__valkey_declared | keyfleet.valkey.upstream_peers) if __valkey_kind == 'server' else [] }}"
+    probe_dir: "{{ __valkey_declared.tls.next_dir if __valkey_store.rotation | default(none) else omit }}"
     rehearse: >-
       {{ __valkey_declared | keyfleet.valkey.rehearsal(
            access=__valkey_fleet_access,
            kind=__valkey_kind,
-           trust=__valkey_store.trust | default(none),
+           store=__valkey_store,
            tls_directives=lookup('ansible.builtin.template', __valkey_tls_template, template_vars={
              'host': __valkey_declared, 'kind': __valkey_kind, 'files': __valkey_declared.tls.links})) }}
   become: true

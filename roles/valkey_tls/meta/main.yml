@@ -1,7 +1,7 @@
 ---
 galaxy_info:
   author: The keyfleet.valkey maintainers
-  description: Issue and renew certificates under the fleet's CA, and set up TLS
+  description: Issue and renew certificates, and set up TLS
   license: GPL-3.0-or-later
   min_ansible_version: "2.19"
   platforms:

@@ -12,54 +12,64 @@
 
 - name: Issue a client certificate
   run_once: true
-  delegate_to: "{{ __valkey_declared.output.host }}"
   vars:
-    # As a variable, since the keyword would lose to ansible_become in the inventory.
-    ansible_become: "{{ hostvars[inventory_hostname].__valkey_declared.output.become }}"
-  module_defaults:
-    keyfleet.valkey.valkey_tls_node:
-      usage: client
-      key_type: "{{ __valkey_declared.tls.key_type }}"
-      renew_before_days: "{{ [__valkey_declared.tls.renew_before_days, __valkey_declared.tls.client_days // 3] | min }}"
-      trust: "{{ __valkey_store.trust }}"
+    __valkey_client: "{{ __valkey_fleet_declarations | keyfleet.valkey.judge_client(store=__valkey_store) }}"
+    __valkey_issued: >-
+      {{ valkey_tls_signed if __valkey_client.way == 'csr'
+         else __valkey_signed.certificates[__valkey_client.order.name].certificate }}
   block:
     - name: Refuse without a CA or for an unknown user
       ansible.builtin.fail:
-        msg: "{{ __valkey_errors | join('\n') }}"
-      vars:
-        __valkey_errors: "{{ __valkey_fleet_declarations | keyfleet.valkey.judge_client(store=__valkey_store) }}"
-      when: __valkey_errors | length > 0
+        msg: "{{ __valkey_client.errors | join('\n') }}"
+      when: __valkey_client.errors | length > 0
 
     - name: Make a key and a request if one is due
+      module_defaults:
+        keyfleet.valkey.valkey_tls_node: "{{ __valkey_client.options }}"
       keyfleet.valkey.valkey_tls_node:
-        path: "{{ __valkey_declared.output.path }}"
-      register: __valkey_client
+      vars:
+        # As a variable, since the keyword would lose to ansible_become in the inventory.
+        ansible_become: "{{ hostvars[inventory_hostname].__valkey_declared.output.become }}"
+      delegate_to: "{{ __valkey_declared.output.host }}"
+      register: __valkey_request
 
     - name: Sign the request
+      module_defaults:
+        keyfleet.valkey.valkey_tls_pki: "{{ __valkey_declared.store.options.pki }}"
       keyfleet.valkey.valkey_tls_pki:
-        path: "{{ __valkey_declared.store.path }}"
-        passphrase: "{{ __valkey_declared.store.passphrase | default(omit, true) }}"
-        ca_passphrase: "{{ __valkey_declared.store.ca_passphrase | default(omit, true) }}"
-        name: "{{ __valkey_declared.fleet.name }}"
-        certificates:
-          - name: "{{ __valkey_declared.output.name }}"
-            usage: client
-            days: "{{ __valkey_declared.tls.client_days }}"
-            csr: "{{ __valkey_client.csr }}"
+        certificates: ["{{ __valkey_client.order | combine({'csr': __valkey_request.csr}) }}"]
+        record: "{{ not __valkey_declared.store.vanishes }}"
       vars:
         ansible_become: "{{ hostvars[inventory_hostname].__valkey_declared.store.become }}"
       delegate_to: "{{ __valkey_declared.store.host }}"
       register: __valkey_signed
-      when: __valkey_client.csr is defined
+      when: __valkey_client.way == 'store' and __valkey_request.csr is defined
+
+    - name: Have the request signed outside
+      ansible.builtin.include_tasks: sign_outside.yml
+      vars:
+        valkey_tls_request: "{{ __valkey_client.request | combine({'csr': __valkey_request.csr}) }}"
+      when: __valkey_client.way == 'csr' and __valkey_request.csr is defined
 
     - name: Install the certificate
+      module_defaults:
+        keyfleet.valkey.valkey_tls_node: "{{ __valkey_client.options }}"
       keyfleet.valkey.valkey_tls_node:
-        path: "{{ __valkey_declared.output.path }}"
-        certificate: "{{ __valkey_signed.certificates[__valkey_declared.output.name].certificate }}"
-      when: __valkey_client.csr is defined
+        certificate: "{{ __valkey_issued }}"
+      vars:
+        ansible_become: "{{ hostvars[inventory_hostname].__valkey_declared.output.become }}"
+      delegate_to: "{{ __valkey_declared.output.host }}"
+      register: __valkey_installed
+      when: __valkey_request.csr is defined
 
-    - name: Summary
-      ansible.builtin.debug:
-        msg: >-
-          ca.crt, client.crt and client.key are in {{ __valkey_declared.output.path }}
-          on {{ __valkey_declared.output.host }}. The client still logs in with its user's password.
+    - name: Sum up
+      ansible.builtin.import_role:
+        name: keyfleet.valkey.valkey_fleet
+        tasks_from: summary
+      vars:
+        __valkey_result:
+          playbook: issue_client
+          summary: "{{ __valkey_client.summary }}"
+          trust: "{{ __valkey_client.options.trust }}"
+          certificate: "{{ __valkey_issued if __valkey_request.csr is defined else none }}"
+          not_after: "{{ __valkey_installed.certificate.not_after | default(__valkey_request.certificate.not_after) | default(none) }}"

@@ -14,6 +14,11 @@ argument_specs:
         type: str
         description: For C(replication) and C(sentinel), the inventory host that is the first primary. It is used
           once, so a later failover stands.
+      valkey_topology_upstream:
+        type: raw
+        default: {}
+        description: A primary outside the fleet that every host replicates, as a mapping of C(host), C(port) (6379),
+          C(user) and C(password). It implies the mode C(replication).
       valkey_topology_replicas_per_shard:
         type: int
         default: 1

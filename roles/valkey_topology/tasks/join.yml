@@ -7,27 +7,6 @@
   module_defaults:
     group/keyfleet.valkey.valkey: "{{ __valkey_declared.instances.server.login }}"
   block:
-    - name: Shake hands with the peers
-      keyfleet.valkey.valkey_info:
-        peers: "{{ __valkey_fleet_todo.topology.peers }}"
-        settings: []
-        users: []
-      register: __valkey_handshakes
-      when: __valkey_fleet_todo.topology.peers | length > 0
-
-    - name: Refuse peers that do not trust each other
-      ansible.builtin.fail:
-        msg: "{{ __valkey_errors | join('\n') }}"
-      vars:
-        __valkey_members: "{{ groups[__valkey_declared.fleet.name] }}"
-        __valkey_errors: >-
-          {{ ansible_play_batch | keyfleet.valkey.judge_trust(
-               ansible_play_batch | map('extract', hostvars, '__valkey_handshakes'),
-               dict(__valkey_members | map('extract', hostvars, 'ansible_host') | map('default', '')
-                    | zip(__valkey_members))) }}
-      run_once: true
-      when: __valkey_errors | length > 0
-
     - name: Replicate the primary
       keyfleet.valkey.valkey_replica:
         path: "{{ __valkey_fleet_instance.config_file }}"

@@ -2,8 +2,8 @@
 - name: Set the server's login to its primary
   keyfleet.valkey.valkey_replica:
     path: "{{ __valkey_fleet_instance.config_file }}"
-    primary_user: keyfleet-replication
-    primary_password: "{{ __valkey_fleet_access.links['keyfleet-replication'] }}"
+    primary_user: "{{ __valkey_fleet_access.primary_login.primary_user }}"
+    primary_password: "{{ __valkey_fleet_access.primary_login.primary_password }}"
   module_defaults:
     group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
   become: true

@@ -1,12 +1,10 @@
 ---
 - name: Write the stopped Sentinel's directives
+  module_defaults:
+    keyfleet.valkey.valkey_sentinel: "{{ __valkey_owner | keyfleet.valkey.config_options('sentinel') }}"
   keyfleet.valkey.valkey_sentinel:
-    path: "{{ __valkey_owner.instances.sentinel.config_file }}"
-    name: "{{ __valkey_owner.topology.sentinel_name }}"
-    settings: "{{ __valkey_owner.instances.sentinel.settings }}"
     content: >-
       {{ lookup('ansible.builtin.template', __valkey_tls_template, template_vars={
-           'host': __valkey_owner, 'kind': 'sentinel', 'files': __valkey_plan.hosts[__valkey_owner.name].tls.paths}) }}
-  module_defaults:
-    group/keyfleet.valkey.valkey: "{{ __valkey_owner.instances.sentinel.login }}"
+           'host': __valkey_owner, 'kind': 'sentinel',
+           'files': hostvars[__valkey_owner.name].__valkey_survey.results[0].tls_files.files | default(none)}) }}
   become: true

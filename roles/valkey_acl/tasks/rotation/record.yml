@@ -1,8 +1,8 @@
 ---
 - name: Record the step in the store
+  module_defaults:
+    keyfleet.valkey.valkey_secret: "{{ __valkey_declared.store.options.secret }}"
   keyfleet.valkey.valkey_secret:
-    path: "{{ __valkey_declared.store.path }}"
-    passphrase: "{{ __valkey_declared.store.passphrase | default(omit, true) }}"
     name: "{{ __valkey_rotation.name }}"
     step: "{{ __valkey_action.step }}"
     required: false

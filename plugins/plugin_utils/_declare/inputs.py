@@ -1,0 +1,52 @@
+"""What a playbook is asked to do, and where it writes its files."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils._errors import KeyfleetError
+from ...module_utils._pki.material import read_request
+from .context import Context
+
+
+def declare_inputs(variables: Mapping[str, Any], output_host: str, context: Context) -> dict[str, Any]:
+    metrics, warn_days = variables["valkey_audit_metrics_file"], variables["valkey_audit_warn_days"]
+    return {
+        "step": variables["valkey_step"] or "status",
+        "username": variables["valkey_acl_username"],
+        "disconnect": bool(variables["valkey_acl_disconnect"]),
+        "tls_disconnect": bool(variables["valkey_tls_disconnect"]),
+        "new_store": bool(variables["valkey_fleet_new_store"]),
+        "client": _client(variables, context),
+        "fail_on": variables["valkey_audit_fail_on"] or "error",
+        "metrics_file": metrics and context.locate(metrics, output_host),
+        "warn_days": 30 if warn_days is None else warn_days,
+    }
+
+
+def declare_output(variables: Mapping[str, Any], host: str, context: Context) -> dict[str, Any]:
+    user, given = variables["valkey_acl_username"], variables["valkey_output_dir"]
+    name = "".join(letter if letter.isalnum() or letter in "_-" else "_" for letter in user or "client")
+    home = f".valkey/{variables['valkey_fleet_name']}"
+    return {
+        "host": host,
+        "path": context.locate(given or f"{home}.clients/{name}", host),
+        "audit_path": context.locate(given or f"{home}.audit", host),
+        "become": bool(variables["valkey_output_become"]),
+        "given": bool(given),
+        "name": name[:40],
+    }
+
+
+def _client(variables: Mapping[str, Any], context: Context) -> dict[str, Any]:
+    client = {key: variables[f"valkey_client_{key}"] for key in ("csr", "hours", "pkcs12_passphrase", "login")}
+    if not client["csr"]:
+        return client
+    if client["pkcs12_passphrase"]:
+        raise KeyfleetError(
+            "A PKCS#12 file holds the key, which valkey_client_csr keeps elsewhere. Remove that, or "
+            "valkey_client_pkcs12_passphrase."
+        )
+    where = "valkey_client_csr"
+    return {**client, "csr": read_request(context.content(where, client["csr"]), where=where)}

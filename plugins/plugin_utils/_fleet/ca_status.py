@@ -1,0 +1,70 @@
+"""Where a CA rotation stands, by the store and by new handshakes, in words. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from .inputs import by_message, name_some
+from .node import Data, Node, missed_members
+from .report import failed_handshakes
+from .trust import distrust
+
+_MOST_CLIENTS = 50
+_NEXT = {"added": "add", "ready": "switch", "switched": "remove"}
+
+
+def obstacles(nodes: Sequence[Node], *, staged: bool) -> list[str]:
+    """Return why the fleet is not proved to be as the store says. ``staged`` also asks for trust in the new CA."""
+    behind = by_message((node.name, reason) for node in nodes for reason in _behind(node, staged))
+    return behind or distrust({node.name: node.server.survey["peers"] for node in nodes}, {})
+
+
+def _behind(node: Node, staged: bool) -> Iterator[str]:
+    files = node.server.rehearsal("files")
+    if files["changed"] or files["needs_certificate"]:
+        yield f"It is behind: {files.get('reason') or 'its TLS files are not the current ones'}."
+        return
+    yield from failed_handshakes(node)
+    for kind, instance in node.instances.items():
+        loaded = instance.rehearsal("tls")
+        if loaded["changed"] or (kind == "sentinel" and loaded["restart_required"]):
+            yield f"It is behind: the {kind} has not loaded its TLS files."
+        elif staged and instance.survey["probe"] is None:
+            yield "It is behind: it has no certificate under the new CA yet."
+        elif staged and (problem := instance.survey["probe"]["problem"]):
+            yield f"The {kind} does not accept a certificate under the new CA: {problem}."
+
+
+def clients_under(store: Data, which: str) -> list[str]:
+    """Name the unexpired certificates from issue_client that are under the ``old`` or the ``new`` CA."""
+    lines = [
+        f"Still under the {which} CA: '{client['name']}' in {client['place']}, until {client['not_after'][:10]}."
+        for client in store.get("clients", [])
+        if client["under"] == which
+    ]
+    more = [f"And {len(lines) - _MOST_CLIENTS} more."] if lines[_MOST_CLIENTS:] else []
+    return [*lines[:_MOST_CLIENTS], *more, "Run issue_client for each that is in use."] if lines else []
+
+
+def describe_status(nodes: Sequence[Node], members: Sequence[str], store: Data) -> list[str]:
+    rotation = store.get("rotation")
+    if rotation:
+        lines = [
+            f"A rotation is open since {rotation['since']}. Next is the step {_NEXT[rotation['stage']]}.",
+            *(f"The {which} CA: {_describe(rotation[which])}" for which in ("old", "new")),
+        ]
+    else:
+        lines = [
+            "No rotation is open.",
+            f"The CA: {_describe(store['ca'])}" if store.get("ca") else "There is no store.",
+        ]
+    if missed := missed_members(nodes, members):
+        lines.append(f"{name_some(missed)}: Down, or not surveyed.")
+    serving = [node for node in nodes if node.name not in missed]
+    problems = obstacles(serving, staged=bool(rotation) and rotation["stage"] != "switched")
+    ready = [] if problems or not serving else [f"{name_some([node.name for node in serving])}: Up to date and proved."]
+    return [*lines, *problems, *ready, *clients_under(store, "old")]
+
+
+def _describe(authority: Data) -> str:
+    return f"{authority['issuer']}, SHA-256 {authority['fingerprint']}, until {authority['not_after'][:10]}."
