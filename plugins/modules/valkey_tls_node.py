@@ -166,11 +166,11 @@ rewritten:
 """
 
 from ..module_utils._entry import run_module
-from ..module_utils._pki.node_task import SPEC, run
+from ..module_utils._pki.node_task import SPEC, WITHHELD, run
 
 
 def main() -> None:
-    run_module(run, SPEC)
+    run_module(run, SPEC, withheld=WITHHELD)
 
 
 if __name__ == "__main__":

@@ -181,11 +181,11 @@ certificates:
 """
 
 from ..module_utils._entry import run_module
-from ..module_utils._pki.authority_task import SPEC, run
+from ..module_utils._pki.authority_task import SPEC, WITHHELD, run
 
 
 def main() -> None:
-    run_module(run, SPEC)
+    run_module(run, SPEC, withheld=WITHHELD)
 
 
 if __name__ == "__main__":

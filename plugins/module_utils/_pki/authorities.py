@@ -1,103 +1,86 @@
-"""The store's ca.json: a list of authorities, all of them trusted, of which the active one signs."""
+"""A fleet's authorities: one, or during a rotation the old and the new. No files are touched here."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 
-from .._errors import KeyfleetError
-from .._files import read_bytes, write_atomically
-from .._store.store import AUTHORITIES, Document, Store, sealed_under
 from .backend import x509
-from .certificates import encode_certificates, parse_certificates
-from .issuing import Signer
-from .keys import encode_key, parse_key, same_key
+from .certificates import date_fault, fingerprint, not_after, subject_of, unexpired
+from .chains import chain_end, roots_of
 
-PUBLIC_COPY = "ca.crt"
+ISSUERS = ("fleet", "intermediate", "outside")
+STAGES = ("added", "ready", "switched")
 
 
 @dataclass(frozen=True)
-class Authorities:
-    store: Store
-    document: Document
-    trust: list[x509.Certificate]
-    active: int
+class StoredKey:
+    text: str = field(repr=False)
+    sealed: bool = False
+
+
+@dataclass(frozen=True)
+class Authority:
+    kind: str
+    certificates: tuple[x509.Certificate, ...]
+    """From the signing certificate to its root; of an outside issuer, its roots and then any intermediates."""
+    key: StoredKey | None = None
 
     @property
-    def certificate(self) -> x509.Certificate:
-        return self.trust[self.active]
+    def roots(self) -> list[x509.Certificate]:
+        return roots_of(self.certificates) if self.kind == "outside" else [self.certificates[-1]]
 
     @property
-    def sealed_under(self) -> str | None:
-        return sealed_under(self.document)
+    def root_fingerprints(self) -> list[str]:
+        return [fingerprint(root) for root in self.roots]
 
-    def can_open(self) -> bool:
-        return self.sealed_under is None or self.store.seal_of(AUTHORITIES, self.document) is not None
+    @property
+    def issuers(self) -> list[x509.Certificate]:
+        """A certificate is under this authority if its chain holds one of these."""
+        return self.roots if self.kind == "outside" else [self.certificates[0]]
 
-    def signer(self) -> Signer:
-        """Return the active CA with its key, or fail naming the passphrase that is needed."""
-        stored = self.document["authorities"][self.active]["key"]
-        key = parse_key(self.store.reveal(AUTHORITIES, self.document, stored).encode(errors="replace"))
-        if key is None or not same_key(key.public_key(), self.certificate.public_key()):
-            raise self.store.damaged(AUTHORITIES, "the CA's key is unreadable or not the key of its certificate")
-        return Signer(self.certificate, key)
+    @property
+    def intermediates(self) -> list[x509.Certificate]:
+        roots = self.roots
+        return [certificate for certificate in self.certificates if certificate not in roots]
 
-    def reseal(self, option: str) -> None:
-        """Encrypt every key under the passphrase of another option."""
-        entries = [
-            {**entry, "key": self.store.reveal(AUTHORITIES, self.document, entry["key"])}
-            for entry in self.document["authorities"]
-        ]
-        _write(self.store, {**self.document, "authorities": entries}, option)
+    def end(self, now: datetime) -> datetime:
+        """An outside issuer's roots stand side by side, so one that has ended does not end the others."""
+        if self.kind != "outside":
+            return chain_end(self.certificates)
+        return chain_end(unexpired(self.roots, now) or [max(self.roots, key=not_after)])
 
-    def copy_is_stale(self) -> bool:
-        current = read_bytes(self.store.path / PUBLIC_COPY) == encode_certificates(self.trust)
-        return not current and self.store.is_writable()
-
-    def write_copy(self) -> None:
-        write_atomically(self.store.path / PUBLIC_COPY, encode_certificates(self.trust), mode=0o644)
+    def date_fault(self, now: datetime) -> str | None:
+        faults = [f"'{subject_of(each)}' {fault}" for each in self.certificates if (fault := date_fault(each, now))]
+        usable = self.kind == "outside" and not all(date_fault(root, now) for root in self.roots)
+        return faults[0] if faults and not usable else None
 
 
-def read_authorities(store: Store) -> Authorities | None:
-    """Return what the store holds, or None if it has no CA."""
-    document = store.read(AUTHORITIES)
-    if document is None:
-        return None
-    entries = document.get("authorities")
-    if not isinstance(entries, list) or not all(map(_is_entry, entries)):
-        raise store.damaged(AUTHORITIES, "an authority lacks its certificate, key or state")
-    parsed = [parse_certificates(entry["certificate"].encode(errors="replace")) for entry in entries]
-    if not all(parsed):
-        raise store.damaged(AUTHORITIES, "a CA's certificate cannot be read")
-    active = [index for index, entry in enumerate(entries) if entry["state"] == "active"]
-    if len(active) != 1:
-        raise store.damaged(AUTHORITIES, f"{len(active)} authorities are active, and one must be")
-    return Authorities(store, document, [certificates[0] for certificates in parsed], active[0])
+@dataclass(frozen=True)
+class Pending:
+    """The key of an intermediate CA whose request is with the customer."""
+
+    key: StoredKey
+    csr: str
 
 
-def refuse_lost_authority(store: Store) -> None:
-    """Fail if the store shows that it had a CA. The copy is written second, so it is looked for first."""
-    if (store.path / PUBLIC_COPY).exists() and not (store.path / AUTHORITIES).exists():
-        raise KeyfleetError(
-            f"{store.path} holds {PUBLIC_COPY} but no {AUTHORITIES}, so a CA was lost or this is not a store. Restore "
-            f"{AUTHORITIES}, or name another path; to start again with a new CA, delete {PUBLIC_COPY}.",
-            exists=False,
-        )
+@dataclass(frozen=True)
+class State:
+    authorities: tuple[Authority, ...] = ()
+    stage: str | None = None
+    since: str | None = None
+    retired: tuple[str, ...] = ()
+    pending: Pending | None = None
 
+    def signing(self, usage: str) -> Authority:
+        """Clients move to the new authority once every node trusts it, and nodes after them."""
+        moved = self.stage == "switched" or (self.stage == "ready" and usage == "client")
+        return self.authorities[-1 if moved else 0]
 
-def write_first_authority(store: Store, signer: Signer, option: str | None) -> None:
-    entry = {
-        "state": "active",
-        "certificate": encode_certificates([signer.certificate]).decode(),
-        "key": encode_key(signer.key).decode(),
-    }
-    _write(store, {"authorities": [entry]}, option)
+    def roles(self) -> dict[str, Authority]:
+        """Return the authorities by what they are called, the new one first."""
+        return dict(zip(("new", "old") if self.stage else ("current",), reversed(self.authorities)))
 
-
-def _write(store: Store, plain: Document, option: str | None) -> None:
-    seal = store.seal_under(option)
-    entries = [{**entry, "key": seal.encrypt(entry["key"])} if seal else entry for entry in plain["authorities"]]
-    store.write(AUTHORITIES, {**plain, "authorities": entries}, seal)
-
-
-def _is_entry(entry: object) -> bool:
-    return isinstance(entry, dict) and all(isinstance(entry.get(name), str) for name in ("state", "certificate", "key"))
+    def trust(self, now: datetime) -> list[x509.Certificate]:
+        roots = list(dict.fromkeys(root for authority in self.authorities for root in authority.roots))
+        return unexpired(roots, now) or roots

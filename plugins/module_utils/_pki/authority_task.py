@@ -1,20 +1,26 @@
-"""The work of valkey_tls_pki: keep the fleet's CA in the store, and issue certificates under it."""
+"""The work of valkey_tls_pki: keep the fleet's authorities in the store, and issue certificates under them."""
 
 from __future__ import annotations
 
-from datetime import datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 from .._errors import KeyfleetError
 from .._store.lock import locked
 from .._store.store import AUTHORITIES, Store
-from .authorities import Authorities, read_authorities, refuse_lost_authority, write_first_authority
+from .authorities import ISSUERS, Authority, State
+from .authority_file import PUBLIC_COPY, REQUEST, AuthorityFile
 from .backend import require_cryptography
-from .certificates import current_time, encode_certificates, fingerprint, format_time, not_after
-from .checks import USAGES, check_days, date_fault
-from .issuing import LONGEST_SUBJECT_PART, Signer, create_authority
+from .certificates import current_time, encode_certificates, fingerprint, format_time
+from .checks import USAGES, check_days
+from .clients import describe_clients, entries_for, read_clients, record
+from .issuers import read_declared
 from .keys import KEY_TYPES
-from .orders import BundleOrder, Outcome, SigningOrder, read_orders
+from .names import LOGIN_KINDS, LONGEST_SUBJECT_PART
+from .orders import Outcome, read_orders
+from .signing import Signing
+from .steps import STEPS, advance
 
 SPEC: dict[str, Any] = {
     "path": {"type": "path", "required": True},
@@ -24,6 +30,15 @@ SPEC: dict[str, Any] = {
     "name": {"type": "str", "default": "valkey"},
     "key_type": {"type": "str", "choices": list(KEY_TYPES), "default": "ecdsa-p256", "no_log": False},
     "ca_days": {"type": "int", "default": 3650},
+    "issuer": {"type": "str", "choices": list(ISSUERS)},
+    "issuer_cert": {"type": "str"},
+    "issuer_chain": {"type": "str"},
+    "issuer_key": {"type": "str", "no_log": True},
+    "issuer_key_file": {"type": "path", "no_log": False},
+    "issuer_key_passphrase": {"type": "str", "no_log": False},
+    "step": {"type": "str", "choices": list(STEPS)},
+    "previous": {"type": "str"},
+    "record": {"type": "bool", "default": True},
     "certificates": {
         "type": "list",
         "elements": "dict",
@@ -33,6 +48,12 @@ SPEC: dict[str, Any] = {
             "usage": {"type": "str", "choices": list(USAGES), "default": "node"},
             "names": {"type": "list", "elements": "str", "default": []},
             "days": {"type": "int", "default": 90},
+            "hours": {"type": "int"},
+            "authority": {"type": "str", "choices": ["new"]},
+            "login": {"type": "str"},
+            "login_kind": {"type": "str", "choices": list(LOGIN_KINDS), "default": "cn"},
+            "place": {"type": "str"},
+            "record": {"type": "bool"},
             "csr": {"type": "str"},
             "dest": {"type": "path"},
             "key_type": {"type": "str", "choices": list(KEY_TYPES), "no_log": False},
@@ -40,6 +61,17 @@ SPEC: dict[str, Any] = {
         },
     },
 }
+# With no_log, a short passphrase would be blanked wherever it occurs in a returned certificate.
+WITHHELD = ("issuer_cert", "issuer_chain", "issuer_key_passphrase")
+
+
+@dataclass(frozen=True)
+class _Plan:
+    signing: Signing
+    option: str | None
+    """The option that the keys belong under."""
+    rewrite: bool
+    tidy: bool
 
 
 def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
@@ -47,32 +79,31 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     _check_options(params)
     orders = read_orders(params)
     store = Store(params["path"], params["passphrase"], params["ca_passphrase"])
-    store.check_passphrases()
-    found = _find(store, params)
-    option = _sealing_option(found, params)
     now = current_time()
 
     # Everything is predicted first, so that whatever would be refused is refused before anything is written.
-    signer = found.signer() if found and found.can_open() else None
-    predicted = {order.profile.name: order.predict(found.trust if found else [], now) for order in orders}
-    if found and any(outcome["reason"] for outcome in predicted.values()):
-        _require_signing(found, now)
-    store_changes = found is None or option != found.sealed_under or found.copy_is_stale() or store.needs_guarding()
-
-    authorities, outcomes = found, predicted
+    plan = _plan(store, params, now)
+    before, clients = plan.signing.file, read_clients(store, now)
+    outcomes = plan.signing.predict(orders)
+    if not check_mode and (plan.rewrite or plan.tidy):
+        plan = _update_store(store, params, now)
+    signing = plan.signing
     if not check_mode:
-        if found is None or store_changes:
-            authorities, store_changes = _update_store(store, params, now)
-            signer = authorities.signer() if authorities.can_open() else None
-        outcomes = _fill(orders, predicted, signer, authorities, now)
+        outcomes = signing.fill(orders)
+    news = [entry for entry in entries_for(orders, outcomes, signing.state) if entry not in clients]
+    recording = bool(news) and store.is_writable()
+    if recording and not check_mode:
+        record(store, news, now)
+        clients = read_clients(store, now)
+    described = _describe(signing)
     return {
-        "changed": store_changes or any(outcome["changed"] for outcome in outcomes.values()),
-        **_describe(authorities),
-        "encrypted": option is not None,
-        "can_sign": signer is not None,
+        "changed": plan.rewrite or plan.tidy or recording or any(outcome["changed"] for outcome in outcomes.values()),
+        **described,
+        "encrypted": plan.option is not None,
         "certificates": outcomes,
-        "warnings": _warnings(orders, outcomes, authorities, now),
-        "diff": _diff(found, authorities, option, outcomes),
+        "clients": describe_clients(clients, signing.state),
+        "warnings": signing.warnings(orders, outcomes),
+        "diff": _diff(before, plan, outcomes, known=described["ca"] is not None),
     }
 
 
@@ -81,123 +112,109 @@ def _check_options(params: dict[str, Any]) -> None:
     name = params["name"]
     if not name.isprintable() or not 0 < len(name.encode()) <= LONGEST_SUBJECT_PART:
         raise KeyfleetError(f"name: {name!r} does not fit a subject. Give 1 to {LONGEST_SUBJECT_PART} printable bytes.")
+    if params["previous"] is not None and not (params["step"] == "add" and params["create"]):
+        raise KeyfleetError("previous starts a new store in a rotation. Set create and the step 'add', or remove it.")
 
 
-def _find(store: Store, params: dict[str, Any]) -> Authorities | None:
-    refuse_lost_authority(store)
-    found = read_authorities(store)
-    if found is None and not params["create"]:
+def _plan(store: Store, params: dict[str, Any], now: datetime) -> _Plan:
+    store.check_passphrases()
+    file = AuthorityFile(store)
+    if file.lost and params["previous"] is None:
         raise KeyfleetError(
-            f"There is no CA in {store.path}. If the fleet has one, check path and the host that this task runs on, or "
-            "restore the store; for a new fleet, set create.",
+            f"{store.path} holds {PUBLIC_COPY} but no CA in {AUTHORITIES}, so a CA was lost or this is not a store. "
+            f"Restore {AUTHORITIES}, name another path, or move the fleet to a new CA with keyfleet.valkey.rotate_ca; "
+            f"to start again with a new fleet, delete {PUBLIC_COPY}.",
             exists=False,
+            request=_request(file, file.state),
         )
-    return found
+    declared = read_declared(params, file.state)
+    if not (file.state.authorities or params["create"]):
+        if declared.kind == "outside" and declared.authority and not params["step"]:
+            return _Plan(Signing(file, State((declared.authority,)), "current", now), None, False, False)
+        if params["step"] or not file.state.pending:
+            raise KeyfleetError(
+                f"There is no CA in {store.path}. If the fleet has one, check path and the host that this task runs "
+                "on, or restore the store; for a new fleet, set create.",
+                exists=False,
+            )
+    state = advance(file.state, declared, params, now)
+    option = file.sealing_option(state, params)
+    role = declared.role_in(state) if state.authorities else "current"
+    rewrite = state != file.state or option != file.sealed_under
+    return _Plan(
+        Signing(file, state, role, now), option, rewrite, bool(file.stale_copies(now)) or store.needs_guarding()
+    )
 
 
-def _sealing_option(found: Authorities | None, params: dict[str, Any]) -> str | None:
-    """Return the option that the key belongs under. A run that is given less never weakens the encryption."""
-    present = found.sealed_under if found else None
-    if params["ca_passphrase"] is None:
-        return present or ("passphrase" if params["passphrase"] else None)
-    if found and not found.can_open():
-        raise KeyfleetError(
-            f"The CA's key in {found.store.path} is encrypted under passphrase. Give that too, to move the key under "
-            "ca_passphrase."
-        )
-    return "ca_passphrase"
-
-
-def _require_signing(found: Authorities, now: datetime) -> None:
-    if fault := date_fault(found.certificate, now):
-        raise KeyfleetError(
-            f"The CA in {found.store.path} {fault}, so it cannot sign. Check this host's clock; a CA that has ended "
-            "must be replaced by a new store."
-        )
-    if found.sealed_under and not found.can_open():
-        raise found.store.needs_passphrase(AUTHORITIES, found.sealed_under)
-
-
-def _update_store(store: Store, params: dict[str, Any], now: datetime) -> tuple[Authorities, bool]:
-    """Return the store's authorities and whether this run changed it, looking again once the lock is held."""
+def _update_store(store: Store, params: dict[str, Any], now: datetime) -> _Plan:
+    """Return what was done and what the store then holds, looking again once the lock is held."""
     store.path.mkdir(mode=0o700, parents=True, exist_ok=True)
     with locked(store.path):
-        store.check_passphrases()
-        found = _find(store, params)
-        option = _sealing_option(found, params)
-        changed = found is None or option != found.sealed_under
-        if found is None:
-            signer = create_authority(params["name"], params["key_type"], params["ca_days"], now)
-            write_first_authority(store, signer, option)
-        elif option and changed:
-            found.reseal(option)
-        stored = read_authorities(store)
-        if stored is None:
-            raise store.damaged(AUTHORITIES, "it vanished during this run")
-        if stored.copy_is_stale() or store.needs_guarding():
-            changed = True
-            stored.write_copy()
-            store.guard()
-    return stored, changed
+        plan = _plan(store, params, now)
+        if plan.rewrite:
+            plan.signing.file.write(plan.signing.state, plan.option)
+        stored = AuthorityFile(store)
+        stored.write_copies(now)
+        store.guard()
+    return replace(plan, signing=replace(plan.signing, file=stored, state=stored.state))
 
 
-def _fill(
-    orders: list[SigningOrder | BundleOrder],
-    predicted: dict[str, Outcome],
-    signer: Signer | None,
-    authorities: Authorities | None,
-    now: datetime,
-) -> dict[str, Outcome]:
-    due = [order for order in orders if predicted[order.profile.name]["changed"]]
-    if authorities is None or not due:
-        return predicted
-    # The CA may be another run's, made and sealed while this one waited for the lock.
-    if any(outcome["reason"] for outcome in predicted.values()):
-        _require_signing(authorities, now)
-    return {**predicted, **{order.profile.name: order.fill(signer, authorities.trust, now) for order in due}}
-
-
-def _describe(authorities: Authorities | None) -> dict[str, Any]:
-    if authorities is None:
-        return {"exists": False, "ca": None, "trust": None}
-    certificate = authorities.certificate
+def _describe(signing: Signing) -> dict[str, Any]:
+    file, state, now = signing.file, signing.state, signing.now
+    exists = bool(file.state.authorities)
+    result = {
+        **dict.fromkeys(("ca", "client_ca", "trust", "rotation")),
+        "exists": exists,
+        "can_sign": False,
+        "declared": signing.role,
+        "retired": list(state.retired),
+        "request": _request(file, state),
+    }
+    # A root that check mode only imagined is not shown as the fleet's CA.
+    if not state.authorities or (not exists and state.authorities[0].kind == "fleet"):
+        return result
+    shown = {authority: _describe_authority(authority, file, now) for authority in state.authorities}
+    roles = {role: shown[authority] for role, authority in state.roles().items()}
     return {
-        "exists": True,
-        "ca": {
-            "certificate": encode_certificates([certificate]).decode(),
-            "fingerprint": fingerprint(certificate),
-            "not_after": format_time(not_after(certificate)),
-        },
-        "trust": encode_certificates(authorities.trust).decode(),
+        **result,
+        "ca": shown[state.signing("node")],
+        "client_ca": shown[state.signing("client")],
+        "can_sign": shown[state.signing("node")]["can_sign"],
+        "trust": encode_certificates(state.trust(now)).decode(),
+        "rotation": {"stage": state.stage, "since": state.since, **roles} if state.stage else None,
     }
 
 
-def _warnings(
-    orders: list[SigningOrder | BundleOrder],
-    outcomes: dict[str, Outcome],
-    authorities: Authorities | None,
-    now: datetime,
-) -> list[str]:
-    warnings = [
-        f"certificates: '{order.profile.name}' is renewed by every run. Set renew_before_days below days."
-        for order in orders
-        if isinstance(order, BundleOrder) and order.wanted.renew_before_days >= order.profile.days
-    ]
-    longest = max((order.profile.days for order in orders if outcomes[order.profile.name]["reason"]), default=0)
-    if authorities and longest and now + timedelta(days=longest) > (end := not_after(authorities.certificate)):
-        warnings.append(f"The CA ends at {format_time(end)}, which cuts new certificates short. Plan its replacement.")
-    return warnings
+def _describe_authority(authority: Authority, file: AuthorityFile, now: datetime) -> dict[str, Any]:
+    return {
+        "issuer": authority.kind,
+        "certificate": encode_certificates(authority.issuers).decode(),
+        "chain": encode_certificates(authority.intermediates).decode(),
+        "fingerprint": fingerprint(authority.certificates[0]),
+        "not_after": format_time(authority.end(now)),
+        "expired": now >= authority.end(now),
+        "roots": authority.root_fingerprints,
+        "can_sign": file.signer(authority) is not None and authority.date_fault(now) is None,
+    }
 
 
-def _diff(
-    before: Authorities | None, after: Authorities | None, option: str | None, outcomes: dict[str, Outcome]
-) -> dict[str, Any]:
+def _request(file: AuthorityFile, state: State) -> dict[str, str | None] | None:
+    """Check mode shows no request for a key that it has not stored."""
+    stored = file.state.pending
+    return {"csr": stored.csr if stored else None, "path": str(file.store.path / REQUEST)} if state.pending else None
+
+
+def _diff(before: AuthorityFile, plan: _Plan, outcomes: dict[str, Outcome], *, known: bool) -> dict[str, Any]:
+    def summary(state: State, option: str | None) -> dict[str, Any]:
+        authorities = {role: fingerprint(authority.certificates[0]) for role, authority in state.roles().items()}
+        return {"ca": authorities, "stage": state.stage, "request": bool(state.pending), "encrypted_under": option}
+
     changes = {name: each["reason"] or "its files need mending" for name, each in outcomes.items() if each["changed"]}
     return {
-        "before": {"ca": fingerprint(before.certificate), "encrypted_under": before.sealed_under} if before else {},
+        "before": summary(before.state, before.sealed_under),
         "after": {
-            "ca": fingerprint(after.certificate) if after else "(new)",
-            "encrypted_under": option,
+            **summary(plan.signing.state, plan.option),
+            **({} if known else {"ca": "(new)"}),
             **({"certificates": changes} if changes else {}),
         },
     }

@@ -14,11 +14,13 @@ try:
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
     from cryptography.hazmat.primitives.kdf import scrypt
+    from cryptography.hazmat.primitives.serialization import pkcs7, pkcs12
     from cryptography.x509 import oid
 except ImportError:
     HAS_CRYPTOGRAPHY = False
     if not TYPE_CHECKING:
         ec = ed25519 = exceptions = fernet = hashes = oid = padding = rsa = scrypt = serialization = x509 = None
+        pkcs7 = pkcs12 = None
 else:
     HAS_CRYPTOGRAPHY = int(cryptography.__version__.split(".")[0]) >= OLDEST_RELEASE
 
@@ -31,6 +33,8 @@ __all__ = [
     "hashes",
     "oid",
     "padding",
+    "pkcs7",
+    "pkcs12",
     "require_cryptography",
     "rsa",
     "scrypt",

@@ -2,31 +2,78 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from .._errors import KeyfleetError
-from .backend import ec, ed25519, exceptions, oid, padding, require_cryptography, rsa, x509
-from .certificates import current_time, extension, format_time, names_of, not_after, not_before, require_certificates
+from .backend import require_cryptography, x509
+from .certificates import (
+    current_time,
+    date_fault,
+    format_time,
+    logins_by_kind,
+    logins_of,
+    names_of,
+    not_after,
+    not_before,
+    require_certificates,
+    subject_of,
+)
+from .chains import ChainError, build_chain, chain_end, same_authority
 from .keys import parse_key, same_key, type_of
+from .limits import constraint_fault, purpose_fault
+from .names import RESERVED_PREFIX, covers
 
 if TYPE_CHECKING:
-    from .keys import PrivateKey
+    from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 
 USAGES = ("node", "client")
 MOST_DAYS = 36500
 
+_CLOCK_SLACK = timedelta(minutes=10)
+
 
 @dataclass(frozen=True)
 class Wanted:
-    """What a certificate should be. With ``names`` None, any will do."""
+    """What a certificate should be. Where a field is None or empty, anything will do."""
 
     usage: str
-    names: Sequence[str] | None
-    key_type: str
-    renew_before_days: int
+    """One of USAGES, or ``server`` for a node that has another certificate for its outbound links."""
+    names: Sequence[str] | None = None
+    key_type: str | None = None
+    renew_before: timedelta = timedelta(0)
+    exact: bool = True
+    issuers: Sequence[x509.Certificate] = ()
+    intermediates: Sequence[x509.Certificate] = ()
+    """Preferred to those that came with the certificate."""
+    login: str | None = None
+    login_kind: str | None = None
+    lifetime: timedelta | None = None
+    not_users: Sequence[str] | None = None
+
+    def merely_sound(self) -> Wanted:
+        """Return what is left when only a certificate that cannot be used is to be replaced."""
+        not_users = self.not_users and [name for name in self.not_users if name != self.login]
+        return Wanted(self.usage, exact=False, intermediates=self.intermediates, not_users=not_users)
+
+    def with_any_key(self) -> Wanted:
+        return replace(self, key_type=None)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    chain: Sequence[x509.Certificate] = ()
+    """From the certificate to its trusted root; empty if there is no sound one."""
+    fault: str | None = None
+    due: str | None = None
+
+    @property
+    def reason(self) -> str | None:
+        """Why a new certificate is needed."""
+        return self.fault or self.due
 
 
 def check_days(days: int, *, where: str, least: int = 1) -> int:
@@ -34,6 +81,12 @@ def check_days(days: int, *, where: str, least: int = 1) -> int:
     if not least <= days <= MOST_DAYS:
         raise KeyfleetError(f"{where} is {days}. Give a number of days from {least} to {MOST_DAYS}.")
     return days
+
+
+def check_hours(hours: int, *, where: str, least: int = 1) -> timedelta:
+    if not least <= hours <= MOST_DAYS * 24:
+        raise KeyfleetError(f"{where} is {hours}. Give a number of hours from {least} to {MOST_DAYS * 24}.")
+    return timedelta(hours=hours)
 
 
 def check_pair(certificate_pem: bytes, key_pem: bytes, *, where: str) -> None:
@@ -52,83 +105,122 @@ def check_pair(certificate_pem: bytes, key_pem: bytes, *, where: str) -> None:
         raise KeyfleetError(f"{where}: the certificate {fault}. Check this host's clock, or get a new certificate.")
 
 
-def date_fault(certificate: x509.Certificate, now: datetime) -> str | None:
-    """Return why a certificate is not valid now, as words that follow its name."""
-    if now >= not_after(certificate):
-        return f"expired at {format_time(not_after(certificate))}"
-    if now < not_before(certificate):
-        return f"is not valid until {format_time(not_before(certificate))}"
-    return None
-
-
-def find_fault(
-    leaf: x509.Certificate, key: PrivateKey, trust: Sequence[x509.Certificate], wanted: Wanted, now: datetime
-) -> str | None:
-    """Return why a certificate cannot serve as the wanted one, or None if it can."""
-    if not same_key(leaf.public_key(), key.public_key()):
-        return "the certificate does not match the key"
+def judge(
+    certificates: Sequence[x509.Certificate],
+    key: CertificatePublicKeyTypes,
+    trust: Sequence[x509.Certificate],
+    wanted: Wanted,
+    now: datetime,
+) -> Verdict:
+    """Say whether the first certificate, with the others as its intermediates, can serve as the wanted one."""
+    leaf = certificates[0]
+    if not same_key(leaf.public_key(), key):
+        return Verdict(fault="the certificate does not match the key")
     if fault := date_fault(leaf, now):
-        return f"the certificate {fault}"
-    issuer = find_issuer(leaf, trust)
-    if issuer is None:
-        return "the certificate was not issued by a trusted CA"
-    if fault := date_fault(issuer, now):
-        return f"the certificate's CA {fault}"
-    if (key_type := type_of(leaf.public_key())) != wanted.key_type:
-        return f"the key type is {key_type}, not {wanted.key_type}"
-    return _usage_fault(leaf, wanted.usage) or _name_fault(leaf, wanted.names)
-
-
-def renewal_reason(
-    leaf: x509.Certificate, trust: Sequence[x509.Certificate], wanted: Wanted, now: datetime
-) -> str | None:
-    """Return why a sound certificate is due. One that ends with its CA is not: the next would end no later."""
-    end = not_after(leaf)
-    issuer = find_issuer(leaf, trust)
-    if end - now > timedelta(days=wanted.renew_before_days) or (issuer is not None and end >= not_after(issuer)):
-        return None
-    return f"the certificate expires at {format_time(end)}, within {wanted.renew_before_days} days"
-
-
-def find_issuer(leaf: x509.Certificate, trust: Sequence[x509.Certificate]) -> x509.Certificate | None:
-    """Return the trusted CA that signed a certificate; the longest-lived, if its key was certified twice."""
-    return max((authority for authority in trust if _issued_by(leaf, authority)), key=not_after, default=None)
-
-
-def _issued_by(leaf: x509.Certificate, authority: x509.Certificate) -> bool:
-    constraints = extension(authority, x509.BasicConstraints)
-    if leaf.issuer != authority.subject or constraints is None or not constraints.ca:
-        return False
-    # Certificate.verify_directly_issued_by would do this, but needs cryptography 40.
-    key = authority.public_key()
-    signed = (leaf.signature, leaf.tbs_certificate_bytes)
+        return Verdict(fault=f"the certificate {fault}")
     try:
-        digest = leaf.signature_hash_algorithm
-        if isinstance(key, ec.EllipticCurvePublicKey) and digest:
-            key.verify(*signed, ec.ECDSA(digest))
-        elif isinstance(key, rsa.RSAPublicKey) and digest:
-            key.verify(*signed, padding.PKCS1v15(), digest)
-        elif isinstance(key, ed25519.Ed25519PublicKey):
-            key.verify(*signed)
-        else:
-            return False
-    except (exceptions.InvalidSignature, exceptions.UnsupportedAlgorithm):
-        return False
-    return True
+        chain = _chain(certificates, trust, wanted, now)
+    except ChainError as error:
+        return Verdict(fault=error.fault)
+    fault = (
+        _issuer_fault(chain, wanted)
+        or _key_fault(leaf, wanted)
+        or _usage_fault(chain, wanted)
+        or _name_fault(leaf, wanted)
+        or constraint_fault(chain[1:], names_of(leaf))
+        or _login_fault(leaf, wanted)
+    )
+    return Verdict(chain, fault, _renewal_reason(chain, wanted, now))
 
 
-def _usage_fault(leaf: x509.Certificate, usage: str) -> str | None:
-    purposes = extension(leaf, x509.ExtendedKeyUsage)
-    server = purposes is None or oid.ExtendedKeyUsageOID.SERVER_AUTH in purposes
-    client = purposes is None or oid.ExtendedKeyUsageOID.CLIENT_AUTH in purposes
-    if usage == "node":
-        return None if server and client else "the certificate lacks serverAuth or clientAuth, and a node needs both"
-    # Replication checks no host name, so a client with serverAuth could pose as a primary.
-    return None if client and not server else "the certificate is not for clientAuth alone, as a client's must be"
+def ending(chain: Sequence[x509.Certificate], wanted: Wanted, now: datetime) -> str | None:
+    """Return words for a chain's end, if that is within the time for renewal."""
+    window, life = wanted.renew_before, not_after(chain[0]) - not_before(chain[0])
+    # Signers backdate and round, so a certificate "of 30 days" lives a little longer than that.
+    if not wanted.exact and life <= window * 1.1:
+        window = life / 3
+    end = chain_end(chain)
+    if end - now > window:
+        return None
+    what = "the certificate" if end == not_after(chain[0]) else "the certificate's chain"
+    return f"{what} expires at {format_time(end)}, within {_span(window)}"
 
 
-def _name_fault(leaf: x509.Certificate, names: Sequence[str] | None) -> str | None:
-    present = names_of(leaf)
+def _span(time: timedelta) -> str:
+    return f"{time.days} days" if time.days > 1 else f"{time / timedelta(hours=1):.3g} hours"
+
+
+def _renewal_reason(chain: Sequence[x509.Certificate], wanted: Wanted, now: datetime) -> str | None:
+    end = not_after(chain[0])
+    if wanted.lifetime and end - now > wanted.lifetime + _CLOCK_SLACK:
+        return f"the certificate lasts until {format_time(end)}, which is longer than {_span(wanted.lifetime)}"
+    # The successor of one that ends with its CA would end no later.
+    return None if chain[1:] and end == chain_end(chain[1:]) else ending(chain, wanted, now)
+
+
+def _chain(
+    certificates: Sequence[x509.Certificate], trust: Sequence[x509.Certificate], wanted: Wanted, now: datetime
+) -> list[x509.Certificate]:
+    leaf, *others = certificates
+    if wanted.intermediates:
+        with contextlib.suppress(ChainError):
+            return build_chain(leaf, wanted.intermediates, trust, now)
+    return build_chain(leaf, [*wanted.intermediates, *others], trust, now)
+
+
+def _issuer_fault(chain: Sequence[x509.Certificate], wanted: Wanted) -> str | None:
+    if not wanted.issuers or any(same_authority(link, issuer) for link in chain for issuer in wanted.issuers):
+        return None
+    return (
+        f"the certificate was issued by '{chain[0].issuer.rfc4514_string()}', and not under the declared issuer "
+        f"'{subject_of(wanted.issuers[0])}'"
+    )
+
+
+def _key_fault(leaf: x509.Certificate, wanted: Wanted) -> str | None:
+    key_type = type_of(leaf.public_key())
+    return None if wanted.key_type in (None, key_type) else f"the key type is {key_type}, not {wanted.key_type}"
+
+
+def _usage_fault(chain: Sequence[x509.Certificate], wanted: Wanted) -> str | None:
+    server, client = purpose_fault(chain, "serverAuth"), purpose_fault(chain, "clientAuth")
+    if wanted.usage == "server":
+        return server
+    if wanted.usage == "client":
+        # Replication checks no host name, so a client with serverAuth could pose as a primary.
+        too_wide = wanted.exact and not server
+        return "the certificate is not for clientAuth alone, as a client's must be" if too_wide else client
+    if server:
+        return f"{server}, and a node needs both serverAuth and clientAuth"
+    return client and (
+        f"{client}, and a node needs both serverAuth and clientAuth, or else a separate pair for its outbound links in "
+        "client_certificate and client_key (the variables valkey_tls_client_cert and valkey_tls_client_key)"
+    )
+
+
+def _name_fault(leaf: x509.Certificate, wanted: Wanted) -> str | None:
+    present, names = names_of(leaf), wanted.names
     if names is None or set(present) == set(names):
         return None
-    return f"the certificate's names are [{', '.join(present)}], not [{', '.join(names)}]"
+    start = f"the certificate's names are [{', '.join(present)}]"
+    if wanted.exact:
+        return f"{start}, not [{', '.join(names)}]"
+    missing = [name for name in names if not any(covers(pattern, name) for pattern in present)]
+    return f"{start}, which do not cover [{', '.join(missing)}]" if missing else None
+
+
+def _login_fault(leaf: x509.Certificate, wanted: Wanted) -> str | None:
+    present = logins_of(leaf)
+    for login in present if wanted.not_users is not None else ():
+        if login != wanted.login and (login in (wanted.not_users or ()) or login.startswith(RESERVED_PREFIX)):
+            return f"the certificate has the CN or URI '{login}', and so could log in as that user with no password"
+    if wanted.login is None:
+        unwanted = present and wanted.exact and wanted.usage == "client"
+        return f"the certificate carries the login [{', '.join(present)}], and should carry none" if unwanted else None
+    fits = any(
+        found == [wanted.login] and wanted.login_kind in (None, kind) for kind, found in logins_by_kind(leaf).items()
+    )
+    if fits and (len(present) == 1 or not wanted.exact):
+        return None
+    kind = wanted.login_kind.upper() if wanted.login_kind else "CN or URI"
+    return f"the certificate's logins are [{', '.join(present)}], not just the {kind} '{wanted.login}'"

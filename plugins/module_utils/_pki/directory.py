@@ -12,9 +12,11 @@ from pathlib import Path
 
 from .._errors import KeyfleetError
 from .._files import read_bytes, write_atomically
+from .material import LARGEST
 
 _ANY = -1
 _NOT_YET_CREATED = -2
+_LONGEST_PATH = 255
 
 
 @dataclass(frozen=True)
@@ -109,3 +111,15 @@ class Directory:
     def _proceed(self, change: str) -> bool:
         self.changes.append(change)
         return not self.rehearse
+
+
+def read_file(name: str, *, where: str) -> bytes:
+    """Return the content of a file that an option names; of one that is too large, enough to show that."""
+    # Content that was given in place of a path may be a key, and so is not quoted.
+    if "\n" in name or "-----BEGIN" in name or len(name) > _LONGEST_PATH:
+        raise KeyfleetError(f"{where} must be the path of a file on this host here, and not its content.")
+    path = Path(name).expanduser()
+    if not path.is_file():
+        raise KeyfleetError(f"{where}: there is no file {path} on this host. Check the path.")
+    with path.open("rb") as file:
+        return file.read(LARGEST + 1)

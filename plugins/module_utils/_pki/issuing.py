@@ -9,17 +9,17 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from .._errors import KeyfleetError
-from .backend import exceptions, hashes, oid, serialization, x509
-from .certificates import not_after
-from .keys import generate_key, type_of
-from .names import as_address
+from .backend import ed25519, exceptions, hashes, oid, serialization, x509
+from .certificates import extension
+from .chains import chain_end
+from .keys import SOUND_TYPES, generate_key, type_of
+from .material import read_request
+from .names import LONGEST_SUBJECT_PART, as_address
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 
     from .keys import PrivateKey
-
-LONGEST_SUBJECT_PART = 64
 
 # A peer whose clock is a little behind would refuse a certificate that starts now.
 _BACKDATE = timedelta(minutes=10)
@@ -33,78 +33,105 @@ class Profile:
     name: str
     usage: str
     names: Sequence[str]
-    days: int
+    lifetime: timedelta
+    login: str | None = None
+    login_kind: str | None = None
 
 
 @dataclass(frozen=True)
 class Signer:
-    certificate: x509.Certificate
+    chain: Sequence[x509.Certificate]
+    """From the signing certificate to its root."""
     key: PrivateKey = field(repr=False)
 
     def sign(self, public_key: CertificatePublicKeyTypes, profile: Profile, now: datetime) -> x509.Certificate:
-        """Return a certificate with no CN and no URI, since Valkey can log either in as a user with no password."""
+        """Return a certificate whose only CN or URI is the profile's login: Valkey logs either in with no password."""
         unit = f"{profile.usage} {profile.name}".encode()[:LONGEST_SUBJECT_PART].decode(errors="ignore")
         subject = x509.Name(
             [
                 x509.NameAttribute(oid.NameOID.ORGANIZATION_NAME, profile.fleet),
                 x509.NameAttribute(oid.NameOID.ORGANIZATIONAL_UNIT_NAME, unit),
+                *_common_name(profile.login, profile.login_kind),
             ]
         )
         purposes = [oid.ExtendedKeyUsageOID.SERVER_AUTH] if profile.usage == "node" else []
-        end = min(now + timedelta(days=profile.days), not_after(self.certificate))
+        end = min(now + profile.lifetime, chain_end(self.chain))
         builder = (
-            _builder(subject, self.certificate.subject, public_key, now, end)
+            _builder(subject, self.chain[0].subject, public_key, now, end)
             .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
             .add_extension(_key_usage(authority=False), critical=True)
             .add_extension(x509.ExtendedKeyUsage([*purposes, oid.ExtendedKeyUsageOID.CLIENT_AUTH]), critical=False)
-            .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(self.key.public_key()), critical=False)
+            .add_extension(self._identifier(), critical=False)
         )
-        if profile.names:
-            builder = builder.add_extension(_alternative_names(profile.names), critical=False)
-        return builder.sign(self.key, hashes.SHA256())
+        if names := _alternative_names(profile.names, profile.login, profile.login_kind):
+            builder = builder.add_extension(names, critical=False)
+        return builder.sign(self.key, _digest(self.key))
+
+    def _identifier(self) -> x509.AuthorityKeyIdentifier:
+        # OpenSSL finds the issuer by this, and CAs derive it from their key in different ways.
+        if own := extension(self.chain[0], x509.SubjectKeyIdentifier):
+            return x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(own)
+        return x509.AuthorityKeyIdentifier.from_issuer_public_key(self.key.public_key())
 
 
 def create_authority(fleet: str, key_type: str, days: int, now: datetime) -> Signer:
     """Return a new root that can sign certificates but no further CAs."""
     key = generate_key(key_type)
-    # The random part tells two CAs of one fleet apart, in a bundle and in a log.
-    subject = x509.Name(
-        [
-            x509.NameAttribute(oid.NameOID.ORGANIZATION_NAME, fleet),
-            x509.NameAttribute(oid.NameOID.COMMON_NAME, f"Valkey fleet CA {os.urandom(4).hex()}"),
-        ]
-    )
+    subject = _authority_name(fleet)
     builder = (
         _builder(subject, subject, key.public_key(), now, now + timedelta(days=days))
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(_key_usage(authority=True), critical=True)
     )
-    return Signer(builder.sign(key, hashes.SHA256()), key)
+    return Signer([builder.sign(key, _digest(key))], key)
 
 
-def create_request(key: PrivateKey, usage: str, names: Sequence[str]) -> str:
-    """Return a PEM signing request. It carries the names for the sake of signers that read them there."""
-    subject = x509.Name([x509.NameAttribute(oid.NameOID.ORGANIZATIONAL_UNIT_NAME, usage)])
-    builder = x509.CertificateSigningRequestBuilder().subject_name(subject)
-    if names:
-        builder = builder.add_extension(_alternative_names(names), critical=False)
-    return builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()
+def create_authority_request(fleet: str, key: PrivateKey) -> str:
+    """Return a PEM request for an intermediate CA that can sign certificates but no further CAs."""
+    builder = (
+        x509.CertificateSigningRequestBuilder()
+        .subject_name(_authority_name(fleet))
+        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .add_extension(_key_usage(authority=True), critical=True)
+    )
+    return builder.sign(key, _digest(key)).public_bytes(serialization.Encoding.PEM).decode()
 
 
-def requested_key(pem: str, *, where: str) -> CertificatePublicKeyTypes:
+def create_request(key: PrivateKey, usage: str, names: Sequence[str], login: str | None, login_kind: str | None) -> str:
+    """Return a PEM signing request. It carries the names and the login for the sake of signers that read them there."""
+    unit = x509.NameAttribute(oid.NameOID.ORGANIZATIONAL_UNIT_NAME, usage)
+    builder = x509.CertificateSigningRequestBuilder().subject_name(x509.Name([unit, *_common_name(login, login_kind)]))
+    if alternatives := _alternative_names(names, login, login_kind):
+        builder = builder.add_extension(alternatives, critical=False)
+    return builder.sign(key, _digest(key)).public_bytes(serialization.Encoding.PEM).decode()
+
+
+def requested_key(text: str, *, where: str) -> CertificatePublicKeyTypes:
     """Return the public key in a signing request, if its sender holds that key and it is strong enough."""
     try:
-        request = x509.load_pem_x509_csr(pem.encode())
+        request = x509.load_pem_x509_csr(read_request(text.encode(errors="replace"), where=where).encode())
         key, signed = request.public_key(), request.is_signature_valid
     except (ValueError, exceptions.UnsupportedAlgorithm, x509.InvalidVersion):
-        raise KeyfleetError(f"{where} is not a signing request. Give its whole PEM text, not a file's name.") from None
+        raise KeyfleetError(f"{where} is damaged, or for an unusual key. Make the request again.") from None
     if not signed:
         raise KeyfleetError(f"{where} does not carry a valid signature by its own key. Make the request again.")
     if type_of(key) is None:
-        raise KeyfleetError(
-            f"{where} is for a weak or unusual key. Use ECDSA (P-256, P-384, P-521), Ed25519, or RSA from 2048 bits."
-        )
+        raise KeyfleetError(f"{where} is for a weak or unusual key. Use {SOUND_TYPES}.")
     return key
+
+
+def _digest(key: PrivateKey) -> hashes.SHA256 | None:
+    return None if isinstance(key, ed25519.Ed25519PrivateKey) else hashes.SHA256()
+
+
+def _authority_name(fleet: str) -> x509.Name:
+    # The random part tells two CAs of one fleet apart, in a bundle and in a log.
+    return x509.Name(
+        [
+            x509.NameAttribute(oid.NameOID.ORGANIZATION_NAME, fleet),
+            x509.NameAttribute(oid.NameOID.COMMON_NAME, f"Valkey fleet CA {os.urandom(4).hex()}"),
+        ]
+    )
 
 
 def _builder(
@@ -136,7 +163,11 @@ def _key_usage(*, authority: bool) -> x509.KeyUsage:
     )
 
 
-def _alternative_names(names: Sequence[str]) -> x509.SubjectAlternativeName:
-    return x509.SubjectAlternativeName(
-        [x509.DNSName(name) if (address := as_address(name)) is None else x509.IPAddress(address) for name in names]
-    )
+def _common_name(login: str | None, kind: str | None) -> list[x509.NameAttribute[str]]:
+    return [x509.NameAttribute(oid.NameOID.COMMON_NAME, login)] if login and kind == "cn" else []
+
+
+def _alternative_names(names: Sequence[str], login: str | None, kind: str | None) -> x509.SubjectAlternativeName:
+    hosts = [x509.DNSName(name) if (address := as_address(name)) is None else x509.IPAddress(address) for name in names]
+    uris = [x509.UniformResourceIdentifier(login)] if login and kind == "uri" else []
+    return x509.SubjectAlternativeName([*hosts, *uris])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from typing import TYPE_CHECKING, Union
 
 from .backend import ec, ed25519, exceptions, rsa, serialization
@@ -9,9 +10,10 @@ from .backend import ec, ed25519, exceptions, rsa, serialization
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
 
-    PrivateKey = Union[ec.EllipticCurvePrivateKey, rsa.RSAPrivateKey]
+    PrivateKey = Union[ec.EllipticCurvePrivateKey, rsa.RSAPrivateKey, ed25519.Ed25519PrivateKey]
 
 KEY_TYPES = ("ecdsa-p256", "rsa-2048", "rsa-3072", "rsa-4096")
+SOUND_TYPES = "ECDSA (P-256, P-384, P-521), Ed25519, or RSA from 2048 bits"
 
 _CURVES = {"secp256r1": "ecdsa-p256", "secp384r1": "ecdsa-p384", "secp521r1": "ecdsa-p521"}
 _SMALLEST_RSA = 2048
@@ -32,12 +34,19 @@ def encode_key(key: PrivateKey) -> bytes:
 
 
 def parse_key(pem: bytes | None) -> PrivateKey | None:
-    """Return the unencrypted ECDSA or RSA key in a PEM text, or None if it holds none."""
+    """Return the unencrypted key in a PEM text, or None if it holds none of a sound type."""
     try:
         key = serialization.load_pem_private_key(pem or b"", password=None)
     except (ValueError, TypeError, exceptions.UnsupportedAlgorithm):
         return None
-    return key if isinstance(key, (ec.EllipticCurvePrivateKey, rsa.RSAPrivateKey)) else None
+    return usable(key)
+
+
+def usable(key: object) -> PrivateKey | None:
+    """Return a private key if it is of a sound type."""
+    if isinstance(key, (ec.EllipticCurvePrivateKey, rsa.RSAPrivateKey, ed25519.Ed25519PrivateKey)):
+        return key if type_of(key.public_key()) else None
+    return None
 
 
 def type_of(key: PublicKeyTypes) -> str | None:
@@ -51,5 +60,9 @@ def type_of(key: PublicKeyTypes) -> str | None:
 
 def same_key(first: PublicKeyTypes, second: PublicKeyTypes) -> bool:
     """Return whether two public keys are equal; older releases of cryptography compare them by identity."""
-    form = (serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
-    return first.public_bytes(*form) == second.public_bytes(*form)
+    return key_fingerprint(first) == key_fingerprint(second)
+
+
+def key_fingerprint(key: PublicKeyTypes) -> str:
+    encoded = key.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
+    return hashlib.sha256(encoded).hexdigest()

@@ -2,49 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass
 from pathlib import Path
 
 from .._errors import KeyfleetError
-from .backend import x509
-from .certificates import encode_certificates, fingerprint, parse_certificates
-from .checks import Wanted, find_fault, renewal_reason
+from .backend import pkcs12, serialization
+from .certificates import (
+    encode_certificates,
+    fingerprint,
+    parse_certificates,
+    unreadable,
+)
 from .directory import Directory
-from .keys import parse_key
+from .holdings import Material, Pair
+from .keys import parse_key, same_key
 from .manifest import HASHED_NAME, LINKS, MANIFEST, Manifest, hashed_name, read_manifest
 
-
-@dataclass(frozen=True)
-class Material:
-    """What a directory holds, or should. A file that is missing or was altered is None."""
-
-    trust: list[x509.Certificate]
-    certificate: bytes | None = None
-    key: bytes | None = field(default=None, repr=False)
-
-    @property
-    def leaf(self) -> x509.Certificate | None:
-        return next(iter(parse_certificates(self.certificate)), None)
-
-    @property
-    def authorities(self) -> list[str]:
-        return [fingerprint(authority) for authority in self.trust]
-
-    def contents(self) -> dict[str, bytes]:
-        """Return the content of each kind of file that there is."""
-        files = {"trust": encode_certificates(self.trust), "key": self.key, "certificate": self.certificate}
-        return {kind: content for kind, content in files.items() if content}
-
-    def reason_to_replace(self, wanted: Wanted, now: datetime) -> str | None:
-        """Return why a new certificate is needed, or None if this one will do."""
-        leaf, key = self.leaf, parse_key(self.key)
-        if leaf is None:
-            return "the certificate is missing, damaged or altered"
-        if key is None:
-            return "the key is missing, damaged or altered"
-        return find_fault(leaf, key, self.trust, wanted, now) or renewal_reason(leaf, self.trust, wanted, now)
+_OUTBOUND = ("client_certificate", "client_key")
 
 
 @dataclass(frozen=True)
@@ -58,10 +34,12 @@ class Saved:
 class Bundle:
     """Plain files under fixed names, which can be copied to an application."""
 
-    def __init__(self, directory: Directory, usage: str) -> None:
+    def __init__(self, directory: Directory, usage: str, archive_passphrase: str | None = None) -> None:
         if (directory.path / MANIFEST).exists() and (directory.path / LINKS["trust"]).is_symlink():
             raise KeyfleetError(f"{directory.path} holds a server's certificate. Give this one its own directory.")
         self.directory = directory
+        self.archive = f"{usage}.p12"
+        self._passphrase = archive_passphrase
         self._names = {"certificate": f"{usage}.crt", "key": f"{usage}.key", "trust": "ca.crt"}
         self.paths = {kind: str(directory.path / name) for kind, name in self._names.items()}
 
@@ -72,17 +50,36 @@ class Bundle:
 
     def load(self) -> Material:
         found = {kind: self.directory.read(name) for kind, name in self._names.items()}
-        return Material(parse_certificates(found["trust"]), found["certificate"], found["key"])
+        return Material(parse_certificates(found["trust"]), Pair(found["certificate"], found["key"]))
 
     def save(self, material: Material) -> Saved:
-        files: dict[str, str | None] = dict.fromkeys(self._names)
+        files: dict[str, str | None] = dict.fromkeys([*LINKS, "pkcs12"])
+        names, contents = {**self._names, "pkcs12": self.archive}, material.contents()
+        if self._passphrase and (archive := self._pack(material, self._passphrase.encode(errors="surrogateescape"))):
+            contents["pkcs12"] = archive
         rewritten = False
-        for kind, content in material.contents().items():
-            path = self.directory.path / self._names[kind]
+        for kind, content in contents.items():
+            path = self.directory.path / names[kind]
             existed = path.exists()
-            rewritten |= self.directory.put(path.name, content, 0o600 if kind == "key" else 0o644) and existed
+            rewritten |= (
+                self.directory.put(path.name, content, 0o600 if kind in ("key", "pkcs12") else 0o644) and existed
+            )
             files[kind] = str(path)
         return Saved(files, rewritten)
+
+    def _pack(self, material: Material, password: bytes) -> bytes | None:
+        """Return the PKCS#12 form. No two encryptions are alike, so one that holds the same is kept."""
+        certificates, key = material.own.certificates, parse_key(material.own.key)
+        if not certificates or key is None or not same_key(key.public_key(), certificates[0].public_key()):
+            return None
+        leaf, *others = dict.fromkeys([*certificates, *material.trust])
+        present = self.directory.read(self.archive) or b""
+        with contextlib.suppress(*unreadable()):
+            held_key, held_leaf, held_others = pkcs12.load_key_and_certificates(present, password)
+            if held_key and held_leaf == leaf and set(held_others) == set(others):
+                return present
+        encryption = serialization.BestAvailableEncryption(password)
+        return pkcs12.serialize_key_and_certificates(b"valkey", key, leaf, others, encryption)
 
 
 class Generations:
@@ -103,8 +100,14 @@ class Generations:
         manifest = read_manifest(self.directory.path)
         if manifest is None:
             return Material([])
-        trust = parse_certificates(manifest.trust.encode())
-        return Material(trust, self._intact(manifest, "certificate"), self._intact(manifest, "key"))
+        own = Pair(self._intact(manifest, "certificate"), self._intact(manifest, "key"))
+        outbound = Pair(*(self._intact(manifest, kind) for kind in _OUTBOUND))
+        return Material(
+            parse_certificates(manifest.trust.encode()),
+            own,
+            outbound if "client_certificate" in manifest.files else None,
+            parse_certificates(manifest.also_trust.encode()),
+        )
 
     def save(self, material: Material) -> Saved:
         self.directory.protect()
@@ -115,15 +118,18 @@ class Generations:
         key_mode = 0o640 if self.directory.access.shared else 0o600
         rewritten = False
         for kind, name in names.items():
-            written = self.directory.put(name, contents[kind], key_mode if kind == "key" else 0o644)
+            written = self.directory.put(name, contents[kind], key_mode if kind.endswith("key") else 0o644)
             rewritten |= written and name == before.get(kind)
+        after = {**{kind: name for kind, name in before.items() if kind not in _OUTBOUND}, **names}
         if material.trust:
-            after = Manifest({**before, **names}, material.authorities, contents["trust"].decode())
-            self.directory.put(MANIFEST, after.encode(), 0o644)
-        for kind, name in names.items():
-            self.directory.link(LINKS[kind], name)
-        if "certificate" in names and names["certificate"] != before.get("certificate"):
-            self._prune(set(names.values()))
+            self.directory.put(MANIFEST, _manifest(after, material).encode(), 0o644)
+        for kind, link in LINKS.items():
+            if kind in names:
+                self.directory.link(link, names[kind])
+            elif kind in _OUTBOUND:
+                self.directory.remove(link)
+        if any(after.get(kind) != before.get(kind) for kind in ("certificate", "client_certificate")):
+            self._prune(set(after.values()))
         return Saved(
             {kind: str(self.directory.path / names[kind]) if kind in names else None for kind in LINKS}, rewritten
         )
@@ -137,3 +143,10 @@ class Generations:
         for path in sorted(self.directory.path.glob("*")):
             if HASHED_NAME.fullmatch(path.name) and path.name not in current and path.resolve() not in self._keep:
                 self.directory.remove(path.name)
+
+
+def _manifest(files: dict[str, str], material: Material) -> Manifest:
+    top = material.chain()[-1:]
+    root = {"fingerprint": fingerprint(top[0]), "certificate": encode_certificates(top).decode()} if top else None
+    trust, also_trust = (encode_certificates(each).decode() for each in (material.trust, material.also_trust))
+    return Manifest(files, material.authorities, trust, also_trust, root)

@@ -12,8 +12,14 @@ from .._errors import KeyfleetError
 from .._files import encode_document, read_document
 
 MANIFEST = "manifest.json"
-LINKS = {"certificate": "node.crt", "key": "node.key", "trust": "ca.crt"}
-HASHED_NAME = re.compile(r"node-[0-9a-f]{16}\.(crt|key)|ca-[0-9a-f]{16}\.crt")
+LINKS = {
+    "certificate": "node.crt",
+    "key": "node.key",
+    "trust": "ca.crt",
+    "client_certificate": "outbound.crt",
+    "client_key": "outbound.key",
+}
+HASHED_NAME = re.compile(r"(node|outbound)-[0-9a-f]{16}\.(crt|key)|ca-[0-9a-f]{16}\.crt")
 
 _FORMAT = 1
 _REMEDY = "Restore it, or delete it to have a new certificate issued."
@@ -27,6 +33,10 @@ class Manifest:
     """The fingerprints of the trusted CAs."""
     trust: str
     """Their PEM text, so that the trust file can be mended by a run that is not given it."""
+    also_trust: str
+    """The PEM text that follows theirs in the trust file."""
+    root: dict[str, str] | None
+    """The ``fingerprint`` and ``certificate`` of the trusted root above the current certificate."""
 
     def encode(self) -> bytes:
         return encode_document(asdict(self), _FORMAT)
@@ -42,21 +52,24 @@ def read_manifest(directory: Path) -> Manifest | None:
     if document is None:
         return None
     files, authorities, trust = (document.get(field) for field in ("files", "authorities", "trust"))
+    also_trust, root = document.get("also_trust", ""), document.get("root")
     if not (
         isinstance(files, dict)
         and all(kind in LINKS and HASHED_NAME.fullmatch(str(name)) for kind, name in files.items())
         and isinstance(authorities, list)
         and isinstance(trust, str)
-        and files.get("trust") == hashed_name("trust", trust.encode(errors="replace"))
+        and isinstance(also_trust, str)
+        and files.get("trust") == hashed_name("trust", (trust + also_trust).encode(errors="replace"))
+        and (root is None or (isinstance(root, dict) and set(root) == {"fingerprint", "certificate"}))
     ):
         raise KeyfleetError(f"{directory / MANIFEST} is damaged: its entries do not fit together. {_REMEDY}")
-    return Manifest(files, authorities, trust)
+    return Manifest(files, authorities, trust, also_trust, root)
 
 
 def installed(path: str | Path) -> dict[str, Any] | None:
-    """Return the CAs' fingerprints and the current files' paths (None for one not there yet), if any are installed."""
+    """Return the CAs' fingerprints, the current files' paths (None for one that is not there) and their root, if any."""
     manifest = read_manifest(Path(path))
     if manifest is None:
         return None
     files = {kind: str(Path(path, manifest.files[kind])) if kind in manifest.files else None for kind in LINKS}
-    return {"authorities": manifest.authorities, "files": files}
+    return {"authorities": manifest.authorities, "files": files, "root": manifest.root}

@@ -1,4 +1,4 @@
-"""The DNS names and IP addresses that a certificate is valid for. Needs only the standard library."""
+"""The DNS names, IP addresses and logins that a certificate carries. Needs only the standard library."""
 
 from __future__ import annotations
 
@@ -11,6 +11,11 @@ from .._errors import KeyfleetError
 # Underscores are not legal in host names, but inventories and container networks use them and OpenSSL matches them.
 _LABEL = re.compile(r"(?!-)[a-z0-9_-]{1,63}(?<!-)")
 _LONGEST_NAME = 253
+_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:[!-~]+")
+
+LOGIN_KINDS = ("cn", "uri")
+LONGEST_SUBJECT_PART = 64
+RESERVED_PREFIX = "keyfleet-"
 
 
 def normalise_names(names: Iterable[str]) -> list[str]:
@@ -38,6 +43,25 @@ def as_address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | Non
         return None if "%" in name else ipaddress.ip_address(name)
     except ValueError:
         return None
+
+
+def covers(pattern: str, name: str) -> bool:
+    """Return whether a name in a certificate is valid for another. A wildcard stands for one label."""
+    return pattern == name or (as_address(name) is None and pattern == f"*.{name.partition('.')[2]}")
+
+
+def check_login(login: str, kind: str | None, *, where: str) -> None:
+    """Fail unless a certificate may carry this user's name."""
+    if login == "default" or login.startswith(RESERVED_PREFIX):
+        raise KeyfleetError(f"{where}: no certificate may log in as '{login}'. Name a user of your own.")
+    if not login or not login.isprintable() or " " in login:
+        raise KeyfleetError(f"{where}: {login!r} cannot name a user. Give printable text without spaces.")
+    if kind == "cn" and len(login.encode()) > LONGEST_SUBJECT_PART:
+        raise KeyfleetError(
+            f"{where}: '{login}' is longer than the {LONGEST_SUBJECT_PART} bytes of a CN. Shorten it, or use a URI."
+        )
+    if kind == "uri" and not _URI.fullmatch(login):
+        raise KeyfleetError(f"{where}: '{login}' is not a URI. Name the user like spiffe://example.com/app, in ASCII.")
 
 
 def _normalise(name: object) -> str | None:

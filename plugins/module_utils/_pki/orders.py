@@ -2,83 +2,96 @@
 
 from __future__ import annotations
 
+import contextlib
+from abc import ABC, abstractmethod
 from collections import Counter
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._errors import KeyfleetError
 from .._store.lock import locked
+from .authorities import Authority, State
 from .backend import x509
 from .certificates import describe, encode_certificates
-from .checks import Wanted, check_days
+from .chains import below_root
+from .checks import Wanted, check_days, check_hours
 from .directory import Access, Directory
+from .holdings import Material, Pair
 from .issuing import Profile, Signer, requested_key
 from .keys import encode_key, generate_key
-from .layouts import Bundle, Material
-from .names import normalise_names
+from .layouts import Bundle
+from .names import check_login, normalise_names
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 
 Outcome = dict[str, Any]
 
+_DETAILS = ("certificate", "serial", "fingerprint", "not_after", "names", "subject", "issuer", "logins")
+
 
 @dataclass(frozen=True)
-class SigningOrder:
-    """A certificate for a key that is held elsewhere. Nothing records it, so it is signed every time."""
-
+class Order(ABC):
     profile: Profile
+    under_new: bool
+    place: str | None
+    """Where the client ledger says that it is kept; None for one that is not recorded."""
+
+    def authority(self, state: State) -> Authority:
+        if self.under_new and state.stage is None:
+            raise KeyfleetError(
+                f"certificates: '{self.profile.name}' asks for the new authority, but no rotation is open. Run the "
+                "step 'add' first, or remove authority."
+            )
+        return state.authorities[-1] if self.under_new else state.signing(self.profile.usage)
+
+    @abstractmethod
+    def fill(self, signer: Signer | None, state: State, now: datetime, *, rehearse: bool) -> Outcome:
+        """Without a signer, nothing is issued, and the outcome's ``reason`` says whether something should be."""
+
+    def _issue(self, signer: Signer, key: CertificatePublicKeyTypes, now: datetime) -> list[x509.Certificate]:
+        return below_root([signer.sign(key, self.profile, now), *signer.chain])
+
+
+@dataclass(frozen=True)
+class SigningOrder(Order):
+    """A certificate for a key that is held elsewhere. It is signed every time."""
+
     public_key: CertificatePublicKeyTypes
 
-    def predict(self, trust: list[x509.Certificate], now: datetime) -> Outcome:
-        return _outcome(None, changed=True, reason="a request was given")
-
-    def fill(self, signer: Signer | None, trust: list[x509.Certificate], now: datetime) -> Outcome:
-        leaf = signer.sign(self.public_key, self.profile, now) if signer else None
-        return _outcome(leaf, changed=True, reason="a request was given")
+    def fill(self, signer: Signer | None, state: State, now: datetime, *, rehearse: bool) -> Outcome:
+        issued = self._issue(signer, self.public_key, now) if signer else []
+        return _outcome(issued, changed=True, reason="a request was given")
 
 
 @dataclass(frozen=True)
-class BundleOrder:
+class BundleOrder(Order):
     """A key and its certificate in a directory on this host, replaced only when there is a reason."""
 
-    profile: Profile
     wanted: Wanted
+    key_type: str
     dest: Path
 
-    def predict(self, trust: list[x509.Certificate], now: datetime) -> Outcome:
-        return self._reconcile(self._open(rehearse=True), None, trust, now)
-
-    def fill(self, signer: Signer | None, trust: list[x509.Certificate], now: datetime) -> Outcome:
-        bundle = self._open(rehearse=False)
-        with locked(self.dest):
-            return self._reconcile(bundle, signer, trust, now)
-
-    def _open(self, *, rehearse: bool) -> Bundle:
+    def fill(self, signer: Signer | None, state: State, now: datetime, *, rehearse: bool) -> Outcome:
         bundle = Bundle(Directory(self.dest, Access(), rehearse=rehearse), self.profile.usage)
         bundle.create()
-        return bundle
-
-    def _reconcile(
-        self, bundle: Bundle, signer: Signer | None, trust: list[x509.Certificate], now: datetime
-    ) -> Outcome:
-        found = bundle.load()
-        material = Material(trust, found.certificate, found.key)
-        reason = material.reason_to_replace(self.wanted, now)
-        if reason and signer:
-            key = generate_key(self.wanted.key_type)
-            leaf = signer.sign(key.public_key(), self.profile, now)
-            material = Material(trust, encode_certificates([leaf]), encode_key(key))
-        elif reason:
-            material = Material(trust)
-        bundle.save(material)
-        changed = bool(reason or bundle.directory.changes)
-        return {**_outcome(material.leaf, changed=changed, reason=reason), "files": bundle.paths}
+        with contextlib.nullcontext() if rehearse else locked(self.dest):
+            authority, trust, pair = self.authority(state), state.trust(now), bundle.load().own
+            wanted = replace(self.wanted, issuers=authority.issuers, intermediates=authority.intermediates)
+            verdict = pair.judge(trust, wanted, now)
+            if verdict.reason and signer:
+                key = generate_key(self.key_type)
+                pair = Pair(encode_certificates(self._issue(signer, key.public_key(), now)), encode_key(key))
+            else:
+                pair = Pair() if verdict.reason else pair.with_chain(verdict)
+            bundle.save(Material(trust, pair))
+        changed = bool(verdict.reason or bundle.directory.changes)
+        return {**_outcome(pair.certificates, changed=changed, reason=verdict.reason), "files": bundle.paths}
 
 
-def read_orders(params: dict[str, Any]) -> list[SigningOrder | BundleOrder]:
+def read_orders(params: dict[str, Any]) -> list[Order]:
     """Return the orders, or fail on the first that is wrong, before anything is made."""
     orders = [_read_order(entry, params) for entry in params["certificates"] or []]
     for name, count in Counter(order.profile.name for order in orders).items():
@@ -95,7 +108,7 @@ def read_orders(params: dict[str, Any]) -> list[SigningOrder | BundleOrder]:
     return orders
 
 
-def _read_order(entry: dict[str, Any], params: dict[str, Any]) -> SigningOrder | BundleOrder:
+def _read_order(entry: dict[str, Any], params: dict[str, Any]) -> Order:
     where = f"certificates: '{entry['name']}'"
     if not entry["name"] or not entry["name"].isprintable():
         raise KeyfleetError(f"certificates: {entry['name']!r} cannot name an entry. Give printable text.")
@@ -107,21 +120,41 @@ def _read_order(entry: dict[str, Any], params: dict[str, Any]) -> SigningOrder |
         raise KeyfleetError(f"{where}: {error}") from None
     if entry["usage"] == "node" and not names:
         raise KeyfleetError(f"{where} is for a node and has no names. List what clients dial, or set usage to client.")
-    days = check_days(entry["days"], where=f"{where}: days")
-    profile = Profile(params["name"], entry["name"], entry["usage"], names, days)
-    if entry["csr"]:
+    profile = _read_profile(entry, params["name"], names, where)
+    dest = Path(entry["dest"]).absolute() if entry["dest"] else None
+    recorded = profile.usage == "client" and (params["record"] if entry["record"] is None else entry["record"])
+    common = (profile, entry["authority"] == "new", (entry["place"] or str(dest or "")) if recorded else None)
+    if dest is None:
         for option in ("key_type", "renew_before_days"):
             if entry[option] is not None:
                 raise KeyfleetError(f"{where}: {option} applies to dest, and not to csr. Remove it.")
-        return SigningOrder(profile, requested_key(entry["csr"], where=f"{where}: csr"))
-    window = min(30, days // 3) if entry["renew_before_days"] is None else entry["renew_before_days"]
-    check_days(window, where=f"{where}: renew_before_days", least=0)
-    wanted = Wanted(entry["usage"], names, entry["key_type"] or params["key_type"], window)
-    return BundleOrder(profile, wanted, Path(entry["dest"]).absolute())
+        return SigningOrder(*common, requested_key(entry["csr"], where=f"{where}: csr"))
+    window = min(timedelta(days=30), profile.lifetime / 3)
+    if entry["renew_before_days"] is not None:
+        window = timedelta(days=check_days(entry["renew_before_days"], where=f"{where}: renew_before_days", least=0))
+    key_type = entry["key_type"] or params["key_type"]
+    lifetime = profile.lifetime if entry["hours"] else None
+    wanted = Wanted(
+        profile.usage, names, key_type, window, login=profile.login, login_kind=profile.login_kind, lifetime=lifetime
+    )
+    return BundleOrder(*common, wanted, key_type, dest)
 
 
-def _outcome(leaf: x509.Certificate | None, *, changed: bool, reason: str | None) -> Outcome:
-    details = dict.fromkeys(("certificate", "fingerprint", "not_after", "names"))
-    if leaf is not None:
-        details = {"certificate": encode_certificates([leaf]).decode(), **describe(leaf)}
+def _read_profile(entry: dict[str, Any], fleet: str, names: list[str], where: str) -> Profile:
+    lifetime = timedelta(days=check_days(entry["days"], where=f"{where}: days"))
+    if entry["hours"] is not None:
+        lifetime = check_hours(entry["hours"], where=f"{where}: hours")
+    for option in ("login", "place"):
+        if entry[option] is not None and entry["usage"] != "client":
+            raise KeyfleetError(f"{where}: {option} applies only to the usage client. Remove it.")
+    if entry["login"] is not None:
+        check_login(entry["login"], entry["login_kind"], where=f"{where}: login")
+    return Profile(fleet, entry["name"], entry["usage"], names, lifetime, entry["login"], entry["login_kind"])
+
+
+def _outcome(issued: list[x509.Certificate], *, changed: bool, reason: str | None) -> Outcome:
+    details = dict.fromkeys(_DETAILS)
+    if issued:
+        pem = encode_certificates(issued).decode()
+        details = {"certificate": pem, "serial": f"{issued[0].serial_number:x}", **describe(issued[0])}
     return {**details, "changed": changed, "reason": reason}

@@ -68,7 +68,8 @@ class Ledger:
             rotation = {"next": secret.next and conceal(secret.next), "stage": secret.stage, "since": secret.since}
             entries[name] = {"current": conceal(secret.current), **{key: one for key, one in rotation.items() if one}}
         hashes = {name: sorted(map(conceal, values)) for name, values in revoked.items()}
-        self._store.write(SECRETS, {**self._document, "secrets": entries, "revoked": hashes}, seal)
+        document = {**self._document, "secrets": entries, "revoked": hashes}
+        self._store.write(SECRETS, document, seal.header if seal else None)
 
     def _reveal(self, value: str) -> str:
         return self._store.reveal(SECRETS, self._document, value)

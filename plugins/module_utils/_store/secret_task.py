@@ -24,6 +24,7 @@ SPEC: dict[str, Any] = {
     "required": {"type": "bool", "default": True},
     "step": {"type": "str", "choices": list(STEPS)},
     "revoke": {"type": "bool", "default": False},
+    "reinstate": {"type": "bool", "default": False},
     "password_hashes": {"type": "list", "elements": "str", "no_log": False},
 }
 # With no_log, Ansible would blank these hashes in the result's ``revoked``, and a caller would miss them.
@@ -78,15 +79,19 @@ def _check_action(params: dict[str, Any]) -> None:
         raise KeyfleetError("step and revoke act on one password. Give name instead of names.")
     if params["revoke"] and (params["step"] or params["generate"]):
         raise KeyfleetError("revoke is set beside step or generate. Revoke first, then run the step 'add'.")
-    if params["password_hashes"] and not params["revoke"]:
-        raise KeyfleetError("password_hashes is set without revoke. Set revoke: true, or remove it.")
+    if params["reinstate"] and (params["revoke"] or params["step"] or params["generate"]):
+        raise KeyfleetError("reinstate is set beside revoke, step or generate. Give it a task of its own.")
+    if params["reinstate"] and (params["name"] is None or not params["password_hashes"]):
+        raise KeyfleetError("reinstate takes hashes off the revocations of one name. Give name and password_hashes.")
+    if params["password_hashes"] and not (params["revoke"] or params["reinstate"]):
+        raise KeyfleetError("password_hashes is set without revoke or reinstate. Set one of them, or remove it.")
 
 
 def _reconcile(store: Store, names: list[str], params: dict[str, Any], *, write: bool) -> dict[str, Any]:
     store.check_passphrases()
     ledger = Ledger(store)
     absent = [name for name in names if name not in ledger.entries]
-    if absent and params["required"] and not (params["generate"] or params["revoke"]):
+    if absent and params["required"] and not (params["generate"] or params["revoke"] or params["reinstate"]):
         raise KeyfleetError(
             f"{store.path / SECRETS} has no password named '{absent[0]}'.{did_you_mean(absent[0], ledger.entries)} "
             "Check the name, or set generate to make one.",
@@ -110,7 +115,9 @@ def _reconcile(store: Store, names: list[str], params: dict[str, Any], *, write:
                 **_summary(*after),
             },
         },
-        **_report(names, *after, strict=params["required"] and not (params["step"] or params["revoke"])),
+        **_report(
+            names, *after, strict=params["required"] and not any(params[key] for key in ("step", "revoke", "reinstate"))
+        ),
     }
     if write:
         if after != before or seal_now:
@@ -132,6 +139,11 @@ def _apply(
             hashes |= {hash_password(text) for text in (held[name].current, held[name].next) if text}
             held[name] = Secret(held[name].current)
         revoked = {**revoked, name: hashes}
+    if params["reinstate"]:
+        lifted = parse_hashes(params["password_hashes"], "password_hashes")
+        if lifted & revoked.get(name, frozenset()):
+            left = {**revoked, name: revoked[name] - lifted}
+            revoked = {each: hashes for each, hashes in left.items() if hashes or each != name}
     return held, revoked
 
 

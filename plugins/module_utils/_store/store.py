@@ -83,11 +83,11 @@ class Store:
     def needs_passphrase(self, name: str, option: str) -> KeyfleetError:
         return KeyfleetError(f"{self.path / name} is encrypted, and this run needs what it holds. Give {option}.")
 
-    def write(self, name: str, document: Document, seal: Seal | None) -> None:
-        """Store a document whose secret values are already encrypted with ``seal``, if there is one."""
-        if seal is None:
+    def write(self, name: str, document: Document, header: dict[str, str] | None) -> None:
+        """Store a document whose secret values are already encrypted by the seal with this header, if there is one."""
+        if header is None:
             self._ignore(True)
-        content = encode_document({**document, "encryption": seal.header if seal else None}, _FORMAT)
+        content = encode_document({**document, "encryption": header}, _FORMAT)
         write_atomically(self.path / name, content, mode=0o600)
         self.path.chmod(0o700)
 
