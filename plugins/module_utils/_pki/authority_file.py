@@ -56,7 +56,7 @@ class AuthorityFile:
             option = option or sealed_under(self.store.read(SECRETS))
             if option and params[option] is None:
                 raise KeyfleetError(
-                    f"The store {self.store.path} is encrypted, so a key that is added to it must be too. Give {option}."
+                    f"The store {self.store.path} is encrypted, so a key that is added must be too. Give {option}."
                 )
         return option
 

@@ -136,6 +136,6 @@ def _intermediate(params: dict[str, Any]) -> Authority:
         ) from None
     if fault := purpose_fault(chain, "serverAuth") or purpose_fault(chain, "clientAuth"):
         raise KeyfleetError(
-            f"issuer_cert: {fault}, which would break mutual TLS. Use a CA whose chain allows serverAuth and clientAuth."
+            f"issuer_cert: {fault}, which would break mutual TLS. Use a chain that allows serverAuth and clientAuth."
         )
     return Authority("intermediate", tuple(chain), StoredKey(encode_key(key).decode()) if key else None)

@@ -167,7 +167,7 @@ def _common_name(login: str | None, kind: str | None) -> list[x509.NameAttribute
     return [x509.NameAttribute(oid.NameOID.COMMON_NAME, login)] if login and kind == "cn" else []
 
 
-def _alternative_names(names: Sequence[str], login: str | None, kind: str | None) -> x509.SubjectAlternativeName:
+def _alternative_names(names: Sequence[str], login: str | None, kind: str | None) -> x509.SubjectAlternativeName | None:
     hosts = [x509.DNSName(name) if (address := as_address(name)) is None else x509.IPAddress(address) for name in names]
     uris = [x509.UniformResourceIdentifier(login)] if login and kind == "uri" else []
-    return x509.SubjectAlternativeName([*hosts, *uris])
+    return x509.SubjectAlternativeName([*hosts, *uris]) if hosts or uris else None

@@ -67,7 +67,7 @@ def read_manifest(directory: Path) -> Manifest | None:
 
 
 def installed(path: str | Path) -> dict[str, Any] | None:
-    """Return the CAs' fingerprints, the current files' paths (None for one that is not there) and their root, if any."""
+    """Return the CAs' fingerprints, the current files' paths (None for one not there) and their root, if any."""
     manifest = read_manifest(Path(path))
     if manifest is None:
         return None

@@ -74,6 +74,9 @@ class Offer:
 
 def read_wanted(params: dict[str, Any]) -> Wanted:
     _check_combinations(params)
+    for option in ("pkcs12_passphrase", "request"):
+        if params[option] == "":
+            raise KeyfleetError(f"{option} is empty. Give one, or leave the option out.")
     window = timedelta(days=check_days(params["renew_before_days"], where="renew_before_days", least=0))
     if params["renew_before_hours"] is not None:
         window = check_hours(params["renew_before_hours"], where="renew_before_hours", least=0)
@@ -136,6 +139,3 @@ def _check_combinations(params: dict[str, Any]) -> None:
     for option, other in _NEEDS.items():
         if params[option] and params[other] is None:
             raise KeyfleetError(f"{option} is set without {other}. Give both.")
-    for option in ("pkcs12_passphrase", "request"):
-        if params[option] == "":
-            raise KeyfleetError(f"{option} is empty. Give one, or leave the option out.")
