@@ -17,6 +17,15 @@ options:
   login_unix_socket:
     description: The server's unix socket, used instead of O(login_host) and O(login_port).
     type: path
+  login_config_file:
+    description:
+      - The server's configuration file, on the host that runs the task. If nothing listens at O(login_unix_socket),
+        or that is not given, the server is reached as this file says, instead of by O(login_host) and O(login_port).
+      - The file's own unix socket is tried first, then its TLS port, then its plain port. A server that runs from
+        another file is passed over.
+      - TLS uses C(operator.crt) and C(operator.key) beside O(login_password_file), or else the server's own files, and
+        does not verify the server's certificate.
+    type: path
   login_user:
     description: The ACL user to log in as. Without it, a password logs in as C(default).
     type: str

@@ -5,25 +5,55 @@ from __future__ import annotations
 import hashlib
 import socket
 import ssl
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+_WILDCARDS = {"*": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::*": "::1", "::": "::1"}
 
 
 @dataclass(frozen=True)
 class Handshake:
     """What one new connection showed."""
 
-    served: str | None
-    """The SHA-256 fingerprint of the server's certificate, in lower-case hex, if the handshake got that far."""
+    certificate: bytes | None = field(repr=False)
+    """The server's certificate in DER, if the handshake got that far."""
     problem: str | None = None
     distrust: str | None = None
     """Whose certificate was rejected, where that was the problem: ``server`` or ``client``."""
+
+    @property
+    def served(self) -> str | None:
+        """The SHA-256 fingerprint of the server's certificate, in lower-case hex."""
+        return hashlib.sha256(self.certificate).hexdigest() if self.certificate else None
+
+    def describe(self) -> dict[str, str | None]:
+        return {"served": self.served, "problem": self.problem, "distrust": self.distrust}
 
 
 def local_address(bind: str) -> str:
     """Return an address at which a server with this ``bind`` value is reached from its own machine."""
     words = bind.split() or ["*"]
-    address = next((word for word in words if not word.startswith("-")), words[0]).lstrip("-")
-    return {"*": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::*": "::1", "::": "::1"}.get(address, address)
+    certain = [word for word in words if not word.startswith("-")] or [words[0].lstrip("-")]
+    addresses = [_WILDCARDS.get(word, word) for word in certain]
+    # Protected mode lets only loopback in.
+    return next((address for address in addresses if address in _WILDCARDS.values()), addresses[0])
+
+
+def outgoing_files(values: Mapping[str, str]) -> dict[str, str | None]:
+    """Return what a server with these directives connects to its peers with, as options of ``handshake``."""
+    prefix = "tls-client" if values.get("tls-client-cert-file") else "tls"
+    names = {"ca_file": "tls-ca-cert-file", "cert_file": f"{prefix}-cert-file", "key_file": f"{prefix}-key-file"}
+    directory = Path(values.get("dir", ""))
+    files = {option: str(directory / values[name]) if values.get(name) else None for option, name in names.items()}
+    return {**files, "key_password": values.get(f"{prefix}-key-file-pass")}
+
+
+def own_handshake(values: Mapping[str, str], timeout: float, **options: str | None) -> Handshake | None:
+    """Connect to the TLS port of this host's server, if it has one, as it would itself but for ``options``."""
+    port = int(values.get("tls-port", "0"))
+    host = local_address(values.get("bind", ""))
+    return handshake(host, port, timeout=timeout, **{**outgoing_files(values), **options}) if port else None
 
 
 def handshake(
@@ -34,6 +64,7 @@ def handshake(
     name: str | None = None,
     cert_file: str | None = None,
     key_file: str | None = None,
+    key_password: str | None = None,
     timeout: float = 5.0,
 ) -> Handshake:
     """Connect, verifying the server against ``ca_file`` and ``name`` where they are given.
@@ -48,13 +79,13 @@ def handshake(
         if ca_file:
             context.load_verify_locations(ca_file)
         if cert_file:
-            context.load_cert_chain(cert_file, key_file, password="")
+            context.load_cert_chain(cert_file, key_file, password=key_password or "")
     except OSError as error:
         return Handshake(None, f"this side's TLS files cannot be loaded ({_reason(error)})")
     served = None
     try:
         with context.wrap_socket(socket.create_connection((host, port), timeout), server_hostname=name) as connection:
-            served = hashlib.sha256(connection.getpeercert(binary_form=True) or b"").hexdigest()
+            served = connection.getpeercert(binary_form=True)
             connection.sendall(b"PING\r\n")
             if not connection.recv(256):
                 raise ConnectionResetError(0, "closed without a reply")

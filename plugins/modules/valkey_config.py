@@ -20,6 +20,8 @@ description:
     C(CONFIG REWRITE) is not used.
   - If TLS files are declared and one has changed at the same path, the server reloads them. A certificate that is out
     of date or does not match its key is refused first.
+  - After a reload the module connects to the TLS port with the server's own files. If that worked before and now
+    fails, the old directives are set again, the file is left alone and the task fails.
   - If the server is stopped, only the file is edited.
 extends_documentation_fragment:
   - keyfleet.valkey.connection
@@ -46,6 +48,12 @@ options:
         the text does not replace it.
       - O(settings) is merged over it, and the same rules apply.
     type: str
+  optional:
+    description:
+      - Names of declared directives that are left out if the running server lacks them.
+      - For a stopped server they are written only if its file has them already.
+    type: list
+    elements: str
   executable:
     description:
       - The path of C(valkey-server). With it, a throwaway process parses the changed values before they are stored,

@@ -18,6 +18,7 @@ description:
   - On a host without Valkey it needs only Python's standard library.
 extends_documentation_fragment:
   - keyfleet.valkey.connection
+  - keyfleet.valkey.contact
   - keyfleet.valkey.attributes
 options:
   path:
@@ -34,6 +35,9 @@ options:
     type: path
   tls_dir:
     description: The directory that M(keyfleet.valkey.valkey_tls_node) keeps, for RV(tls_files).
+    type: path
+  probe_dir:
+    description: Another directory of M(keyfleet.valkey.valkey_tls_node), whose certificate is shown for RV(probe).
     type: path
   tls_name:
     description: A name or address for which RV(handshake) must find the server's certificate valid.
@@ -165,10 +169,15 @@ problem:
   description: Why the login did not work, or null.
   returned: success
   type: str
+contact:
+  description: What got the survey in, which is V(login), V(first_login), V(requirepass) or V(anonymous). Else null.
+  returned: success
+  type: str
 host:
   description:
     - The distribution's ids (C(os)), an id of the C(machine), the C(client_library) and whether there is
       C(cryptography), whether Valkey is C(installed) and has its C(account), and the TCP ports that are C(listening).
+    - The C(version) of the running server, or else of the one in O(bin_dir), or null.
   returned: success
   type: dict
 server:
@@ -191,10 +200,19 @@ handshake:
     - Over a unix socket the server's own files are used to connect. Null without TLS, or over a plain port.
   returned: success
   type: dict
+probe:
+  description:
+    - Like RV(handshake), with the certificate of O(probe_dir) as the client's, and without verifying the server.
+    - Null if that directory has no certificate, or the server no TLS port.
+  returned: success
+  type: dict
 peers:
   description:
     - Each entry of O(peers), with the C(problem) that its handshake had, if any. C(distrust) is V(server) where this
       node rejects the peer's certificate, and V(client) where the peer rejects this node's.
+    - C(trusts_peer) and C(trusted_by_peer) tell each direction on its own, and are null if the peer is unreachable.
+      Like Valkey's links they ignore host names, for which there is C(name_matches).
+    - C(peer_issuer) and C(own_issuer) name the issuers of the two certificates, if C(cryptography) is installed.
   returned: success
   type: list
   elements: dict

@@ -19,6 +19,7 @@ description:
   - Also creates the directories that the server writes in, and keeps its files from being readable by all.
 extends_documentation_fragment:
   - keyfleet.valkey.connection
+  - keyfleet.valkey.contact
   - keyfleet.valkey.attributes
 options:
   config_file:

@@ -37,6 +37,10 @@ options:
   content:
     description: Plain directives as the text of a file, merged in by key. O(settings) is merged over it.
     type: str
+  optional:
+    description: Plain directives that are written only if the file has them already, as a release may lack them.
+    type: list
+    elements: str
   name:
     description:
       - The name of the monitored set, which clients ask for.

@@ -95,4 +95,7 @@ CHOICES = {
     "tls-auth-clients-user": _words("cn off uri"),
 }
 
+VERSION_NOTES = {"tls-auth-clients-user": " Logging in by certificate needs Valkey 9.0 for CN, and 9.1 for URI."}
+"""What to add to the message about a directive or value that a server refuses."""
+
 KNOWN = BOOLEAN | INTEGER | MEMORY | TEXT | SEVERAL_WORDS | frozenset(CHOICES) | {"unixsocketperm"}

@@ -7,7 +7,7 @@ under a misspelt name may be a secret.
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Optional
 
@@ -67,6 +67,12 @@ def parse_content(text: str) -> Settings:
         except KeyfleetError as error:
             raise KeyfleetError(f"{entry.where}: {error}") from None
     return parse_settings(effective(entries))
+
+
+def without_missing(settings: Settings, optional: Iterable[str], present: Collection[str]) -> Settings:
+    """Return the settings less the optional ones that are not among the ``present`` names."""
+    missing = set(map(canonical, optional)).difference(present)
+    return {name: value for name, value in settings.items() if name not in missing}
 
 
 def _name(written: str) -> str:

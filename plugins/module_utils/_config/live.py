@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from .._connection import Client
 from .._errors import KeyfleetError, ReplyError, did_you_mean
-from .catalogue import KNOWN
+from .catalogue import KNOWN, VERSION_NOTES
 from .names import canonical, is_secret
 from .values import EVENTS
 
@@ -24,10 +24,17 @@ def read(client: Client, names: Iterable[str]) -> dict[str, str]:
     for name in wanted:
         if name not in live:
             hint = " It belongs to another version or build." if name in KNOWN else did_you_mean(name, live)
+            hint = VERSION_NOTES.get(name, hint)
             raise KeyfleetError(
                 f"The server at {client.login.address} has no directive '{name}'.{hint} Correct or remove it."
             )
     return live
+
+
+def present(client: Client, names: Iterable[str]) -> set[str]:
+    """Return those of the names that this server has."""
+    wanted = sorted(map(canonical, names))
+    return set(map(canonical, client.config(*wanted))) if wanted else set()
 
 
 def rehearse(client: Client, values: Mapping[str, str]) -> set[str]:
@@ -46,7 +53,8 @@ def rehearse(client: Client, values: Mapping[str, str]) -> set[str]:
             fixed.add(name)
         elif subject.endswith(f"'{name}") and "duplicate" not in reason:
             raise KeyfleetError(
-                f"The server at {client.login.address} does not accept the value of '{name}': {reason}. Correct it."
+                f"The server at {client.login.address} does not accept the value of '{name}': {reason}."
+                f"{VERSION_NOTES.get(name, '')} Correct it."
             )
     return fixed
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .._errors import KeyfleetError
 from .._files import encode_document, read_document, write_atomically
-from .._handshake import handshake, local_address
+from .._handshake import own_handshake
 from .names import TLS_PATHS
 from .process import last_change
 
@@ -96,14 +96,11 @@ def _read_marker(config: Path) -> Signatures:
 
 
 def _served(live: Mapping[str, str], timeout: float) -> str | None:
-    host, port = local_address(live["bind"]), int(live["tls-port"])
-    if not port:
-        return None
     # Showing the server's own certificate keeps a refused handshake out of its log.
-    files = paths(live)
-    certificate, key = _PAIRS[1] if set(_PAIRS[1]) <= set(files) else _PAIRS[0]
-    own = handshake(host, port, cert_file=str(files[certificate]), key_file=str(files[key]), timeout=timeout)
-    return own.served or handshake(host, port, timeout=timeout).served
+    seen = own_handshake(live, timeout, ca_file=None)
+    if seen and not seen.served:
+        seen = own_handshake(live, timeout, ca_file=None, cert_file=None)
+    return seen.served if seen else None
 
 
 def _fingerprint(certificate: Path) -> str | None:

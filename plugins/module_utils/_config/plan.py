@@ -20,8 +20,8 @@ _NAMED_BY_DEFAULT = {
     "proc-title-template",
     "syslog-ident",
 }
-_UNWRITTEN = {"bind": "* -::*", **dict.fromkeys(TEXT - _NAMED_BY_DEFAULT, "")}
-"""Defaults whose lines CONFIG REWRITE deletes. For these, a missing line is no drift."""
+_UNWRITTEN = {"bind": "* -::*", "tls-auth-clients-user": "off", **dict.fromkeys(TEXT - _NAMED_BY_DEFAULT, "")}
+"""Defaults whose lines CONFIG REWRITE deletes, or that stop an older server. Their absence is no drift."""
 
 
 @dataclass

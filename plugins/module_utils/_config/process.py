@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import socket
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 from .._connection import is_sentinel
 from .._errors import KeyfleetError
 from .._handshake import local_address
+from .._wire import open_socket
 
 
 def require_own_file(info: Mapping[str, str], path: Path, address: str) -> None:
@@ -29,7 +29,7 @@ def require_own_file(info: Mapping[str, str], path: Path, address: str) -> None:
         )
 
 
-def listeners_of(stored: Mapping[str, str]) -> dict[str, str | tuple[str, int]]:
+def _listeners(stored: Mapping[str, str]) -> dict[str, str | tuple[str, int]]:
     """Return the unix socket and the ports at which a file's server is reached from this host, by their names."""
     host = local_address(stored.get("bind", ""))
     ports = [stored.get("port", "6379"), stored.get("tls-port", "0")]
@@ -40,23 +40,9 @@ def listeners_of(stored: Mapping[str, str]) -> dict[str, str | tuple[str, int]]:
     return listeners
 
 
-def open_listener(listener: str | tuple[str, int], timeout: float) -> socket.socket:
-    """Connect to a unix socket or a port."""
-    if not isinstance(listener, str):
-        return socket.create_connection(listener, timeout)
-    connection = socket.socket(socket.AF_UNIX)
-    connection.settimeout(timeout)
-    try:
-        connection.connect(listener)
-    except OSError:
-        connection.close()
-        raise
-    return connection
-
-
 def require_stopped(stored: Mapping[str, str], path: Path, address: str, timeout: float) -> None:
     """Refuse to take a server for stopped while something answers where its file says that it listens."""
-    for label, listener in listeners_of(stored).items():
+    for label, listener in _listeners(stored).items():
         if _answers(listener, timeout):
             raise KeyfleetError(
                 f"Nothing listens at {address}, but something does at {label}, which {path} names: the server seems "
@@ -91,7 +77,7 @@ def last_change(path: Path) -> float:
 
 def _answers(listener: str | tuple[str, int], timeout: float) -> bool:
     try:
-        open_listener(listener, timeout).close()
+        open_socket(listener, timeout).close()
     except (OSError, OverflowError):
         return False
     return True

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 
 from .._errors import KeyfleetError, did_you_mean
-from .catalogue import CHOICES, KNOWN, SEVERAL_WORDS
+from .catalogue import CHOICES, KNOWN, SEVERAL_WORDS, VERSION_NOTES
 from .document import Document
 from .names import canonical, is_secret
 from .stored import lines_for
@@ -70,4 +70,6 @@ def _explain(executable: str, name: str, reason: str) -> str:
         return f"{executable} has no directive '{name}'.{did_you_mean(name, KNOWN)} Correct or remove it."
     # The reason may quote an argument.
     detail = "" if name == "user" or is_secret(name) else f" ({reason.rstrip('.')})"
-    return f"{executable} would not start with this '{name}'{detail}. Correct or remove it."
+    return (
+        f"{executable} would not start with this '{name}'{detail}.{VERSION_NOTES.get(name, '')} Correct or remove it."
+    )

@@ -27,6 +27,12 @@ def effective(entries: Iterable[Entry]) -> dict[str, str]:
     return values
 
 
+def at_start(entries: Iterable[Entry]) -> dict[str, str]:
+    """Like ``effective``, with the port that applies where the file names none."""
+    values = effective(entries)
+    return {"port": "26379" if "sentinel" in values else "6379", **values}
+
+
 def takes_several_words(name: str, arguments: Sequence[str]) -> bool:
     """Whether a line may have this many arguments, as far as that is known."""
     return name in SEVERAL_WORDS or (name not in KNOWN and len(arguments) > 1)

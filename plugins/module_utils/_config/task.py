@@ -6,6 +6,7 @@ stored.
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +14,9 @@ from typing import Any
 
 from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import KeyfleetError, NotListeningError
-from . import hazards, live, material, process, scratch
+from . import hazards, live, material, process, reload, scratch
 from .catalogue import KNOWN
-from .declared import Settings, parse_content, parse_settings
+from .declared import Settings, parse_content, parse_settings, without_missing
 from .document import Document, Edit, load, parse, render, replace_entries
 from .names import TLS_PATHS
 from .plan import Plan, describe, file_differences, live_differences, with_values
@@ -26,6 +27,7 @@ SPEC: dict[str, Any] = {
     "path": {"type": "path", "required": True},
     "settings": {"type": "dict"},
     "content": {"type": "str"},
+    "optional": {"type": "list", "elements": "str"},
     "executable": {"type": "path"},
 }
 WITHHELD = ("settings", "content")
@@ -51,6 +53,22 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     declared = {**parse_content(params["content"] or ""), **parse_settings(params["settings"] or {})}
     login = Login.from_params(params)
     document = load(Path(params["path"]))
+    client = None
+    with contextlib.suppress(NotListeningError):
+        client = Client(login)
+    with client or contextlib.nullcontext():
+        if optional := params["optional"]:
+            if client:
+                process.require_own_file(client.info("server"), document.path, client.login.address)
+            present = live.present(client, optional) if client else effective(document.entries)
+            declared = without_missing(declared, optional, present)
+        job, plan = _prepare(declared, params["executable"], client.login if client else login, check_mode, document)
+        return _configure_running(job, plan, client) if client else _configure_stopped(job, plan)
+
+
+def _prepare(
+    declared: Settings, executable: str | None, login: Login, check_mode: bool, document: Document
+) -> tuple[_Job, Plan]:
     stored = effective(document.entries)
     # The server reports and rewrites its directory with links resolved.
     if directory := declared.get("dir"):
@@ -60,15 +78,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     plan = Plan(file_differences(declared, stored))
     edits = [edit_for(document, name, value) for name, value in plan.file.items()]
     edited = parse(document.path, render(document, edits)) if edits else document
-    job = _Job(declared, params["executable"], login, check_mode, document, stored, edits, edited)
-    try:
-        client = Client(login)
-    except NotListeningError:
-        client = None
-    if client is None:
-        return _configure_stopped(job, plan)
-    with client:
-        return _configure_running(job, plan, client)
+    return _Job(declared, executable, login, check_mode, document, stored, edits, edited), plan
 
 
 def _configure_stopped(job: _Job, plan: Plan) -> dict[str, Any]:
@@ -178,7 +188,9 @@ def _apply(job: _Job, plan: Plan, client: Client, current: Mapping[str, str]) ->
     loaded = material.signatures(values) if plan.reload else {}
     # Setting this path, even to the same value, is the reload. Opening the port alone can revive an old certificate.
     commands = {"tls-cert-file": values["tls-cert-file"], **plan.live} if plan.reload else plan.live
-    if commands:
+    if plan.reload:
+        reload.apply_proved(client, commands, current)
+    elif commands:
         live.apply(client, commands, current)
     try:
         replace_entries(job.document, job.edits, check_mode=False)

@@ -15,6 +15,7 @@ from .._acl.reconcile import reconcile
 from .._acl.user import DEFAULT, SYSTEM_PREFIX, parse_hashes
 from .._connection import Client, Login
 from .._errors import KeyfleetError, LoginError, NotListeningError
+from .._survey.contact import enter
 from .footprint import Footprint
 from .record import OPERATOR
 
@@ -22,13 +23,13 @@ EVERYTHING = "~* &* +@all"
 """Also the rules of a locked ``default``, since the append-only file is replayed with that user's rights."""
 
 
-def connect(login: Login, passwords: Sequence[str]) -> Client | None:
+def connect(login: Login, passwords: Sequence[str], params: Mapping[str, Any]) -> Client | None:
     """Log in as the operator, or else with the first-contact login. Return None if the server is stopped."""
     try:
         for password in passwords:
             with contextlib.suppress(LoginError):
                 return _as_operator(login, password)
-        return Client(login)
+        return enter(login, params)[0]
     except NotListeningError:
         return None
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from .._connection import CONNECTION_SPEC, Login
 from .._errors import KeyfleetError
 from .._rotation.clock import now
 from .._store.secret_task import generate_password
+from .._survey.contact import CONTACT_SPEC
 from . import accounts, operator, texts
 from .footprint import Footprint, look_up
 from .record import DEFAULT_INSTANCE, INSTANCE_NAME, OPERATOR, PASSWORD_FILE, RECORD_FILE, ROOT, encode_record
@@ -19,6 +21,7 @@ from .service import keep_service, runtime_directory
 
 SPEC: dict[str, Any] = {
     **CONNECTION_SPEC,
+    **CONTACT_SPEC,
     "root": {"type": "path", "default": ROOT},
     "instance": {"type": "str", "default": DEFAULT_INSTANCE},
     "kind": {"type": "str", "choices": ["server", "sentinel"], "default": "server"},
@@ -66,9 +69,9 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 
 
 def _reconcile(params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any]:
-    login = Login.from_params(params)
     root = Path(params["root"])
     home = root / params["instance"] / params["kind"]
+    login = replace(Login.from_params(params), home=str(home))
     writable = _keep_server_paths(params, footprint)
     for directory, mode in ((root, 0o755), (home.parent, 0o755), (home, 0o700)):
         footprint.own_directory(directory, mode)
@@ -94,7 +97,8 @@ def _keep_accounts(params: Mapping[str, Any], login: Login, home: Path, footprin
     stored = operator.load(home)
     before = stored or operator.Operator(generate_password())
     after = operator.advance(before, params["operator_step"], login.address)
-    client = accounts.connect(login, list(dict.fromkeys([after.password, *before.passwords])) if stored else [])
+    known = list(dict.fromkeys([after.password, *before.passwords])) if stored else []
+    client = accounts.connect(login, known, params)
     if client is None and not params["acl_file"]:
         raise KeyfleetError(f"No server listens at {login.address}. Start it, or give acl_file.")
     keep = partial(accounts.keep_live, client) if client else accounts.keep_stored

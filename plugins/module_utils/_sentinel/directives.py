@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .._config import hazards, material, scratch
+from .._config.catalogue import VERSION_NOTES
 from .._config.declared import Settings
 from .._config.document import Document, Edit, parse, render
 from .._config.plan import file_differences, with_values
@@ -59,6 +60,17 @@ def check_next_start(changes: Settings, document: Document, *, needed_now: bool)
     if missing and needed_now:
         raise KeyfleetError(missing[0])
     return missing
+
+
+def require_supported(changes: Settings, version: str, address: str) -> None:
+    """Refuse a way of logging in by certificate with which this release would not start again."""
+    name = "tls-auth-clients-user"
+    value = (changes.get(name) or "").lower()
+    if value and version.startswith(("8.", "9.0.") if value == "uri" else "8."):
+        raise KeyfleetError(
+            f"The Sentinel at {address} has version {version}, and would not start with this '{name}'."
+            f"{VERSION_NOTES[name]} Correct or remove it."
+        )
 
 
 def has_stale_tls(document: Document, started: float, timeout: float) -> bool:

@@ -24,6 +24,7 @@ def configure(declared: Declared, document: Document, client: Client, seconds: f
     _require_own_sentinel(info, document.path, client.login.address)
     outcome = Outcome(running=True)
     changes = directives.differences(declared.directives, document)
+    directives.require_supported(changes, info.get("valkey_version", ""), client.login.address)
     outcome.warnings = directives.check_next_start(changes, document, needed_now=False)
     outcome.pending = list(changes)
     if not any(name.startswith("tls-") for name in changes) and directives.has_stale_tls(

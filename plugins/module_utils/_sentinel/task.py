@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from .._config.declared import without_missing
 from .._config.document import load
+from .._config.stored import effective
 from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import NotListeningError
 from . import running, stopped
@@ -17,6 +20,7 @@ SPEC: dict[str, Any] = {
     "path": {"type": "path", "required": True},
     "settings": {"type": "dict"},
     "content": {"type": "str"},
+    "optional": {"type": "list", "elements": "str"},
     "name": {"type": "str", "required": True},
     "primary_host": {"type": "str"},
     "primary_port": {"type": "int"},
@@ -44,6 +48,8 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     declared = parse(params)
     login = Login.from_params(params)
     document = load(Path(params["path"]))
+    directives = without_missing(declared.directives, params["optional"] or [], effective(document.entries))
+    declared = replace(declared, directives=directives)
     try:
         client = Client(login)
     except NotListeningError:

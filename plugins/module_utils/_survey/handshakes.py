@@ -2,44 +2,85 @@
 
 from __future__ import annotations
 
+import ssl
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from .._connection import Login
-from .._handshake import handshake, local_address
+from .._files import read_bytes
+from .._handshake import Handshake, handshake, outgoing_files, own_handshake
+from .._pki.backend import HAS_CRYPTOGRAPHY
+from .._pki.certificates import names_of, parse_certificates
+from .._pki.manifest import installed
 
 
 def shake_own(login: Login, values: Mapping[str, str], name: str | None) -> dict[str, Any] | None:
-    """Connect to the TLS port: the way this task came in, or from the node with the server's files."""
-    if login.tls:
-        files = {"ca_file": login.ca_cert, "cert_file": login.client_cert, "key_file": login.client_key}
-        return asdict(handshake(login.host, login.port, name=name or login.host, timeout=login.timeout, **files))
-    if not login.unix_socket or values.get("tls-port", "0") == "0":
+    """Connect to the TLS port: from the node with the server's files, or else the way this task came in."""
+    if login.unix_socket or login.by_file:
+        seen = own_handshake(values, login.timeout, name=name)
+        return seen.describe() if seen else None
+    if not login.tls:
         return None
-    host, port = local_address(values.get("bind", "")), int(values["tls-port"])
-    return asdict(handshake(host, port, name=name, timeout=login.timeout, **_outgoing_files(values)))
+    files = {"ca_file": login.ca_cert, "cert_file": login.client_cert, "key_file": login.client_key}
+    return handshake(login.host, login.port, name=name or login.host, timeout=login.timeout, **files).describe()
+
+
+def shake_probe(login: Login, values: Mapping[str, str], directory: str | None) -> dict[str, Any] | None:
+    """Show the certificate of another directory to this server, to learn whether it is trusted."""
+    files = ((installed(directory) if directory else None) or {}).get("files", {})
+    prefix = "client_" if files.get("client_certificate") else ""
+    if not files.get(f"{prefix}certificate"):
+        return None
+    shown = {"cert_file": files[f"{prefix}certificate"], "key_file": files[f"{prefix}key"], "key_password": None}
+    seen = own_handshake(values, login.timeout, ca_file=None, **shown)
+    return seen.describe() if seen else None
 
 
 def shake_peers(login: Login, values: Mapping[str, str], peers: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """Connect to each peer as the server would. One handshake shows the trust in both directions."""
+    """Connect to each peer as the server would, and tell the trust in each direction."""
+    if not peers:
+        return []
+    files = outgoing_files(values)
+    own_issuer = _issuer(read_bytes(Path(files["cert_file"])) if files["cert_file"] else None)
 
     def shake(peer: Mapping[str, Any]) -> dict[str, Any]:
-        seen = handshake(
-            peer["host"], peer["port"], name=peer["host"], timeout=login.timeout, **_outgoing_files(values)
-        )
-        return {**peer, **asdict(seen)}
+        return {**peer, **_judge_peer(peer["host"], peer["port"], files, login.timeout), "own_issuer": own_issuer}
 
     # Side by side, so that a firewall that drops packets costs one timeout and not one for each peer.
     with ThreadPoolExecutor(max_workers=32) as pool:
         return list(pool.map(shake, peers))
 
 
-def _outgoing_files(values: Mapping[str, str]) -> dict[str, str | None]:
-    prefix = "tls-client" if values.get("tls-client-cert-file") else "tls"
+def _judge_peer(host: str, port: int, files: Mapping[str, str | None], timeout: float) -> dict[str, Any]:
+    """A rejected server ends the handshake before it has judged the client, so each further one verifies less."""
+    shake = partial(handshake, host, port, timeout=timeout, **files)
+    strict = shake(name=host)
+    unnamed = shake() if strict.distrust == "server" else strict
+    blind = shake(ca_file=None) if unnamed.distrust == "server" else unnamed
+    pem = ssl.DER_cert_to_PEM_cert(blind.certificate).encode() if blind.certificate else None
+    trusts = unnamed.distrust != "server" if _answered(unnamed) else None
     return {
-        "ca_file": values.get("tls-ca-cert-file"),
-        "cert_file": values.get(f"{prefix}-cert-file"),
-        "key_file": values.get(f"{prefix}-key-file"),
+        **strict.describe(),
+        "trusts_peer": trusts,
+        "trusted_by_peer": blind.distrust != "client" if _answered(blind) else None,
+        "name_matches": strict.distrust != "server" if trusts and files["ca_file"] else _names(pem, host),
+        "peer_issuer": _issuer(pem),
     }
+
+
+def _answered(seen: Handshake) -> bool:
+    return seen.problem is None or seen.distrust is not None
+
+
+def _issuer(pem: bytes | None) -> str | None:
+    certificates = parse_certificates(pem) if HAS_CRYPTOGRAPHY else []
+    return certificates[0].issuer.rfc4514_string() if certificates else None
+
+
+def _names(pem: bytes | None, host: str) -> bool | None:
+    certificates = parse_certificates(pem) if HAS_CRYPTOGRAPHY else []
+    spellings = {host.lower(), f"*.{host.lower().partition('.')[2]}"}
+    return not spellings.isdisjoint(names_of(certificates[0])) if certificates else None

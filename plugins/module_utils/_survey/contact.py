@@ -1,0 +1,56 @@
+"""First contact: getting into a server that does not know the given login yet."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from .._connection import Client, Login
+from .._errors import KeyfleetError, LoginError
+from .stored import read_file
+
+CONTACT_SPEC: dict[str, Any] = {
+    "first_login_user": {"type": "str"},
+    "first_login_password": {"type": "str", "no_log": True},
+}
+
+
+def open_client(params: Mapping[str, Any]) -> tuple[Client, str]:
+    """Return a client, and which way got it in: ``login``, ``first_login``, ``requirepass`` or ``anonymous``."""
+    return enter(Login.from_params(params), params)
+
+
+def enter(login: Login, params: Mapping[str, Any]) -> tuple[Client, str]:
+    """Like open_client, for a login that was read already."""
+    require_complete(params)
+    try:
+        return Client(login), "login"
+    except LoginError as error:
+        refusal = error
+    if entered := first_contact(login, params):
+        return entered
+    raise refusal
+
+
+def require_complete(params: Mapping[str, Any]) -> None:
+    if params["first_login_user"] and not params["first_login_password"]:
+        raise KeyfleetError("first_login_user is set without first_login_password. Add it.")
+
+
+def first_contact(login: Login, params: Mapping[str, Any]) -> tuple[Client, str] | None:
+    """Try each other way once, after ``login`` has failed. Return None if the server refuses them all."""
+    ways = {
+        "first_login": (params["first_login_user"] or "default", params["first_login_password"]),
+        "requirepass": ("default", (read_file(login.config_file) or {}).get("requirepass")),
+    }
+    tried = [(login.user or "default", login.password)]
+    for way, (user, password) in ways.items():
+        if password and (user, password) not in tried:
+            tried.append((user, password))
+            with contextlib.suppress(LoginError):
+                return Client(replace(login, user=user, password=password, password_file=None)), way
+    with contextlib.suppress(LoginError):
+        return Client(replace(login, user=None, password=None, password_file=None)), "anonymous"
+    return None
