@@ -10,7 +10,7 @@ __keyfleet_questions:
     choices: [status, add, switch, remove, abort, all]
     default: status
     required: true
-  user: &user
+  user:
     variable: valkey_acl_username
     question_name: User
     type: text
@@ -18,10 +18,13 @@ __keyfleet_questions:
     max: 128
     required: true
   optional_user:
-    <<: *user
+    variable: valkey_acl_username
+    question_name: User
+    type: text
     min: 0
+    max: 128
     required: false
-  disconnect: &disconnect
+  disconnect:
     variable: valkey_acl_disconnect
     question_name: Close connections that may have logged in with the old password?
     type: multiplechoice
@@ -29,9 +32,12 @@ __keyfleet_questions:
     default: "no"
     required: false
   tls_disconnect:
-    <<: *disconnect
     variable: valkey_tls_disconnect
     question_name: Cut off clients that have not moved?
+    type: multiplechoice
+    choices: ["no", "yes"]
+    default: "no"
+    required: false
   timeout:
     variable: valkey_fleet_timeout
     question_name: Seconds to wait for each node
@@ -61,7 +67,7 @@ __keyfleet_questions:
     min: 1
     max: 8192
     required: true
-  hours: &hours
+  hours:
     variable: valkey_client_hours
     question_name: Hours of validity
     type: integer
@@ -69,7 +75,10 @@ __keyfleet_questions:
     max: 8760
     required: false
   login_hours:
-    <<: *hours
+    variable: valkey_client_hours
+    question_name: Hours of validity
+    type: integer
+    min: 1
     max: "{{ keyfleet_login_max_hours | int }}"
     default: 1
     required: true

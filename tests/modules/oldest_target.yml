@@ -45,6 +45,17 @@
       keyfleet.valkey.valkey_tls_node:
         certificate: "{{ signed.certificates.server.certificate }}"
 
+    - name: Have Vault sign it too
+      keyfleet.valkey.valkey_tls_vault:
+        url: "{{ vault.url }}"
+        token: "{{ vault.token }}"
+        ca_cert: "{{ vault.ca_cert }}"
+        role: node
+        names: [127.0.0.1]
+        csr: "{{ request.csr }}"
+      register: from_vault
+      failed_when: from_vault.certificate is not match('-----BEGIN CERTIFICATE')
+
     - name: Add the operator
       keyfleet.valkey.valkey_node:
         root: "{{ work }}/root"

@@ -14,6 +14,7 @@ import pytest
 from tests.support.awx import BIN, environment
 from tests.support.modules import run
 from tests.support.servers import VERSIONS, free_port, raw_client
+from tests.support.signers import Vault
 from tools.collection import COLLECTIONS, ROOT
 from tools.matrix import oldest_target
 
@@ -31,6 +32,12 @@ def python():
     return oldest_target()
 
 
+@pytest.fixture
+def vault(work):
+    with Vault(work / "vault") as running:
+        yield running
+
+
 def test_every_file_for_a_node_can_be_imported(python, work):
     (work / "ansible").symlink_to(ansible.__path__[0])
     files = [path.relative_to(ROOT) for path in ROOT.glob("plugins/module*/**/*.py")]
@@ -45,7 +52,7 @@ def test_every_file_for_a_node_can_be_imported(python, work):
     assert done.stdout.split() == ["3", "9", "36.0.0", "3.5.3"], done.stderr
 
 
-def test_every_module_does_its_work(python, work, make_server):
+def test_every_module_does_its_work(python, work, make_server, vault):
     version, tls_port = VERSIONS[-1], free_port()
     servers = {
         "server": make_server(version, "repl-diskless-sync-delay 0\n"),
@@ -57,6 +64,7 @@ def test_every_module_does_its_work(python, work, make_server):
         **{name: vars(server.start()) for name, server in servers.items()},
         "ansible_python_interpreter": python,
         "ansible_pipelining": True,
+        "vault": {"url": vault.url, "token": vault.token, "ca_cert": vault.ca_cert},
         "work": work,
         "tls_port": tls_port,
         "owner": pwd.getpwuid(os.geteuid()).pw_name,

@@ -50,6 +50,7 @@ def apply(**settings):
             timeout=120,
         )
         assert done.returncode == 0, done.stdout + done.stderr
+        assert "Origin:" not in done.stderr, "a warning about the definitions"
         return Definitions([json.loads(line) for line in Path(directory, "calls").read_text().splitlines()])
 
 
