@@ -12,7 +12,7 @@ __keyfleet_workflows:
       - {id: remove}
 
   - template: rotate_ca
-    description: Add a CA, move the nodes and then the clients under it, and remove the old one.
+    description: Add a CA, move the clients and then the nodes under it, and remove the old one.
     questions: [tls_disconnect]
     nodes:
       - {id: add, then: trusted}

@@ -100,16 +100,11 @@ def test_the_ca_rotates_in_three_jobs_and_a_client_moves_by_an_artifact(awx, fle
     password, old = fleet.app_password(), shutil.copytree(fleet.bundle, tmp_path / "old")
     for node in awx.follow("rotate_ca with approval"):
         if node == "trusted":
-            assert fleet.works(password)
-            fleet.copy_store()
-            (fleet.bundle / "ca.crt").write_text((fleet.store / "ca.crt").read_text())
-        elif node == "moved":
-            assert fleet.works(password)
             request = openssl("req", "-new", "-key", fleet.bundle / "client.key", "-subj", "/O=app")
             result = awx.launch("issue_client", {"valkey_client_csr": request, "valkey_client_hours": 2}).result
             (fleet.bundle / "client.crt").write_text(result["certificate"])
             (fleet.bundle / "ca.crt").write_text(result["trust"])
-    assert fleet.works(password)
+        assert fleet.works(password), node
     fleet.copy_store()
     assert_under(fleet, "node1", fleet.store / "ca.crt")
     assert (old / "ca.crt").read_text().strip() not in (fleet.store / "ca.crt").read_text()

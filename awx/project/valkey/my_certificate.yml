@@ -42,3 +42,7 @@
   vars:
     valkey_acl_username: "{{ keyfleet_login_prefix }}{{ keyfleet_login_names.get(awx_user_name, awx_user_name) }}"
     valkey_client_login: true
+    # The result is the artifact. A directory that the inventory names may hold another client's files.
+    valkey_output_dir: ""
+    valkey_output_host: ""
+    valkey_output_become: false
