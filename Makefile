@@ -18,6 +18,7 @@ venv:
 
 setup: venv ## Make .venv and fetch the Valkey builds that the tests run
 	$(BIN)/python -m tools.builds
+	$(BIN)/python -m tools.peers
 
 lint-python: venv
 	$(BIN)/ruff check .

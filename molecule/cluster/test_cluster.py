@@ -5,6 +5,7 @@ from collections import Counter
 
 from valkey.cluster import ValkeyCluster
 
+from tests.support.ca_rotation import rotate_ca, rotate_under_traffic
 from tests.support.certificates import assert_under
 from tests.support.rotation import (
     assert_no_system_denial,
@@ -99,6 +100,16 @@ def test_every_account_rotates_without_a_failed_login(fleet):
     rotate_every_account(fleet, NODES, writer(fleet), ["keyfleet-replication"])
 
 
+def test_the_ca_rotates_without_a_failed_request_and_not_past_a_node_that_is_behind(fleet):
+    def between():
+        trust = fleet.cli("node2", "config get tls-ca-cert-file").split()[1]
+        fleet.shell("node2", f"cp {trust} /etc/copy.crt; keyfleet-cli config set tls-ca-cert-file /etc/copy.crt")
+        assert "node2: It is behind" in rotate_ca(fleet, "remove", code=2).text
+        assert fleet.play("site", "--limit=node2").changed == {"node2"}
+
+    rotate_under_traffic(fleet, NODES, writer(fleet), [6379], between)
+
+
 def test_a_failover_works_and_stays_and_a_rotation_waits_for_the_lost_node(fleet):
     lost = primaries(fleet)[0]
     others = [node for node in NODES if node != lost]
@@ -114,6 +125,7 @@ def test_a_failover_works_and_stays_and_a_rotation_waits_for_the_lost_node(fleet
 
     assert fleet.play("site", valkey_fleet_absent=[lost]).changed == set()
     assert_rotation_waits_for(fleet, lost)
+    assert f"{lost} did not take part" in rotate_ca(fleet, "remove", code=4).text
     assert f"still work there: {lost}" in fleet.play("revoke", code=2, valkey_acl_username="guest").text
     assert_refused(fleet, others, "guest", "canary-guest-password")
 

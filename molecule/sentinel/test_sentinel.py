@@ -4,6 +4,7 @@ import pytest
 from valkey.exceptions import AuthenticationError, NoPermissionError
 from valkey.sentinel import Sentinel
 
+from tests.support.ca_rotation import rotate_under_traffic
 from tests.support.certificates import assert_under, served
 from tests.support.rotation import (
     assert_no_system_denial,
@@ -89,16 +90,13 @@ def test_a_second_run_is_within_the_budget_and_bad_layouts_are_refused(fleet):
     result = fleet.play("site")
     assert (result.changed, result.executions(fleet.address("node1"))) == (set(), 2)
     assert "must be from 1 to 2" in fleet.play("site", code=2, valkey_topology_sentinel_quorum=3).text
+    assert "needs Valkey 9.0, and this is 8.1" in fleet.play("site", code=2, valkey_tls_certificate_user="CN").text
     assert "no longer declared" in fleet.play("site", code=2, valkey_topology_sentinels="node1,node2").text
 
 
-def test_sentinels_take_new_certificates_one_at_a_time(fleet):
-    servers, sentinels = processes(fleet), processes(fleet, "--sentinel")
-    fleet.variables["valkey_tls_sans"] = ["orders.example.com"]
-    with Traffic(writer(fleet), fleet.password("app")) as traffic:
-        fleet.play("site")
-    assert traffic.errors == []
-    assert processes(fleet) == servers
+def test_the_ca_rotates_and_sentinels_take_their_certificates_one_at_a_time(fleet):
+    sentinels = processes(fleet, "--sentinel")
+    rotate_under_traffic(fleet, NODES, writer(fleet), [6379, PORT])
     assert not set(processes(fleet, "--sentinel")) & set(sentinels)
     assert all(served(fleet, node, PORT) == served(fleet, node) for node in NODES)
     assert len({fleet.info(node, "--sentinel")["uptime_in_seconds"] for node in NODES}) == 3

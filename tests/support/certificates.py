@@ -3,9 +3,11 @@
 import socket
 import ssl
 import subprocess
+import uuid
 
 from cryptography import x509
-from cryptography.hazmat.primitives.serialization import Encoding
+
+from tests.support.servers import wait_until
 
 
 def served(fleet, node, port=6379, version=ssl.TLSVersion.MAXIMUM_SUPPORTED):
@@ -16,10 +18,31 @@ def served(fleet, node, port=6379, version=ssl.TLSVersion.MAXIMUM_SUPPORTED):
         return x509.load_der_x509_certificate(connection.getpeercert(binary_form=True))
 
 
-def assert_under(fleet, node, ca_file, port=6379):
+def assert_under(fleet, node, ca_file, port=6379, by_name=True):
     """The node's certificate passes OpenSSL's strict check against this CA alone, by name and by address."""
     options = ["-x509_strict", "-no-CApath", "-no-CAstore", "-CAfile", ca_file, "-purpose", "sslserver"]
-    names = ["-verify_hostname", node, "-verify_ip", fleet.address(node)]
-    pem = served(fleet, node, port).public_bytes(Encoding.PEM)
-    done = subprocess.run(["openssl", "verify", *options, *names], input=pem, capture_output=True)
-    assert done.returncode == 0, done.stderr
+    names = [*(["-verify_hostname", node] if by_name else []), "-verify_ip", fleet.address(node)]
+    own = [
+        "-cert",
+        fleet.tls()["ssl_certfile"],
+        "-cert_chain",
+        fleet.tls()["ssl_certfile"],
+        "-key",
+        fleet.tls()["ssl_keyfile"],
+    ]
+    command = ["openssl", "s_client", "-connect", f"{fleet.address(node)}:{port}", "-verify_return_error"]
+    done = subprocess.run([*command, *options, *names, *own], input=b"", capture_output=True, timeout=20)
+    assert b"Verification: OK" in done.stdout, done.stderr
+
+
+def files_in(directory, name="client"):
+    """Options for valkey-py."""
+    return {"ssl_certfile": str(directory / f"{name}.crt"), "ssl_keyfile": str(directory / f"{name}.key")}
+
+
+def assert_replicates(fleet):
+    """A client's write on node1 reaches node2 over a link that has had to shake hands again."""
+    key, login = f"app:{uuid.uuid4().hex}", ("app", "canary-app-password")
+    fleet.cli("node2", "client kill type master")
+    fleet.call("node1", *login, "SET", key, "x")
+    wait_until(lambda: fleet.call("node2", *login, "GET", key), "the replica")

@@ -41,6 +41,11 @@ class Run:
         """The output without the line breaks that its layout adds."""
         return " ".join(self.output.split())
 
+    @property
+    def failure(self):
+        """The message of the first task that failed."""
+        return " ".join(re.search(r"^\[ERROR\].*?(?=^Origin:)", self.output, re.M | re.S)[0].split())
+
     def executions(self, address):
         """How many modules ran on a host."""
         return len(re.findall(rf"^<{re.escape(address)}> SSH: EXEC .*python", self.output, re.M))
@@ -60,6 +65,12 @@ class Fleet:
         self.secrets = {"PRIVATE KEY"}
         self._payloads = tempfile.TemporaryDirectory()
         self.play("issue_client", valkey_output_dir=str(self.bundle))
+
+    def move_client(self):
+        """Give the tests' client new files in a new directory, so that no connection meets half of them."""
+        bundle = Path(tempfile.mkdtemp(prefix="client-", dir=self.directory))
+        self.play("issue_client", valkey_output_dir=str(bundle))
+        self.bundle = bundle
 
     def address(self, host):
         return self.hosts.address(host)
@@ -114,6 +125,9 @@ class Fleet:
         done = subprocess.run(command, capture_output=True, text=True, timeout=120)
         assert not (check and done.returncode), f"{script}: {done.stdout}{done.stderr}"
         return done.stdout.strip()
+
+    def put(self, host, source, target):
+        subprocess.run([*engine(), "cp", source, f"{self.hosts.containers[host]}:{target}"], check=True)
 
     def cli(self, host, command):
         return self.shell(host, f"keyfleet-cli {command}")

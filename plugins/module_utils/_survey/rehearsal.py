@@ -59,8 +59,7 @@ def _parse(text: str) -> dict[str, dict[str, Any]]:
 
 def _with_real_paths(content: str, files: Mapping[str, str]) -> str:
     for kind, link in LINKS.items():
-        if files.get(kind):
-            content = content.replace(str(Path(files[kind]).with_name(link)), files[kind])
+        content = content.replace(str(Path(files["trust"]).with_name(link)), files[kind] or "")
     return content
 
 

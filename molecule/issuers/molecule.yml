@@ -1,0 +1,4 @@
+---
+# Everything is in .config/molecule/config.yml.
+scenario:
+  name: issuers
