@@ -48,7 +48,7 @@ options:
   required:
     description:
       - Fail for a missing password or store. Otherwise the names are listed in RV(missing).
-      - Without O(step) or O(revoke), also fail if the password that a client should use is revoked.
+      - Without O(step), O(revoke) or O(reinstate), also fail if the password that a client should use is revoked.
     type: bool
     default: true
   step:
@@ -63,12 +63,20 @@ options:
     choices: [add, ready, switch, unswitch, remove, abort]
   revoke:
     description:
-      - Record for good that the generated passwords of O(name), current and next, and those of O(password_hashes) are
+      - Record that the generated passwords of O(name), current and next, and those of O(password_hashes) are
         revoked, and end its rotation. The name need not have a generated password, but the store must exist.
     type: bool
     default: false
+  reinstate:
+    description:
+      - Take O(password_hashes) off the revocations of O(name). A name that is left with none is no longer revoked.
+      - It is for a user who logs in by certificate, whose revocation is a marker. A leaked password stays leaked.
+    type: bool
+    default: false
   password_hashes:
-    description: With O(revoke), the SHA-256 hashes of more passwords. They are not logged, but are in RV(revoked).
+    description:
+      - With O(revoke), the SHA-256 hashes of more passwords. With O(reinstate), the hashes to take off.
+      - They are not logged, but revoked ones are in RV(revoked).
     type: list
     elements: str
 seealso:

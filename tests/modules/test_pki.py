@@ -6,8 +6,7 @@ from datetime import timedelta
 import pytest
 from cryptography import x509
 
-from ansible_collections.keyfleet.valkey.plugins.module_utils._pki import authorities, certificates, issuing
-from ansible_collections.keyfleet.valkey.plugins.module_utils._store.store import Store
+from ansible_collections.keyfleet.valkey.plugins.module_utils._pki import authority_task, certificates
 from tests.support.modules import fail, run
 from tests.support.pki import CA_PASSPHRASE, NAMES, PASSPHRASE, mode, openssl, run_in_processes, sign, snapshot
 
@@ -92,7 +91,8 @@ def test_an_exposed_store_is_mended(store):
     [
         ("{", "", "damaged"),
         ('"format": 1', '"format": 2', "Upgrade"),
-        ('"active"', '"other"', "damaged"),
+        ('"fleet"', '"other"', "damaged"),
+        ('"stage": null', '"stage": "added"', "damaged"),
         ("BEGIN CERTIFICATE", "", "damaged"),
         ("BEGIN PRIVATE KEY", "", "damaged"),
         ('"authorities"', '"other"', "damaged"),
@@ -201,10 +201,12 @@ def test_nothing_outlives_the_ca_or_renews_for_ever(work, bundle):
     assert not run(PKI, path=work / "store", certificates=[bundle])["changed"]
 
 
-def test_an_expired_ca_can_be_read_but_cannot_sign(work, bundle):
-    expired = issuing.create_authority("old", "ecdsa-p256", 1, certificates.current_time() - timedelta(days=2))
-    authorities.write_first_authority(Store(work, None), expired, None)
-    assert run(PKI, path=work)["exists"]
+def test_an_expired_ca_can_be_read_but_cannot_sign(work, bundle, monkeypatch):
+    with monkeypatch.context() as past:
+        past.setattr(authority_task, "current_time", lambda: certificates.current_time() - timedelta(days=2))
+        run(PKI, path=work, create=True, ca_days=1)
+    read = run(PKI, path=work)
+    assert (read["exists"], read["ca"]["expired"], read["can_sign"]) == (True, True, False)
     assert "expired at" in fail(PKI, path=work, create=True, certificates=[bundle])["msg"]
 
 
@@ -217,10 +219,22 @@ def test_an_expired_ca_can_be_read_but_cannot_sign(work, bundle):
         ({"name": "x" * 65}, {}, "does not fit"),
         ({}, {"days": 10**9}, "days is"),
         ({}, {"usage": "node"}, "no names"),
+        ({}, {"hours": 0}, "hours is 0"),
+        ({}, {"login": "default"}, "no certificate may log in"),
+        ({}, {"login": "keyfleet-operator"}, "no certificate may log in"),
+        ({}, {"login": "x" * 65}, "64 bytes"),
+        ({}, {"login": "app", "login_kind": "uri"}, "not a URI"),
+        ({}, {"login": "app", "usage": "node", "names": NAMES}, "only to the usage client"),
+        ({}, {"authority": "new"}, "no rotation is open"),
+        ({"issuer_chain": "text"}, {}, "does not take it"),
+        ({"issuer": "outside"}, {}, "known by its roots"),
+        ({"issuer": "intermediate"}, {}, "no CA yet"),
+        ({"previous": "text"}, {}, "the step 'add'"),
+        ({"step": "add"}, {}, "no CA to rotate"),
         ({}, {"names": ["a b"]}, "'app': 'a b' cannot be a name"),
         ({}, {"dest": None}, "either csr"),
         ({}, {"csr": "app.csr"}, "either csr"),
-        ({}, {"csr": "app.csr", "dest": None}, "not a signing request"),
+        ({}, {"csr": "app.csr", "dest": None}, "no signing request"),
         ({}, {"csr": "app.csr", "dest": None, "key_type": "rsa-2048"}, "applies to dest"),
     ],
 )

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.modules import run
-from tests.support.pki import NAMES, openssl, sign
-from tests.support.servers import free_port
+from tests.support.pki import CLIENT as CLIENT_AUTH
+from tests.support.pki import NAMES, SERVER, company, leaf, openssl, pems, sign
+from tests.support.servers import free_port, raw_client, wait_until
 
 # Python 3.13 sets these flags itself.
 CLIENT = """
@@ -58,3 +59,60 @@ def test_mutual_tls_works_by_name_and_by_address(work, make_server, version, str
     make_server(version, f"tls-port {port}\n{settings}").start()
     replies = subprocess.check_output([strict_python, "-c", CLIENT, str(port), *NAMES], cwd=app, text=True)
     assert replies.split() == ["+PONG", "+PONG"]
+
+
+def serve(make_server, version, files, extra=""):
+    port = free_port()
+    directives = {"certificate": "cert", "key": "key", "trust": "ca-cert"}
+    directives.update(client_certificate="client-cert", client_key="client-key")
+    settings = "".join(f"tls-{name}-file {files[kind]}\n" for kind, name in directives.items() if files[kind])
+    return make_server(version, f"tls-port {port}\n{settings}{extra}").start(), port
+
+
+def test_a_deep_chain_is_served_whole_to_a_client_that_has_only_the_root(work, make_server, version, strict_python):
+    root, middle, issuing = company()
+    store, app = work / "store", work / "app"
+    imported = {"issuer": "intermediate", "issuer_cert": issuing.pem, "issuer_key": issuing.key_pem()}
+    client = {"name": "app", "usage": "client", "dest": app}
+    pki = run(
+        "valkey_tls_pki", path=store, create=True, **imported, issuer_chain=pems(root, middle), certificates=[client]
+    )
+    node = {"path": work / "tls", "names": NAMES, "trust": pki["trust"], "issuer": pki["ca"]["certificate"]}
+    files = run("valkey_tls_node", **node, certificate=sign(store, run("valkey_tls_node", **node)["csr"]))["files"]
+    assert (app / "ca.crt").read_text() == Path(files["trust"]).read_text() == root.pem
+    _, port = serve(make_server, version, files)
+    replies = subprocess.check_output([strict_python, "-c", CLIENT, str(port), *NAMES], cwd=app, text=True)
+    assert replies.split() == ["+PONG", "+PONG"]
+
+
+def test_a_server_only_certificate_replicates_with_an_outbound_pair(work, make_server, version):
+    root, middle, issuing = company()
+    own, outbound = leaf(issuing, purposes=[SERVER]), leaf(issuing, purposes=[CLIENT_AUTH])
+    pairs = {
+        "certificate": own.pem + own.key_pem(),
+        "client_certificate": outbound.pem,
+        "client_key": outbound.key_pem(),
+    }
+    files = run("valkey_tls_node", path=work / "tls", trust=root.pem, chain=pems(middle, issuing), **pairs)["files"]
+    primary, port = serve(make_server, version, files, "repl-diskless-sync-delay 0\n")
+    primary.call("SET", "key", "value")
+    replica, _ = serve(make_server, version, files, f"tls-replication yes\nreplicaof 127.0.0.1 {port}\n")
+    wait_until(lambda: "master_link_status:up" in replica.call("INFO", "replication"), "the link")
+    assert replica.call("GET", "key") == "value"
+
+
+@pytest.mark.parametrize(("kind", "user"), [("cn", "reports"), ("uri", "spiffe://example.test/reports")])
+def test_only_a_certificate_with_a_login_becomes_a_user(work, make_server, kind, user):
+    orders = [
+        {"name": "node", "names": NAMES, "dest": work / "node"},
+        {"name": user, "usage": "client", "dest": work / "plain"},
+        {"name": "mapped", "usage": "client", "dest": work / "mapped", "login": user, "login_kind": kind},
+    ]
+    made = run("valkey_tls_pki", path=work / "store", create=True, certificates=orders)["certificates"]
+    files = {**made["node"]["files"], "client_certificate": None, "client_key": None}
+    _, port = serve(make_server, "9.1", files, f"tls-auth-clients-user {kind}\nuser {user} on +@all\n")
+    for name, expected in [("node", "default"), (user, "default"), ("mapped", user)]:
+        own = made[name]["files"]
+        tls = {"ssl_certfile": own["certificate"], "ssl_keyfile": own["key"], "ssl_ca_certs": own["trust"]}
+        with raw_client(host="127.0.0.1", port=port, ssl=True, **tls) as client:
+            assert client.execute_command("ACL", "WHOAMI") == expected

@@ -145,3 +145,18 @@ def test_bad_options_are_refused(work, options, advice):
 
 def test_a_revocation_that_cannot_be_recorded_fails(work):
     assert "no store" in fail(SECRET, path=work / "none", name="app", revoke=True, required=False)["msg"]
+
+
+def test_reinstating_lifts_only_the_named_hashes_of_one_name(work):
+    for name in ("app", "other"):
+        run(SECRET, path=work, name=name, revoke=True, password_hashes=[sha("marker"), sha("leaked")])
+    lift = {"path": work, "name": "app", "reinstate": True, "password_hashes": [sha("marker")]}
+    before = snapshot(work)
+    assert run(SECRET, check=True, **lift)["changed"]
+    assert "Give name and password_hashes" in fail(SECRET, **{**lift, "password_hashes": []})["msg"]
+    assert "a task of its own" in fail(SECRET, **lift, revoke=True)["msg"]
+    assert snapshot(work) == before
+    assert run(SECRET, **lift)["revoked"] == {"app": [sha("leaked")], "other": sorted([sha("marker"), sha("leaked")])}
+    assert not run(SECRET, **lift)["changed"]
+    run(SECRET, **{**lift, "password_hashes": [sha("leaked")]})
+    assert list(run(SECRET, path=work, names=[])["revoked"]) == ["other"]

@@ -29,6 +29,10 @@ def issue(node, **install):
     return run(NODE, **{**node, **install}, certificate=certificate)
 
 
+def paths(files):
+    return list(filter(None, files.values()))
+
+
 def public_key(csr):
     return x509.load_pem_x509_csr(csr.encode()).public_key().public_numbers()
 
@@ -37,7 +41,7 @@ def test_a_rehearsal_on_a_bare_host_reports_and_writes_nothing(work):
     result = run(NODE, check=True, path=work / "tls", names=NAMES, owner="no-such-user", group="no-such-group")
     assert (result["changed"], result["needs_certificate"], result["installed_authorities"]) == (True, True, [])
     assert "csr" not in result
-    assert result["files"] == {"certificate": None, "key": None, "trust": None}
+    assert result["files"] == dict.fromkeys(("certificate", "key", "trust", "client_certificate", "client_key"))
     assert "no-such-group" in fail(NODE, path=work / "tls", group="no-such-group")["msg"]
     assert installed(work / "tls") is None
     assert not list(work.iterdir())
@@ -61,8 +65,9 @@ def test_installing_is_predicted_and_happens_once(work, node, pki):
     assert result == predicted
     assert (result["changed"], result["rewritten"], result["certificate"]["names"]) == (True, False, NAMES)
     assert "PRIVATE" not in json.dumps(result)
-    assert installed(path) == {"authorities": [pki["ca"]["fingerprint"]], "files": result["files"]}
-    assert {str((path / link).resolve()) for link in ("node.crt", "node.key", "ca.crt")} == {*result["files"].values()}
+    root = {name: pki["ca"][name] for name in ("fingerprint", "certificate")}
+    assert installed(path) == {"authorities": [root["fingerprint"]], "files": result["files"], "root": root}
+    assert {str((path / link).resolve()) for link in ("node.crt", "node.key", "ca.crt")} == {*paths(result["files"])}
     assert (mode(path), mode(path / "node.key"), len(list(path.iterdir()))) == (0o700, 0o600, 7)
     before = snapshot(work)
     for again in ({**node, "certificate": certificate}, node, {"path": path}):
@@ -135,8 +140,8 @@ def test_an_install_prunes_older_files_but_not_the_kept_or_the_foreign(node):
     first = issue(node)["files"]
     (node["path"] / "notes.crt").touch()
     second = issue({**node, "names": ["two.test"]}, keep=[first["certificate"], node["path"] / "node.key"])["files"]
-    assert all(Path(path).exists() for path in first.values())
-    issue({**node, "names": ["three.test"]}, keep=list(second.values()))
+    assert all(Path(path).exists() for path in paths(first))
+    issue({**node, "names": ["three.test"]}, keep=paths(second))
     assert [Path(files["key"]).exists() for files in (first, second)] == [False, True]
     assert (node["path"] / "notes.crt").exists()
 
@@ -156,7 +161,7 @@ def test_an_unfit_certificate_is_refused_and_nothing_is_touched(work, node):
         "not issued by a trusted CA": sign(work / "other", csr),
         "a node needs both": sign(store, csr, usage="client"),
         "names are [other.test]": sign(store, csr, names=["other.test"]),
-        "several certificates": sign(store, csr) + node["trust"],
+        "several keys": sign(store, csr) + sign(store, run(NODE, path=work / "elsewhere")["csr"]),
         "no certificate": "node.crt",
     }
     before = snapshot(work)

@@ -1,11 +1,18 @@
 """What the tests of the certificate and password modules share."""
 
+import ipaddress
 import json
 import os
 import stat
 import subprocess
 import sys
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
 from tests.support.modules import run
 
@@ -13,6 +20,71 @@ COLLECTIONS = Path(__file__).resolve().parents[2] / ".collections"
 PASSPHRASE = "the passphrase of the store"
 CA_PASSPHRASE = "the passphrase of the CA alone"
 NAMES = ["localhost", "127.0.0.1"]
+SERVER, CLIENT = x509.ExtendedKeyUsageOID.SERVER_AUTH, x509.ExtendedKeyUsageOID.CLIENT_AUTH
+
+
+@dataclass
+class Party:
+    """A certificate from somebody else's PKI, with its key unless it was made from a request."""
+
+    certificate: x509.Certificate
+    key: object
+
+    @property
+    def pem(self):
+        return self.certificate.public_bytes(serialization.Encoding.PEM).decode()
+
+    @property
+    def fingerprint(self):
+        return self.certificate.fingerprint(hashes.SHA256()).hex()
+
+    def key_pem(self, passphrase=None):
+        cipher = (
+            serialization.BestAvailableEncryption(passphrase.encode()) if passphrase else serialization.NoEncryption()
+        )
+        return self.key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, cipher).decode()
+
+
+def certify(name, issuer, *extensions, key=None, csr=None, days=(-1, 400), **signing):
+    """Self-signed without an issuer. The key identifier is not the usual hash, as with some real CAs."""
+    key = None if csr else key or ec.generate_private_key(ec.SECP256R1())
+    request = csr and x509.load_pem_x509_csr(csr.encode())
+    subject = x509.Name.from_rfc4514_string(f"CN={name}") if name else request.subject
+    start, end = (datetime.now(timezone.utc) + timedelta(days=each) for each in days)
+    public_key = (request or key).public_key()
+    own = x509.SubjectKeyIdentifier(x509.SubjectKeyIdentifier.from_public_key(public_key).digest[:8])
+    above = issuer.certificate.subject if issuer else subject
+    builder = x509.CertificateBuilder(above, subject, public_key, x509.random_serial_number(), start, end)
+    parent = issuer.certificate.extensions[0].value if issuer else own
+    for extension in (own, x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(parent), *extensions):
+        builder = builder.add_extension(extension, critical=isinstance(extension, x509.BasicConstraints))
+    signer = issuer.key if issuer else key
+    digest = None if isinstance(signer, ed25519.Ed25519PrivateKey) else hashes.SHA256()
+    return Party(builder.sign(signer, digest, **signing), key)
+
+
+def authority(name, issuer=None, *extensions, depth=None, signs=True, **options):
+    usage = x509.KeyUsage(False, False, False, False, False, signs, True, False, False)
+    return certify(name, issuer, x509.BasicConstraints(True, depth), usage, *extensions, **options)
+
+
+def leaf(issuer, name="host", names=NAMES, purposes=(SERVER, CLIENT), days=(-1, 90), **options):
+    entries = [
+        x509.IPAddress(ipaddress.ip_address(each)) if each[0].isdigit() else x509.DNSName(each) for each in names
+    ]
+    extensions = (x509.SubjectAlternativeName(entries), x509.ExtendedKeyUsage(purposes))
+    return certify(name, issuer, *extensions, days=days, **options)
+
+
+def company():
+    """Return a root, the CA under it, and the issuing CA under that."""
+    root = authority("root")
+    middle = authority("middle", root)
+    return root, middle, authority("issuing", middle)
+
+
+def pems(*parties):
+    return "".join(party.pem for party in parties)
 
 
 def mode(path):

@@ -16,12 +16,16 @@ NOW = certificates.current_time()
 DAY = timedelta(days=1)
 CA = issuing.create_authority("test", "ecdsa-p256", 1000, NOW - 500 * DAY)
 KEY = keys.generate_key("ecdsa-p256")
-PROFILE = issuing.Profile("test", "one", "node", ["one.test"], 90)
-WANTED = checks.Wanted("node", ["one.test"], "ecdsa-p256", 30)
+PROFILE = issuing.Profile("test", "one", "node", ["one.test"], 90 * DAY)
+WANTED = checks.Wanted("node", ["one.test"], "ecdsa-p256", 30 * DAY)
 
 
 def leaf(at=NOW, signer=CA, **changes):
     return signer.sign(KEY.public_key(), replace(PROFILE, **changes), at)
+
+
+def judge(certificate, wanted=WANTED, now=NOW):
+    return checks.judge([certificate], KEY.public_key(), CA.chain, wanted, now)
 
 
 def pem(*items):
@@ -29,7 +33,7 @@ def pem(*items):
 
 
 def test_a_sound_pair_passes_with_its_chain_and_from_one_file():
-    both = keys.encode_key(KEY) + pem(leaf(), CA.certificate)
+    both = keys.encode_key(KEY) + pem(leaf(), *CA.chain)
     checks.check_pair(both, both, where="here")
 
 
@@ -50,25 +54,30 @@ def test_a_pair_that_would_serve_nobody_is_refused(certificate, key, words):
 
 
 def test_the_name_of_a_trusted_ca_is_not_its_signature():
-    impostor = issuing.Signer(CA.certificate, keys.generate_key("ecdsa-p256"))
-    assert checks.find_fault(leaf(), KEY, [CA.certificate], WANTED, NOW) is None
-    assert "not issued by" in checks.find_fault(leaf(signer=impostor), KEY, [CA.certificate], WANTED, NOW)
+    impostor = issuing.Signer(CA.chain, keys.generate_key("ecdsa-p256"))
+    assert judge(leaf()).fault is None
+    assert "chain is broken" in judge(leaf(signer=impostor)).fault
 
 
 @pytest.mark.parametrize(("has", "needs"), [("node", "client"), ("client", "node")])
 def test_usages_are_not_interchangeable(has, needs):
-    assert "clientAuth" in checks.find_fault(leaf(usage=has), KEY, [CA.certificate], replace(WANTED, usage=needs), NOW)
+    assert "clientAuth" in judge(leaf(usage=has), replace(WANTED, usage=needs)).fault
 
 
 @pytest.mark.parametrize(("issued", "today", "due"), [(0, 59, False), (0, 60, True), (450, 499, False)])
 def test_renewal_is_due_in_the_window_unless_the_ca_ends_as_soon(issued, today, due):
-    reason = checks.renewal_reason(leaf(NOW + issued * DAY), [CA.certificate], WANTED, NOW + today * DAY)
+    reason = judge(leaf(NOW + issued * DAY), now=NOW + today * DAY).reason
     assert bool(reason) == due
 
 
+@pytest.mark.parametrize(("life", "today", "due"), [(6, 3, False), (6, 5, True), (30, 19, False), (90, 61, True)])
+def test_a_short_life_from_an_outside_issuer_is_renewed_at_two_thirds(life, today, due):
+    assert bool(judge(leaf(lifetime=life * DAY), replace(WANTED, exact=False), NOW + today * DAY).reason) == due
+
+
 def test_a_bundle_may_have_text_and_repeats_but_no_truncated_block():
-    bundle = b"\xef\xbb\xbfa comment\n" + pem(CA.certificate, CA.certificate).replace(b"\n", b"\r\n")
-    assert certificates.parse_certificates(bundle) == [CA.certificate]
+    bundle = b"\xef\xbb\xbfa comment\n" + pem(*CA.chain, *CA.chain).replace(b"\n", b"\r\n")
+    assert certificates.parse_certificates(bundle) == CA.chain
     assert certificates.parse_certificates(bundle[:-40]) == []
 
 
@@ -78,7 +87,7 @@ def test_a_certificate_with_an_altered_byte_is_never_found_sound(position, mask)
     der = bytearray(ssl.PEM_cert_to_DER_cert(pem(original := leaf()).decode()))
     der[der.index(original.tbs_certificate_bytes) + position % len(original.tbs_certificate_bytes)] ^= mask
     for altered in certificates.parse_certificates(ssl.DER_cert_to_PEM_cert(bytes(der)).encode()):
-        assert checks.find_fault(altered, KEY, [CA.certificate], WANTED, NOW)
+        assert judge(altered).fault
 
 
 @given(st.binary(max_size=300))

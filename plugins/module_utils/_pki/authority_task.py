@@ -129,8 +129,9 @@ def _plan(store: Store, params: dict[str, Any], now: datetime) -> _Plan:
         )
     declared = read_declared(params, file.state)
     if not (file.state.authorities or params["create"]):
-        if declared.kind == "outside" and declared.authority and not params["step"]:
-            return _Plan(Signing(file, State((declared.authority,)), "current", now), None, False, False)
+        if declared.kind == "outside" and declared.authority and params["step"] != "add":
+            unstored = advance(State((declared.authority,)), declared, params, now)
+            return _Plan(Signing(file, unstored, "current", now), None, rewrite=False, tidy=False)
         if params["step"] or not file.state.pending:
             raise KeyfleetError(
                 f"There is no CA in {store.path}. If the fleet has one, check path and the host that this task runs "

@@ -5,6 +5,7 @@ from __future__ import annotations
 import grp
 import os
 import pwd
+import re
 import stat
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +17,8 @@ from .material import LARGEST
 
 _ANY = -1
 _NOT_YET_CREATED = -2
-_LONGEST_PATH = 255
+# PEM, or base64 of DER or of PEM.
+_CONTENT = re.compile(r"-----BEGIN|^\s*(M|LS0t)[A-Za-z0-9+/=\s]{60,}$")
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ class Directory:
 def read_file(name: str, *, where: str) -> bytes:
     """Return the content of a file that an option names; of one that is too large, enough to show that."""
     # Content that was given in place of a path may be a key, and so is not quoted.
-    if "\n" in name or "-----BEGIN" in name or len(name) > _LONGEST_PATH:
+    if _CONTENT.search(name):
         raise KeyfleetError(f"{where} must be the path of a file on this host here, and not its content.")
     path = Path(name).expanduser()
     if not path.is_file():

@@ -84,7 +84,7 @@ def _check_action(params: dict[str, Any]) -> None:
     if params["reinstate"] and (params["name"] is None or not params["password_hashes"]):
         raise KeyfleetError("reinstate takes hashes off the revocations of one name. Give name and password_hashes.")
     if params["password_hashes"] and not (params["revoke"] or params["reinstate"]):
-        raise KeyfleetError("password_hashes is set without revoke or reinstate. Set one of them, or remove it.")
+        raise KeyfleetError("password_hashes is set without revoke or reinstate. Set revoke: true, or remove it.")
 
 
 def _reconcile(store: Store, names: list[str], params: dict[str, Any], *, write: bool) -> dict[str, Any]:
