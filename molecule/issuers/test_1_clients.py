@@ -130,10 +130,8 @@ def test_a_fleet_with_ready_files_and_no_store_replicates_this_one_once_trust_go
         (tmp_path / "far.yml").write_text(json.dumps({"far": {"hosts": {"node3": {}}, "vars": {**variables, **more}}}))
         return fleet.play("site", f"--inventory={tmp_path}/far.yml", "--extra-vars=valkey_target=far", code=code).text
 
-    assert (
-        f"the upstream {fleet.address('node1')}:6379 distrusts the certificate of node3: it lacks the CA 'CN=Far region'"
-        in site(2)
-    )
+    doubter = f"the upstream {fleet.address('node1')}:6379"
+    assert f"{doubter} distrusts the certificate of node3: it lacks the CA 'CN=Far region'" in site(2)
     assert fleet.info("node3")["role"] == "master"
     fleet.play("site", valkey_tls_trusted_cas=root.pem)
     site()

@@ -170,7 +170,7 @@ def test_vault_signs_for_nodes_and_clients(fleet, tmp_path):
 
 def test_an_acme_ca_signs_through_the_example(fleet, root, tmp_path):
     with Pebble(tmp_path / "pebble", validate=False) as pebble:
-        use(fleet, **pebble.variables, valkey_tls_trusted_cas=[str(root.cert)])
+        use(fleet, **pebble.variables, ansible_become=True, valkey_tls_trusted_cas=[str(root.cert)])
         rotate_ca(fleet, "all", collections=f"{COLLECTIONS}:{pebble.collections}", **CONSENT)
     give_client(fleet, tmp_path, pebble.root, root.leaf(usage="clientAuth"))
     assert_works_under(fleet, pebble.root)

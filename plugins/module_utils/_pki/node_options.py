@@ -122,7 +122,8 @@ def read_offer(params: dict[str, Any], prefix: str = "") -> Offer | None:
 
 
 def _content(params: dict[str, Any], option: str) -> tuple[bytes, str]:
-    if not params["remote_src"]:
+    # A certificate that comes back from a signer is text, even beside an outbound pair that lies on this host.
+    if not params["remote_src"] or "-----BEGIN" in params[option]:
         return params[option].encode(errors="replace"), option
     return read_file(params[option], where=option), f"{option} ({Path(params[option])})"
 
