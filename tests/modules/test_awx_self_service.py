@@ -1,4 +1,4 @@
-"""The template my_certificate, under ansible-runner. No node is contacted."""
+"""The templates my_certificate and issue_client, under ansible-runner. No node is contacted."""
 
 from datetime import datetime, timedelta, timezone
 
@@ -73,6 +73,13 @@ def test_a_person_gets_a_short_login_as_their_own_user(awx, csr, store, work, ma
     own = {"ssl_certfile": str(work / "own.crt"), "ssl_keyfile": str(work / "own.key")}
     with raw_client(host="127.0.0.1", port=port, ssl=True, ssl_ca_data=result["trust"], **own) as client:
         assert client.execute_command("ACL", "WHOAMI") == f"{PREFIX}bob"
+
+
+def test_an_artifact_that_a_workflow_hands_down_is_neither_refused_nor_published_again(awx, csr):
+    earlier = {"playbook": "rotate_ca", "step": "add", "summary": ["{{ earlier }}"], "certificate": "earlier"}
+    result = awx.launch("issue_client", {CSR: csr, "valkey_acl_username": ""}, forced={"valkey_result": earlier}).result
+    assert result["playbook"] == "issue_client"
+    assert "earlier" not in str(result)
 
 
 def test_a_user_with_a_password_gets_nothing(awx, csr):
