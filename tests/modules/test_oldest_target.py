@@ -83,7 +83,7 @@ def test_every_module_does_its_work(python, work, make_server, vault):
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr
     started = set(re.findall(r"^Using module file .*/(\w+)\.py", done.stdout, re.M))
     assert started == {path.stem for path in ROOT.glob("plugins/modules/valkey_*.py")}
-    assert set(re.findall(r"EXEC .*?(/[^\s']*python[\d.]*) ", done.stdout)) == {str(python)}
+    assert set(re.findall(r"EXEC .*?(/[^\s']*python[\d.]*)\s", done.stdout)) == {str(python)}
     password = run("valkey_secret", path=work / "store", passphrase="a passphrase that is long enough", name="app")
     files = {"ssl_ca_certs": "ca.crt", "ssl_certfile": "client.crt", "ssl_keyfile": "client.key"}
     tls = {"ssl": True, **{option: str(work / "client" / name) for option, name in files.items()}}
