@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any
 
-from ._errors import KeyfleetError, LoginError, NotListeningError, ReplyError, UnreachableError
+from ._errors import FilelessError, KeyfleetError, LoginError, NotListeningError, ReplyError, UnreachableError
 from ._login import CONNECTION_SPEC, Login
 from ._wire import BrokenError, Command, LibraryWire, PlainWire, Refusal, RejectedError
 
@@ -115,7 +115,7 @@ class Client:
         from ._route import Routes
 
         routes = Routes(login)
-        trouble = None
+        trouble: KeyfleetError | None = None
         for route in routes:
             try:
                 self._open(route, password)
@@ -128,9 +128,12 @@ class Client:
                     trouble = trouble or error
                 continue
             (info,) = self.try_many([["INFO", "server"]])
-            if routes.is_own(route, None if isinstance(info, ReplyError) else parse_info(info)):
+            fields = None if isinstance(info, ReplyError) else parse_info(info)
+            if routes.is_own(route, fields):
                 return True
             self.close()
+            if fields and not fields.get("config_file"):
+                trouble = trouble or FilelessError(route.address)
         if trouble:
             raise trouble
         return False

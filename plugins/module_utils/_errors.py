@@ -26,6 +26,16 @@ class NotListeningError(UnreachableError):
     """Nothing listens at the address, so the server is stopped or elsewhere."""
 
 
+class FilelessError(NotListeningError):
+    """What answers in the server's place has no configuration file."""
+
+    def __init__(self, address: str) -> None:
+        super().__init__(
+            f"The server at {address} was started without a configuration file, so no change would last. Put its "
+            "settings in one, and restart it with that."
+        )
+
+
 class LoginError(KeyfleetError):
     """The server refused the credentials, or asked for some."""
 

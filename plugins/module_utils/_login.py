@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -83,8 +84,11 @@ class Login:
         if not self.password_file:
             return self.password
         try:
-            return Path(self.password_file).read_bytes().decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
+            content = Path(self.password_file).read_bytes()
         except OSError as error:
             raise LoginError(
                 f"Cannot read login_password_file {self.password_file}: {error.strerror}. Check the path and become."
             ) from None
+        if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise LoginError(f"login_password_file {self.password_file} is in UTF-16. Save it as UTF-8.")
+        return content.decode("utf-8-sig", "surrogateescape").rstrip("\r\n")

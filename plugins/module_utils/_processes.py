@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import grp
 import os
 import pwd
+import re
 from pathlib import Path
 
 _LISTENING = "0A"
@@ -41,6 +43,32 @@ def working_directory(port: int) -> Path | None:
             with contextlib.suppress(OSError):
                 return (process / "cwd").readlink()
     return None
+
+
+def is_server(pid: str, executable: str = "") -> bool:
+    """The kernel keeps 15 characters of a name, and gives the loader's to a server that a wrapper starts through it."""
+    name = read_text("/proc", pid, "comm").strip()
+    return bool(name) and (name == Path(executable).name[:15] or name.startswith(("valkey", "redis", "ld-")))
+
+
+def ids_of(pid: str) -> tuple[int, int] | None:
+    """Return the effective uid and gid of a process."""
+    ids = re.findall(r"^[UG]id:\s+\d+\s+(\d+)", read_text("/proc", pid, "status"), re.MULTILINE)
+    return (int(ids[0]), int(ids[1])) if ids else None
+
+
+def account_of(pid: str) -> tuple[str | None, str | None]:
+    """Return the names of a process's user and group."""
+    with contextlib.suppress(KeyError):
+        if ids := ids_of(pid):
+            return pwd.getpwuid(ids[0]).pw_name, grp.getgrgid(ids[1]).gr_name
+    return None, None
+
+
+def unit_of(cgroup: str) -> str | None:
+    """Return the system service, without its suffix, in the text of /proc/PID/cgroup."""
+    found = re.search(r"/system\.slice/(?:[^/\n]+\.slice/)*([^/\n]+)\.service$", cgroup, re.MULTILINE)
+    return found[1] if found else None
 
 
 def may_read(uid: int, path: Path) -> bool:

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from ._config.document import load
-from ._config.stored import at_start
+from ._config.stored import at_start, path_of
 from ._handshake import local_address, outgoing_files
 from ._login import Login
 from ._node.record import CERTIFICATE_FILE, KEY_FILE
-from ._processes import may_read, port_holders, working_directory
+from ._processes import is_server, may_read, port_holders, ports_of, read_text, working_directory
 
 
 class Routes:
@@ -26,35 +26,44 @@ class Routes:
         """Yield a login for each way, the best first."""
         values = self._values
         found = replace(self._login, unix_socket=None, config_file=None, by_file=True)
-        if values.get("unixsocket"):
-            own = str(Path(values.get("dir", ""), values["unixsocket"]))
-            if own != self._login.unix_socket:
-                yield replace(found, unix_socket=own)
+        if (own := path_of(values, "unixsocket")) not in ("", self._login.unix_socket):
+            yield replace(found, unix_socket=own)
         found = replace(found, host=local_address(values.get("bind", "")))
         secure, plain = (self._port(name) for name in ("tls-port", "port"))
         if secure:
             yield from self._with_tls(replace(found, port=secure))
         if plain:
             yield replace(found, port=plain)
+        # A run that moved a port may have ended before it wrote the file.
         if plain and values.get("tls-cert-file"):
-            # A run that gave the plain port's number to TLS may have ended before it wrote the file.
             yield from self._with_tls(replace(found, port=plain))
+        for port in self._other_ports(secure, plain):
+            yield from self._with_tls(replace(found, port=port))
+            yield replace(found, port=port)
 
     def is_own(self, route: Login, info: Mapping[str, str] | None) -> bool:
         """Whether a server is this file's. One that does not say so is, unless it works in another directory."""
-        if info and info.get("config_file"):
-            return Path(info["config_file"]).resolve() == self._path.resolve()
+        if info:
+            return Path(info.get("config_file", "")).resolve() == self._path.resolve()
         directory = Path(self._values.get("dir", ""))
         if route.unix_socket or not directory.is_absolute():
             return True
         return working_directory(route.port) in (None, directory.resolve())
 
     def _port(self, name: str) -> int:
-        """Any account can take a stopped server's port, so no password goes to one that could not run this file."""
         text = self._values.get(name, "0")
-        port = int(text) if text.isdecimal() and int(text) < 65536 else 0
-        holders = port_holders(port)
-        return port if not holders or any(may_read(uid, self._path) for uid in holders.values()) else 0
+        return int(text) if text.isdecimal() and int(text) < 65536 and self._is_safe(int(text)) else 0
+
+    def _is_safe(self, port: int) -> bool:
+        """Any account can take a stopped server's port, so no password goes to one that could not run this file."""
+        holders = port_holders(port).values()
+        return not holders or any(may_read(uid, self._path) for uid in holders)
+
+    def _other_ports(self, *known: int) -> list[int]:
+        pid = read_text(path_of(self._values, "pidfile")).strip()
+        if not (pid.isdecimal() and is_server(pid)):
+            return []
+        return [port for port in ports_of(pid) if port not in known and self._is_safe(port)]
 
     def _with_tls(self, route: Login) -> Iterator[Login]:
         """The server's certificate is not verified: it is this node's own, and may have expired."""

@@ -15,7 +15,9 @@ description:
     handshake. It changes nothing and returns no secret.
   - A server that is stopped, missing or refuses the login is reported in RV(problem), not as a failure, unless O(wait)
     is given.
-  - On a host without Valkey it needs only Python's standard library.
+  - If the login is refused, the server is entered by first contact. The survey is then complete, O(rehearse) uses that
+    login, and RV(logged_in) is false.
+  - It needs only Python's standard library.
 extends_documentation_fragment:
   - keyfleet.valkey.connection
   - keyfleet.valkey.contact
@@ -24,7 +26,7 @@ options:
   path:
     description:
       - The server's configuration file, for RV(file).
-      - If the login fails, RV(server) is then read over the file's own listener, with its C(requirepass).
+      - For first contact it stands in for O(login_config_file), if that is not given.
     type: path
   service:
     description: Names that its systemd service may have, for RV(service).
@@ -64,6 +66,11 @@ options:
     type: list
     elements: str
     default: ["*"]
+  connections:
+    description: The users whose connections are listed in RV(connections).
+    type: list
+    elements: str
+    default: []
   peers:
     description: Servers to open a TLS connection to from this node, with this server's certificate and CAs.
     type: list
@@ -162,7 +169,7 @@ running:
   returned: success
   type: bool
 logged_in:
-  description: Whether the login worked. Without it RV(settings), RV(users) and RV(handshake) are empty.
+  description: Whether the given login worked, and may run the survey's commands.
   returned: success
   type: bool
 problem:
@@ -186,6 +193,39 @@ server:
       counts as C(in_service). Null if it could not be asked.
   returned: success
   type: dict
+found:
+  description:
+    - The instance as it is. For a Sentinel, and for a server that was not entered, as far as O(path) tells. Else null.
+    - Its C(plain_port), C(tls_port), C(bus_port) and C(bind); C(tls_links), C(tls_cluster), C(client_auth), and
+      C(tls_support), which is null if it cannot be told.
+    - Its C(config_file), C(dir), C(executable) and C(tls_files); C(logfile), C(aclfile) and C(unixsocket), which are
+      empty if there is none; and C(foreign_trust), the trusted certificates if their file is not in O(tls_dir).
+    - Its C(process_user), C(process_group) and systemd C(unit), without C(.service).
+    - Whether C(default_user) is V(open), has a V(password) or is V(locked), and its C(default_rules).
+    - The address that it has C(announced) to its peers, and the C(link_user) as which it logs in to them.
+  returned: success
+  type: dict
+obstacles:
+  description: What in the server's own set-up makes it impossible to manage, and what to do about each.
+  returned: success
+  type: list
+  elements: str
+connections:
+  description:
+    - Up to 200 connections of O(connections), each with C(user), C(address), C(name), C(age) and C(kind), which is
+      V(replica), V(sentinel) or V(client).
+    - One that has sent only a wrong password cannot be told from one of C(default).
+  returned: success
+  type: list
+  elements: dict
+connection_count:
+  description: How many such connections there are.
+  returned: success
+  type: int
+operator_certificate:
+  description: The operator's certificate in O(node_dir), in PEM, or null.
+  returned: success
+  type: str
 settings:
   description: The live directives, with secrets masked. For a Sentinel, those of O(path).
   returned: success

@@ -16,6 +16,10 @@ description:
   - On a running server the account is set live, saved and proved by a new login. For a stopped one it is written to
     O(acl_file).
   - The module logs in as the operator if it can. The login options are for first contact, and say where the server is.
+  - A running server without an ACL file needs no restart. The account becomes a C(user) line, and so does C(default),
+    as it is live.
+  - For a running server without a unix socket, a self-signed client certificate is made once, as C(operator.crt) and
+    C(operator.key). Add RV(operator_certificate) to that server's trusted CAs before its plain port is closed.
   - Also creates the directories that the server writes in, and keeps its files from being readable by all.
 extends_documentation_fragment:
   - keyfleet.valkey.connection
@@ -27,7 +31,7 @@ options:
     type: path
     required: true
   acl_file:
-    description: The instance's ACL file. Required while the server is stopped. The directive itself is not set.
+    description: The instance's ACL file. Required while the server is stopped. Only O(settle) sets the directive.
     type: path
   data_dir:
     description: The directory for its data, which is created for O(owner).
@@ -77,6 +81,26 @@ options:
       - An ACL file that lacks C(default) always gets a locked one, since Valkey would otherwise let everybody in.
     type: bool
     default: false
+  settle:
+    description:
+      - Do only this. Write all users to O(acl_file); then, in one edit of O(config_file), replace the C(user) lines and
+        C(requirepass) with C(aclfile), and add O(login_unix_socket) if the file names no socket.
+      - Use it just before a restart, since a C(CONFIG REWRITE) undoes it. The next start has the same users either way.
+      - A Sentinel must be stopped. It keeps C(requirepass) while it logs in to its peers with that.
+    type: bool
+    default: false
+  ports:
+    description: Where C(keyfleet-cli) looks for a server that was adopted without a unix socket, while it has none.
+    type: dict
+    suboptions:
+      tls:
+        description: Its TLS port, which is tried first, with the operator's certificate.
+        type: int
+        default: 0
+      plain:
+        description: Its plain port.
+        type: int
+        default: 0
   revoked_hashes:
     description:
       - The SHA-256 hashes of passwords that a stopped server must not start with. They are taken from every user in
@@ -193,6 +217,10 @@ operator:
     since:
       description: When both passwords were first proved, in ISO 8601 and UTC, or null.
       type: str
+operator_certificate:
+  description: The operator's certificate in PEM. Null if it has none, and in check mode until it has been made.
+  returned: success
+  type: str
 login_user:
   description: The operator account's name.
   returned: success

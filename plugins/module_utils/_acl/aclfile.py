@@ -1,4 +1,4 @@
-"""Reading an aclfile, and editing one that no running server is using."""
+"""Reading an aclfile, and editing it by name."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def edit_file(
 def write_users(path: Path, users: Mapping[str, User | None], owner: tuple[int, int] | None = None) -> None:
     """Replace each user's line where it stands, or add it at the end; None removes it."""
     content = read_bytes(path)
-    pending = {name: " ".join(["user", name, *user.words()]) for name, user in users.items() if user}
+    pending = {name: _line(name, user.words(), content) for name, user in users.items() if user}
     lines = []
     for line in split_content(content):
         definition = split_line(line)
@@ -53,11 +53,17 @@ def strip_hashes(path: Path, hashes: Collection[str], *, spared: str, check_mode
         name, words = split_line(line) or (spared, [])
         kept = without_hashes(words, hashes)
         if name != spared and kept != words:
-            lines[index] = " ".join(["user", name, *kept])
+            lines[index] = _line(name, kept, content)
             names.append(name)
     if names and not check_mode:
         _write_lines(path, lines, content, None)
     return names
+
+
+def _line(name: str, words: Sequence[str], content: bytes | None) -> str:
+    """A new line ends as the file's first line does."""
+    ending = "\r" if (content or b"").partition(b"\n")[0].endswith(b"\r") else ""
+    return " ".join(["user", name, *words]) + ending
 
 
 def _write_lines(path: Path, lines: Sequence[str], content: bytes | None, owner: tuple[int, int] | None) -> None:

@@ -17,9 +17,18 @@ from .storage import Storage, find_storage
 
 
 def reconcile(
-    client: Client, users: Sequence[DeclaredUser], *, purge: bool = False, save: bool = True, check_mode: bool
+    client: Client,
+    users: Sequence[DeclaredUser],
+    *,
+    purge: bool = False,
+    save: bool = True,
+    stand_in: bool = False,
+    check_mode: bool,
 ) -> dict[str, Any]:
-    """Return the result of valkey_acl_user. In check mode, only commands that read are sent."""
+    """Return the result of valkey_acl_user. In check mode, only commands that read are sent.
+
+    With ``stand_in`` another login will do the real work, so what becomes of this one does not matter.
+    """
     refuse_duplicates(users)
     server = read_server(client)
     storage = find_storage(client.login, server) if save else Storage(location=None)
@@ -35,7 +44,8 @@ def reconcile(
 
     warnings = [warning for step in steps for warning in guards.check_user(step, server)]
     needed = [*writes, *proofs.needed_commands(steps, server), *(storage.commands[:1] if saving else [])]
-    guards.check_login(steps, server, client.login.read_password(), needed)
+    if not stand_in:
+        guards.check_login(steps, server, client.login.read_password(), needed)
     if saving:
         warnings += storage.check(server, unsaved, {step.name for step in steps})
     proofs.prove(client, server, steps, check_mode=check_mode)

@@ -14,7 +14,7 @@ from .._config import document
 from .._connection import Client, Login
 from .._errors import KeyfleetError, ReplyError
 from .._files import read_bytes
-from . import aclfile
+from . import aclfile, lines
 from .declared import Command
 from .guards import check_bystanders
 from .locality import runs_here
@@ -84,12 +84,12 @@ class _DirectiveLines(Storage):
         return []
 
     def _edit(self, changes: Changes, *, check_mode: bool) -> None:
-        edits = [_user_edit(name, user) for name, user in changes.items()]
+        edits = [lines.edit_for(name, user.words() if user else None) for name, user in changes.items()]
         document.replace_entries(document.load(Path(str(self.location))), edits, check_mode=check_mode)
 
 
-class _StagedAclfile(Storage):
-    """An aclfile that waits for a restart. A ``user`` line beside it would stop that start."""
+class _EditedAclfile(Storage):
+    """Edited by name, since ACL SAVE respells every line and cannot reach one that waits for a restart."""
 
     def check(self, server: Server, changes: Changes, managed: Collection[str]) -> list[str]:
         _check_writable(Path(str(self.location)))
@@ -130,13 +130,11 @@ def _find_local(server: Server) -> Storage:
     if named:
         path = Path(main.path.parent, server.config.get("dir") or "".join(main.last("dir") or ()), named)
         found = _read_aclfile(path, server)
-        return _StagedAclfile(found.location, found.users) if server.config else found
-    entries = [entry for entry in main.named("user") if entry.arguments]
-    lines = ((entry.arguments[0], " ".join(entry.arguments[1:]).split(" ")) for entry in entries)
-    users = parse_lines(((name, [word for word in words if word]) for name, words in lines), server.dialect)
+        return _EditedAclfile(found.location, found.users) if server.config else found
+    users = parse_lines(lines.definitions(main), server.dialect)
     if not server.is_sentinel:
         return _DirectiveLines(str(main.path), users)
-    for entry in entries:
+    for entry in main.named("user"):
         if entry.path != main.path:
             raise KeyfleetError(
                 f"{entry.where}: a Sentinel copies this user into {main.path} whenever it saves, and then does not "
@@ -156,14 +154,14 @@ def _config_file(server: Server) -> Path:
 
 def _read_aclfile(path: Path, server: Server) -> Storage:
     content = read_bytes(path)
-    lines = aclfile.split_content(content)
-    users = aclfile.parse_users(lines, server.dialect)
+    texts = aclfile.split_content(content)
+    users = aclfile.parse_users(texts, server.dialect)
     found = _SavedByServer(str(path), users, commands=(_ACL_SAVE,))
     if content is None:
         return replace(found, damage="missing")
     printed = set(server.lines)
     seen = set()
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(texts, 1):
         definition = split_line(line)
         name = definition[0] if definition else None
         # What the server prints itself is sound, even where a later release has words that are unknown here.
@@ -173,16 +171,11 @@ def _read_aclfile(path: Path, server: Server) -> Storage:
         seen.add(name)
     if DEFAULT not in users and not server.users[DEFAULT].nopass:
         return replace(found, damage="without a line for 'default', the next start would let anyone in")
-    return found
+    return _EditedAclfile(str(path), users) if os.access(path.resolve().parent, os.W_OK) else found
 
 
 def _loads(user: User, server: Server) -> bool:
     return user.readable and not server.catalog.find_unknown(user.rights)
-
-
-def _user_edit(name: str, user: User | None) -> document.Edit:
-    lines = [["user", name, *user.words()]] if user else []
-    return document.Edit(lambda entry: entry.name == "user" and entry.arguments[:1] == [name], lines)
 
 
 def _check_writable(path: Path) -> None:

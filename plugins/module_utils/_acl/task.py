@@ -24,7 +24,8 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     try:
         users = _declared_users(params)
         with Client(Login.from_params(params)) as client:
-            return reconcile(client, users, purge=params["purge"], save=params["save"], check_mode=check_mode)
+            options = {"purge": params["purge"], "save": params["save"], "stand_in": params.get("stand_in", False)}
+            return reconcile(client, users, **options, check_mode=check_mode)
     except KeyfleetError as error:
         # Ansible would echo the options, and a password that strayed into rules is not one that it knows to hide.
         error.result["invocation"] = {}

@@ -27,6 +27,10 @@ class User:
     rights: Rights = field(default_factory=Rights)
     readable: bool = True
 
+    @property
+    def is_open(self) -> bool:
+        return self.enabled and self.nopass
+
     def arguments(self) -> list[str]:
         """Return what follows the name in a ``user`` line, or ``reset`` in ACL SETUSER."""
         passwords = ["nopass"] if self.nopass else [f"#{digest}" for digest in sorted(self.hashes)]

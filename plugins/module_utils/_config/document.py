@@ -138,7 +138,7 @@ class _Reader:
         self._directory = directory
 
     def read(self, path: Path, content: bytes, parents: tuple[Path, ...]) -> Iterator[Entry]:
-        if content.startswith(codecs.BOM_UTF8):
+        if content.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise KeyfleetError(
                 f"{path} starts with a byte order mark, with which Valkey does not start. Save it as plain UTF-8."
             )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from .catalogue import KNOWN, SEVERAL_WORDS
 from .document import Document, Edit, Entry
@@ -31,6 +32,11 @@ def at_start(entries: Iterable[Entry]) -> dict[str, str]:
     """Like ``effective``, with the port that applies where the file names none."""
     values = effective(entries)
     return {"port": "26379" if "sentinel" in values else "6379", **values}
+
+
+def path_of(values: Mapping[str, str], name: str) -> str:
+    """Return the path that a directive names, a relative one starting at the server's directory; or nothing."""
+    return str(Path(values.get("dir", ""), values[name])) if values.get(name) else ""
 
 
 def takes_several_words(name: str, arguments: Sequence[str]) -> bool:

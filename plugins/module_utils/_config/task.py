@@ -40,6 +40,8 @@ class _Job:
 
     declared: Settings
     executable: str | None
+    stand_in: bool
+    """Whether this is rehearsed at first contact, so that valkey_node will have defined ``default`` by then."""
     login: Login
     check_mode: bool
     document: Document
@@ -62,12 +64,12 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
                 process.require_own_file(client.info("server"), document.path, client.login.address)
             present = live.present(client, optional) if client else effective(document.entries)
             declared = without_missing(declared, optional, present)
-        job, plan = _prepare(declared, params["executable"], client.login if client else login, check_mode, document)
+        job, plan = _prepare(declared, params, client.login if client else login, check_mode, document)
         return _configure_running(job, plan, client) if client else _configure_stopped(job, plan)
 
 
 def _prepare(
-    declared: Settings, executable: str | None, login: Login, check_mode: bool, document: Document
+    declared: Settings, params: Mapping[str, Any], login: Login, check_mode: bool, document: Document
 ) -> tuple[_Job, Plan]:
     stored = effective(document.entries)
     # The server reports and rewrites its directory with links resolved.
@@ -78,7 +80,8 @@ def _prepare(
     plan = Plan(file_differences(declared, stored))
     edits = [edit_for(document, name, value) for name, value in plan.file.items()]
     edited = parse(document.path, render(document, edits)) if edits else document
-    return _Job(declared, executable, login, check_mode, document, stored, edits, edited), plan
+    stand_in = params.get("stand_in", False)
+    return _Job(declared, params["executable"], stand_in, login, check_mode, document, stored, edits, edited), plan
 
 
 def _configure_stopped(job: _Job, plan: Plan) -> dict[str, Any]:
@@ -157,7 +160,8 @@ def _check_next_start(job: _Job, plan: Plan) -> None:
         return
     values = effective(job.edited.entries)
     hazards.require_writable(job.document.path)
-    hazards.require_sound_access(plan.file, job.document, values)
+    access = with_values(plan.file) if job.stand_in else plan.file
+    hazards.require_sound_access(access, job.document, values)
     hazards.require_listener(plan.file, values)
     _require_paths(job, plan, hazards.needed_paths(plan.file, values))
     if material.tls_is_on(values) and any(name.startswith("tls-") for name in plan.file):

@@ -9,13 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._acl import aclfile
+from .._acl import aclfile, lines
 from .._acl.declared import DeclaredUser, parse_user
+from .._acl.locality import runs_here
 from .._acl.reconcile import reconcile
-from .._acl.user import DEFAULT, SYSTEM_PREFIX, parse_hashes
+from .._acl.server import read_server
+from .._acl.user import DEFAULT, SYSTEM_PREFIX, parse_hashes, parse_words, without_hashes
+from .._config.document import Document, load, replace_entries
 from .._connection import Client, Login
 from .._errors import KeyfleetError, LoginError, NotListeningError
 from .._survey.contact import enter
+from .._survey.obstacles import of_release
 from .footprint import Footprint
 from .record import OPERATOR
 
@@ -38,9 +42,13 @@ def keep_live(
     client: Client, passwords: Sequence[str], params: Mapping[str, Any], footprint: Footprint
 ) -> dict[str, Any]:
     """Reconcile and save the operator and ``accounts``, and prove the operator's logins. Return what is reported."""
-    version = _numbers(client.info("server")["valkey_version"])
+    info = client.info("server")
+    if too_old := of_release(info):
+        raise KeyfleetError(f"{client.login.address}: {too_old[0]}")
+    version = _numbers(info["valkey_version"])
     revoked = _revoked(params)
     users = [_operator(passwords), *(_peer(account, version, revoked) for account in params["accounts"])]
+    users += _default_to_save(client, info)
     result = reconcile(client, users, check_mode=footprint.check_mode)
     for name in result["changed_users"]:
         footprint.note(f"set the user {name}")
@@ -55,15 +63,60 @@ def keep_live(
 
 def keep_stored(passwords: Sequence[str], params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any]:
     """Prepare a stopped server's ACL file. One without ``default`` would open the server, so that is always added."""
+    config_file = Path(params["config_file"])
+    if config_file.exists() and _keeps_lines(document := load(config_file)):
+        return _keep_lines(document, passwords, params, footprint)
+    if not params["acl_file"]:
+        raise KeyfleetError(f"The server of {config_file} does not answer. Start it, or give acl_file.")
     path = Path(params["acl_file"])
     for name in aclfile.strip_hashes(path, _revoked(params), spared=OPERATOR, check_mode=footprint.check_mode):
         footprint.note(f"take revoked passwords from the user {name}")
     users = [_operator(passwords)]
     if params["lock_default"] or DEFAULT not in aclfile.read_users(path):
-        users.append(parse_user({"name": DEFAULT, "enabled": False, "rules": EVERYTHING}))
+        users.append(_locked_default())
     for name in aclfile.edit_file(path, users, owner=footprint.server, check_mode=footprint.check_mode):
         footprint.note(f"set the user {name}")
     return {"adding_users": [], "retiring_users": []}
+
+
+def _keeps_lines(document: Document) -> bool:
+    """Whether the instance was adopted with ``user`` lines, and has not moved to an ACL file yet."""
+    return OPERATOR in dict(lines.definitions(document))
+
+
+def _keep_lines(
+    document: Document, passwords: Sequence[str], params: Mapping[str, Any], footprint: Footprint
+) -> dict[str, Any]:
+    stored = dict(lines.definitions(document))
+    wanted = {name: without_hashes(words, _revoked(params)) for name, words in stored.items()}
+    for user in (_operator(passwords), *([_locked_default()] if params["lock_default"] else [])):
+        wanted[user.name] = user.wanted.words() if user.wanted else []
+    names = [name for name in wanted if name not in stored or parse_words(wanted[name]) != parse_words(stored[name])]
+    for name in names:
+        footprint.note(f"set the user {name}")
+    replace_entries(document, [lines.edit_for(name, wanted[name]) for name in names], check_mode=footprint.check_mode)
+    return {"adding_users": [], "retiring_users": []}
+
+
+def _default_to_save(client: Client, info: Mapping[str, str]) -> list[DeclaredUser]:
+    """Return ``default`` as it is live, if a server without an ACL file needs a line for it.
+
+    Once the operator and ``default`` have their lines, a live difference is drift and is not saved. Nor is an open
+    ``default`` that the next start would protect.
+    """
+    if not (info.get("config_file") and runs_here(client.login, info)):
+        return []
+    document = load(Path(info["config_file"]))
+    if "".join(document.last("aclfile") or ()) or {OPERATOR, DEFAULT} <= dict(lines.definitions(document)).keys():
+        return []
+    live = read_server(client).users[DEFAULT]
+    if not live.readable or (live.is_open and not lines.next_default(document).is_open):
+        return []
+    return [DeclaredUser(DEFAULT, live, allow_admin=True)]
+
+
+def _locked_default() -> DeclaredUser:
+    return parse_user({"name": DEFAULT, "enabled": False, "rules": EVERYTHING})
 
 
 def _as_operator(login: Login, password: str) -> Client:

@@ -20,6 +20,11 @@ def look_up(owner: str, group: str) -> tuple[int, int] | None:
         return None
 
 
+def is_out_of_reach(directory: Path, server: tuple[int, int]) -> bool:
+    """Whether the server may not write in a directory which may be shared, such as /var/log, and so is not given it."""
+    return directory.exists() and not _may_write(directory, server) and "valkey" not in directory.name
+
+
 class Footprint:
     """``server`` is the account that Valkey runs as. In check mode nothing is written."""
 
@@ -47,10 +52,10 @@ class Footprint:
             path.unlink()
 
     def server_directory(self, path: Path, *, dedicated: bool) -> None:
-        """Let the server write in a directory. One that may be shared, such as /var/log, is never taken over."""
-        if path.exists() and self._server_may_write(path.stat()):
+        """Let the server write in a directory. Only a ``dedicated`` one is taken over whatever its name."""
+        if path.exists() and _may_write(path, self.server):
             return
-        if path.exists() and not dedicated and "valkey" not in path.name:
+        if not dedicated and is_out_of_reach(path, self.server):
             raise KeyfleetError(
                 f"Valkey must write in {path}, but its account may not. Use a directory of its own, or grant that."
             )
@@ -63,10 +68,13 @@ class Footprint:
             if initial is not None and self._does(f"create {path}"):
                 write_atomically(path, initial.encode(), mode=0o640, owner=self.server)
             return
+        if path.is_symlink() and path.lstat().st_uid == os.geteuid():
+            self.server_file(path.parent / path.readlink(), None)
+            return
         status = path.stat()
         readable = status.st_uid == self.server[0] or (status.st_gid == self.server[1] and status.st_mode & 0o040)
         if (status.st_mode & 0o007 or not readable) and self._does(f"protect {path}"):
-            # The server's account could plant a link here, so nothing is handed to it through one.
+            # The server's account could plant a link here, so nothing is handed to it through one of its own.
             if path.is_symlink() and not readable:
                 raise KeyfleetError(f"Valkey's account cannot read the target of the link {path}. Grant that.")
             os.chown(path, *self.server, follow_symlinks=False)
@@ -77,13 +85,15 @@ class Footprint:
         if change not in self.changes:
             self.changes.append(change)
 
-    def _server_may_write(self, status: os.stat_result) -> bool:
-        shift = 6 if status.st_uid == self.server[0] else 3 if status.st_gid == self.server[1] else 0
-        return status.st_mode >> shift & 0o7 == 0o7
-
     def _does(self, change: str) -> bool:
         self.note(change)
         return not self.check_mode
+
+
+def _may_write(directory: Path, account: tuple[int, int]) -> bool:
+    status = directory.stat()
+    shift = 6 if status.st_uid == account[0] else 3 if status.st_gid == account[1] else 0
+    return status.st_mode >> shift & 0o7 == 0o7
 
 
 def _is_own(path: Path, mode: int) -> bool:

@@ -85,7 +85,7 @@ def advance(operator: Operator, step: str | None, where: str) -> Operator:
 
 def load(home: Path) -> Operator | None:
     """Return what is stored in an instance's directory, or None before the first run."""
-    password = (read_bytes(home / PASSWORD_FILE) or b"").decode(errors="replace").strip()
+    password = (read_bytes(home / PASSWORD_FILE) or b"").decode("utf-8-sig", "replace").strip()
     document = read_document(home / OVERLAP_FILE, _FORMAT, _REMEDY)
     if document is None:
         return Operator(password) if password else None

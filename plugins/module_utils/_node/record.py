@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from .._files import encode_document, read_document
+from .._files import encode_document, read_bytes, read_document
 
 ROOT = "/etc/keyfleet"
 DEFAULT_INSTANCE = "default"
@@ -30,6 +30,11 @@ def read_record(directory: Path) -> dict[str, Any] | None:
         return None
     values = document.get("declared")
     return values if isinstance(values, dict) else {}
+
+
+def read_certificate(directory: Path) -> str | None:
+    """Return the operator's certificate in PEM, if it has one."""
+    return (read_bytes(directory / CERTIFICATE_FILE) or b"").decode(errors="replace") or None
 
 
 def encode_record(values: dict[str, Any]) -> bytes:

@@ -9,15 +9,29 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .._connection import CONNECTION_SPEC, Login
+from .._config.stored import path_of
+from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import KeyfleetError
+from .._handshake import local_address
 from .._rotation.clock import now
 from .._store.secret_task import generate_password
 from .._survey.contact import CONTACT_SPEC
+from .._survey.stored import read_file
 from . import accounts, operator, texts
+from .certificate import keep_certificate
 from .footprint import Footprint, look_up
-from .record import DEFAULT_INSTANCE, INSTANCE_NAME, OPERATOR, PASSWORD_FILE, RECORD_FILE, ROOT, encode_record
+from .record import (
+    DEFAULT_INSTANCE,
+    INSTANCE_NAME,
+    OPERATOR,
+    PASSWORD_FILE,
+    RECORD_FILE,
+    ROOT,
+    encode_record,
+    read_certificate,
+)
 from .service import keep_service, runtime_directory
+from .settle import settle
 
 SPEC: dict[str, Any] = {
     **CONNECTION_SPEC,
@@ -35,6 +49,8 @@ SPEC: dict[str, Any] = {
     "cli": {"type": "path", "default": "/usr/local/bin/keyfleet-cli"},
     "service": {"type": "list", "elements": "str"},
     "lock_default": {"type": "bool", "default": False},
+    "settle": {"type": "bool", "default": False},
+    "ports": {"type": "dict", "options": {name: {"type": "int", "default": 0} for name in ("tls", "plain")}},
     "revoked_hashes": {"type": "list", "elements": "str", "no_log": True},
     "operator_step": {"type": "str", "choices": list(operator.STEPS)},
     "record": {"type": "dict", "default": {}},
@@ -64,54 +80,92 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             f"There is no user '{params['owner']}' with a group '{params['group']}' on this host. Install Valkey or "
             "create them first, or correct owner and group."
         )
-    result = _reconcile(params, Footprint(server, check_mode=True))
-    return result if check_mode or not result["changed"] else _reconcile(params, Footprint(server, check_mode=False))
+    result = _pass(params, Footprint(server, check_mode=True))
+    return result if check_mode or not result["changed"] else _pass(params, Footprint(server, check_mode=False))
 
 
-def _reconcile(params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any]:
-    root = Path(params["root"])
-    home = root / params["instance"] / params["kind"]
+def _pass(params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any]:
+    home = Path(params["root"], params["instance"], params["kind"])
     login = replace(Login.from_params(params), home=str(home))
-    writable = _keep_server_paths(params, footprint)
-    for directory, mode in ((root, 0o755), (home.parent, 0o755), (home, 0o700)):
-        footprint.own_directory(directory, mode)
-    users = _keep_accounts(params, login, home, footprint)
-    script = texts.instance_cli(Path(params["bin_dir"], "valkey-cli"), login, home / PASSWORD_FILE)
-    footprint.own_file(home / "cli", script, 0o700)
-    footprint.own_file(Path(params["cli"]), texts.dispatcher(root), 0o755)
-    service = keep_service(footprint, params, writable) if params["service"] else None
-    footprint.own_file(home / RECORD_FILE, encode_record(params["record"]).decode(), 0o600)
-    return {
-        "changed": bool(footprint.changes),
-        "changes": footprint.changes,
-        **users,
-        "service": service,
-        "login_user": OPERATOR,
-        "login_password_file": str(home / PASSWORD_FILE),
-        "diff": {"before": {"changes": []}, "after": {"changes": footprint.changes}},
-    }
-
-
-def _keep_accounts(params: Mapping[str, Any], login: Login, home: Path, footprint: Footprint) -> dict[str, Any]:
-    """Set the reserved accounts, and take the operator through its step in an order that never locks it out."""
     stored = operator.load(home)
     before = stored or operator.Operator(generate_password())
     after = operator.advance(before, params["operator_step"], login.address)
     known = list(dict.fromkeys([after.password, *before.passwords])) if stored else []
     client = accounts.connect(login, known, params)
-    if client is None and not params["acl_file"]:
-        raise KeyfleetError(f"No server listens at {login.address}. Start it, or give acl_file.")
-    keep = partial(accounts.keep_live, client) if client else accounts.keep_stored
     with client or contextlib.nullcontext():
-        # The file moves to another password only when the server is known to have both.
-        earlier = keep(before.passwords, params, footprint) if after.password != before.password else {}
-        # A password is on disk before the server knows it, so an interrupted run cannot lose it.
-        operator.save(footprint, home, after)
-        report = {**keep(after.passwords, params, footprint), **earlier}
+        if params["settle"]:
+            report = {"warnings": settle(client, login, params, footprint), "operator": before.describe()}
+        else:
+            writable = _keep_server_paths(params, footprint)
+            _keep_home(client, home, footprint)
+            report = _keep_accounts(client, (before, after), params, home, footprint)
+            report["service"] = _keep_tools(params, login, home, writable, footprint)
+    return {
+        "changed": bool(footprint.changes),
+        "changes": footprint.changes,
+        "service": None,
+        "adding_users": [],
+        "retiring_users": [],
+        **report,
+        "running": client is not None,
+        "login_user": OPERATOR,
+        "login_password_file": str(home / PASSWORD_FILE),
+        "operator_certificate": read_certificate(home),
+        "diff": {"before": {"changes": []}, "after": {"changes": footprint.changes}},
+    }
+
+
+def _keep_home(client: Client | None, home: Path, footprint: Footprint) -> None:
+    for directory, mode in ((home.parent.parent, 0o755), (home.parent, 0o755), (home, 0o700)):
+        footprint.own_directory(directory, mode)
+    if client and not client.login.unix_socket and "name=unix," not in client.call("INFO", "server"):
+        keep_certificate(footprint, home)
+
+
+def _keep_accounts(
+    client: Client | None,
+    step: tuple[operator.Operator, operator.Operator],
+    params: Mapping[str, Any],
+    home: Path,
+    footprint: Footprint,
+) -> dict[str, Any]:
+    """Set the reserved accounts, and take the operator through its step in an order that never locks it out."""
+    before, after = step
+    keep = partial(accounts.keep_live, client) if client else accounts.keep_stored
+    # The file moves to another password only when the server is known to have both.
+    earlier = keep(before.passwords, params, footprint) if after.password != before.password else {}
+    # A password is on disk before the server knows it, so an interrupted run cannot lose it.
+    operator.save(footprint, home, after)
+    report = {**keep(after.passwords, params, footprint), **earlier}
     if client and params["operator_step"] == "add":
         after = after.proved(now())
         operator.save(footprint, home, after)
-    return {**report, "running": client is not None, "operator": after.describe()}
+    return {**report, "operator": after.describe()}
+
+
+def _keep_tools(
+    params: Mapping[str, Any], login: Login, home: Path, writable: list[Path], footprint: Footprint
+) -> str | None:
+    """Keep keyfleet-cli, the service and the record. Return the service's name."""
+    script = texts.instance_cli(Path(params["bin_dir"], "valkey-cli"), login, home, _ports(params, login))
+    footprint.own_file(home / "cli", script, 0o700)
+    footprint.own_file(Path(params["cli"]), texts.dispatcher(Path(params["root"])), 0o755)
+    service = keep_service(footprint, params, writable) if params["service"] else None
+    footprint.own_file(home / RECORD_FILE, encode_record(params["record"]).decode(), 0o600)
+    return service
+
+
+def _ports(params: Mapping[str, Any], login: Login) -> texts.Ports | None:
+    ports = params["ports"]
+    if not (ports and any(ports.values())):
+        if login.config_file and not login.unix_socket:
+            raise KeyfleetError("keyfleet-cli would not know where the server is. Add ports or login_unix_socket.")
+        return None
+    if login.tls or not all(0 <= port < 65536 for port in ports.values()):
+        raise KeyfleetError("ports takes numbers up to 65535, and cannot go with tls. Correct or remove it.")
+    values = read_file(params["config_file"]) or {}
+    sockets = dict.fromkeys(filter(None, (login.unix_socket, path_of(values, "unixsocket"))))
+    return texts.Ports(list(sockets), local_address(values.get("bind", "")), ports["tls"], ports["plain"])
 
 
 def _keep_server_paths(params: Mapping[str, Any], footprint: Footprint) -> list[Path]:

@@ -3,14 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from shlex import quote
+from shlex import join, quote
 
 from .._config.syntax import join_arguments
 from .._connection import Login
-from .record import DEFAULT_INSTANCE, OPERATOR
+from .record import CERTIFICATE_FILE, DEFAULT_INSTANCE, KEY_FILE, OPERATOR, PASSWORD_FILE
 
 MARKER = "# Written by keyfleet.valkey, which undoes edits."
+
+
+@dataclass(frozen=True)
+class Ports:
+    """Where an instance may be found, in the order in which keyfleet-cli looks."""
+
+    sockets: Sequence[str]
+    host: str
+    tls: int
+    plain: int
 
 
 def dispatcher(root: Path) -> str:
@@ -36,19 +47,36 @@ exit 2
 """
 
 
-def instance_cli(program: Path, login: Login, password_file: Path) -> str:
+def instance_cli(program: Path, login: Login, home: Path, ports: Ports | None) -> str:
     """Return the script that logs in to one instance. The password goes by environment, which ps does not show."""
     target = ["-s", login.unix_socket] if login.unix_socket else ["-h", login.host, "-p", str(login.port)]
     if login.tls:
         files = {"--cacert": login.ca_cert, "--cert": login.client_cert, "--key": login.client_key}
         target += ["--tls", *(word for option, path in files.items() if path for word in (option, path))]
         target += [] if login.validate_certs else ["--insecure"]
+    choice = _choose_way(program, home, ports) if ports else f'set -- {join(target)} "$@"'
     return f"""#!/bin/sh
 {MARKER}
-REDISCLI_AUTH=$(cat {quote(str(password_file))}) || exit 2
+{choice}
+REDISCLI_AUTH=$(cat {quote(str(home / PASSWORD_FILE))}) || exit 2
 export REDISCLI_AUTH VALKEYCLI_AUTH="$REDISCLI_AUTH"
-exec {" ".join(map(quote, [str(program), *target]))} --user {OPERATOR} -e "$@"
+exec {quote(str(program))} --user {OPERATOR} -e "$@"
 """
+
+
+def _choose_way(program: Path, home: Path, ports: Ports) -> str:
+    """Only an instance that once had no socket has the certificate, so no other's password goes to a port."""
+    certificate = str(home / CERTIFICATE_FILE)
+    adopted = f"[ -e {quote(certificate)} ]"
+    ways = [(f"[ -S {quote(socket)} ]", ["-s", socket]) for socket in ports.sockets]
+    if ports.tls:
+        pair = ["--cert", certificate, "--key", str(home / KEY_FILE)]
+        secure = ["-h", ports.host, "-p", str(ports.tls), "--tls", "--insecure", *pair]
+        ways.append((f"{adopted} && timeout 5 {join([str(program), *secure])} PING </dev/null >/dev/null 2>&1", secure))
+    if ports.plain:
+        ways.append((adopted, ["-h", ports.host, "-p", str(ports.plain)]))
+    branches = "".join(f'if {test}; then\n    set -- {join(words)} "$@"\nel' for test, words in ways)
+    return f'{branches}se\n    echo "keyfleet-cli: the instance does not answer. Start it." >&2\n    exit 1\nfi'
 
 
 def first_configuration(unix_socket: str | None) -> str:

@@ -31,16 +31,24 @@ def parse_client(line: str) -> dict[str, str]:
     return dict(word.split("=", 1) for word in line.split(" ") if "=" in word)
 
 
-def list_connections(client: Client, users: Collection[str]) -> list[Connection]:
-    """Return the users' connections other than this one. They are picked here, as 8.x has no CLIENT LIST USER."""
+def other_clients(client: Client, users: Collection[str]) -> tuple[int, list[dict[str, str]]]:
+    """Return the server's time, and the users' other connections, picked here as 8.x has no CLIENT LIST USER."""
     # In a round trip of its own, so that the server first notices the connections which this task has just closed.
     own = client.call("CLIENT", "ID")
     info, listing = client.call_many([("INFO", "server"), ("CLIENT", "LIST")])
-    now = int(parse_info(info)["server_time_usec"]) // 1_000_000
-    return [
-        Connection(int(one["id"]), one["user"], one["addr"], one["name"], int(one["age"]), now - int(one["age"]))
+    return int(parse_info(info)["server_time_usec"]) // 1_000_000, [
+        one
         for one in map(parse_client, listing.split("\n"))
         if one.get("user") in users and int(one["id"]) != own and _CLOSING_FLAGS.isdisjoint(one["flags"])
+    ]
+
+
+def list_connections(client: Client, users: Collection[str]) -> list[Connection]:
+    """Return the users' connections other than this one."""
+    now, clients = other_clients(client, users)
+    return [
+        Connection(int(one["id"]), one["user"], one["addr"], one["name"], int(one["age"]), now - int(one["age"]))
+        for one in clients
     ]
 
 

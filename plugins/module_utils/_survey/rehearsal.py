@@ -12,6 +12,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from .._acl import task as acl_user
 from .._config import task as config
+from .._connection import Login
 from .._entry import explain
 from .._errors import KeyfleetError, did_you_mean
 from .._node import task as node
@@ -30,8 +31,11 @@ _MODULES: dict[str, ModuleType] = {
 }
 
 
-def rehearse(text: str) -> dict[str, dict[str, Any]]:
-    """Return each task's predicted result by label; that of a task that would fail is ``{refusal: message}``."""
+def rehearse(text: str, stand_in: Login | None) -> dict[str, dict[str, Any]]:
+    """Return each task's predicted result by label; that of a task that would fail is ``{refusal: message}``.
+
+    ``stand_in`` is the login of a first contact, which takes the place of each task's own.
+    """
     results: dict[str, dict[str, Any]] = {}
     for label, task in _parse(text).items():
         options = task["options"]
@@ -41,7 +45,7 @@ def rehearse(text: str) -> dict[str, dict[str, Any]]:
                 results[label] = {"changed": True}
                 continue
             options = {**options, "content": _with_real_paths(options["content"], files["files"])}
-        results[label] = _predict(_MODULES[task["module"]], options)
+        results[label] = _predict(_MODULES[task["module"]], options, stand_in)
     return results
 
 
@@ -64,12 +68,16 @@ def _with_real_paths(content: str, files: Mapping[str, str]) -> str:
     return content
 
 
-def _predict(module: ModuleType, options: Mapping[str, Any]) -> dict[str, Any]:
+def _predict(module: ModuleType, options: Mapping[str, Any], stand_in: Login | None) -> dict[str, Any]:
     checked = ArgumentSpecValidator(module.SPEC).validate(dict(options))
     if checked.error_messages:
         return {"refusal": checked.error_messages[0]}
+    params = checked.validated_parameters
+    if stand_in:
+        params.update(login_user=stand_in.user, login_password=stand_in.password, login_password_file=None)
+        params["stand_in"] = True
     try:
-        result = module.run(checked.validated_parameters, True)
+        result = module.run(params, True)
     except (KeyfleetError, OSError) as error:
         return {"refusal": explain(error)}
     return {name: value for name, value in result.items() if name not in ("diff", "users")}

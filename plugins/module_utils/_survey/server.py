@@ -12,14 +12,12 @@ from .._config.names import canonical, is_secret
 _LOOPBACK = re.compile(r"-?(127\.[\d.]+|::1|localhost)")
 
 
-def describe_server(info: Mapping[str, str], values: Mapping[str, str]) -> dict[str, Any]:
+def describe_server(info: Mapping[str, str], bus_port: int | None) -> dict[str, Any]:
     keys = sum(int(value.split(",")[0].removeprefix("keys=")) for name, value in info.items() if _is_database(name))
     listeners = [value for name, value in info.items() if re.fullmatch(r"listener\d+", name) and ",port=" in value]
     addresses = [address for listener in listeners for address in re.findall(r"bind=([^,]+)", listener)]
     ports = [int(listener.rpartition(",port=")[2]) for listener in listeners]
-    if info.get("cluster_enabled") == "1":
-        client_port = values.get("tls-port" if values.get("tls-cluster") == "yes" else "port", "6379")
-        ports.append(int(values.get("cluster-port", "0")) or int(client_port) + 10000)
+    ports += [bus_port] if bus_port else []
     reasons = {
         "holds keys": keys > 0 or info.get("loading") == "1",
         "has clients": int(info.get("connected_clients", "1")) > 1,

@@ -6,14 +6,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .._config.document import load
+from .._config.document import Document, load
 from .._config.hazards import data_times, newest_data
 from .._config.stored import effective
 
 
+def read_document(path: str | None) -> Document | None:
+    return load(Path(path)) if path and Path(path).exists() else None
+
+
 def read_file(path: str | None) -> dict[str, str] | None:
     """Return the directives in force at the next start, secrets included; None if there is no file."""
-    return effective(load(Path(path)).entries) if path and Path(path).exists() else None
+    document = read_document(path)
+    return effective(document.entries) if document else None
 
 
 def describe_data(values: Mapping[str, str]) -> dict[str, Any]:

@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import asdict
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from .._acl.aclfile import parse_users
-from .._cluster import observe as cluster
-from .._connection import CONNECTION_SPEC, Client, Login, is_sentinel, reading_only
-from .._errors import KeyfleetError, LoginError, UnreachableError
-from .._node.record import HAND_BACK_FILE, read_record
+from .._acl.lines import next_default
+from .._config.document import Document
+from .._config.stored import at_start, effective
+from .._connection import CONNECTION_SPEC, Login, reading_only
+from .._node.record import HAND_BACK_FILE, read_certificate, read_record
 from .._pki.manifest import installed
-from .._replication import observe as replication
-from .._sentinel import observe as sentinel
 from .._systemd import find_service
-from .contact import CONTACT_SPEC, first_contact, require_complete
+from . import found, obstacles
+from .contact import CONTACT_SPEC, require_complete
 from .gate import GATE_SPEC, pass_gate
-from .handshakes import shake_own, shake_peers, shake_probe
 from .host import describe_host
 from .rehearsal import rehearse
-from .server import describe_server, select_settings
-from .stored import describe_data, read_file
+from .server import select_settings
+from .stored import describe_data, read_document
+from .visit import Visit
 
 SPEC: dict[str, Any] = {
     **CONNECTION_SPEC,
@@ -39,6 +38,7 @@ SPEC: dict[str, Any] = {
     "group": {"type": "str", "default": "valkey"},
     "settings": {"type": "list", "elements": "str", "default": ["*"]},
     "users": {"type": "list", "elements": "str", "default": ["*"]},
+    "connections": {"type": "list", "elements": "str", "default": []},
     "peers": {
         "type": "list",
         "elements": "dict",
@@ -66,25 +66,35 @@ def _survey(params: Mapping[str, Any]) -> dict[str, Any]:
     require_complete(params)
     if params["wait"]:
         pass_gate(login, params)
-    stored = read_file(params["path"])
+    document = read_document(params["path"])
     service = find_service(params["service"]) if params["service"] else None
     survey: dict[str, Any] = {
         "changed": False,
         "service": asdict(service) if service else None,
         "record": read_record(Path(params["node_dir"])) if params["node_dir"] else None,
         "hand_back": bool(params["node_dir"]) and Path(params["node_dir"], HAND_BACK_FILE).exists(),
+        "operator_certificate": read_certificate(Path(params["node_dir"])) if params["node_dir"] else None,
         "tls_files": installed(params["tls_dir"]) if params["tls_dir"] else None,
-        "file": None if stored is None else _describe_file(stored, params),
-        **dict.fromkeys(("problem", "contact", "server", "handshake", "probe", "replication", "cluster", "sentinel")),
+        "file": _describe_file(effective(document.entries), params) if document else None,
+        **dict.fromkeys(
+            ("problem", "contact", "found", "server", "handshake", "probe", "replication", "cluster", "sentinel")
+        ),
         "peers": [],
+        "obstacles": [],
+        "connections": [],
+        "connection_count": 0,
         "settings": {},
         "users": {},
     }
-    survey.update(_visit(login, params, stored or {}))
+    seen, stand_in = Visit(params, document, service.command if service else []).make(login)
+    if document and "found" not in seen:
+        stored = _describe_stored(document, params)
+        seen.update(stored, obstacles=list(dict.fromkeys([*seen.get("obstacles", []), *stored["obstacles"]])))
+    survey.update(seen)
     survey["host"] = describe_host(params, (survey["server"] or {}).get("version"))
     survey["logged_in"] = survey["problem"] is None
     survey["running"] |= service is not None and service.state in ("active", "reloading")
-    survey["rehearsal"] = rehearse(params["rehearse"]) if params["rehearse"] else {}
+    survey["rehearsal"] = rehearse(params["rehearse"], stand_in) if params["rehearse"] else {}
     return survey
 
 
@@ -96,49 +106,19 @@ def _describe_file(stored: Mapping[str, str], params: Mapping[str, Any]) -> dict
     }
 
 
-def _visit(login: Login, params: Mapping[str, Any], stored: Mapping[str, str]) -> dict[str, Any]:
-    try:
-        with Client(login) as client:
-            return {"running": True, "contact": "login", **_describe_live(client, params, stored)}
-    except KeyfleetError as error:
-        failure = error
-    seen = {"running": False, "problem": str(failure)}
-    if params["path"] and not login.config_file:
-        login = Login(unix_socket=login.unix_socket, config_file=params["path"], timeout=login.timeout)
-    elif not isinstance(failure, LoginError):
-        return {**seen, "running": not isinstance(failure, UnreachableError)}
-    try:
-        entered = first_contact(login, params)
-        if entered is None:
-            return {**seen, "running": True}
-        with entered[0] as client:
-            return {**seen, "running": True, "contact": entered[1], **_describe_live(client, params, stored)}
-    except KeyfleetError as error:
-        return {**seen, "running": not isinstance(error, UnreachableError)}
-
-
-def _describe_live(client: Client, params: Mapping[str, Any], stored: Mapping[str, str]) -> dict[str, Any]:
-    info = client.info()
-    # A Sentinel has no CONFIG command.
-    values = stored if is_sentinel(info) else client.config("*")
-    users = parse_users(client.call("ACL", "LIST")) if params["users"] else {}
+def _describe_stored(document: Document, params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return ``found`` and ``obstacles`` as far as the file tells them."""
+    values, program = at_start(document.entries), Path(params["bin_dir"], "valkey-server")
+    default = None
+    with contextlib.suppress(OSError):
+        default = next_default(document)
     return {
-        "server": describe_server(info, values),
-        "settings": select_settings(values, params["settings"]),
-        "users": {
-            name: {
-                "enabled": user.enabled,
-                "nopass": user.nopass,
-                "password_count": len(user.hashes),
-                "rules": str(user.rights),
-            }
-            for name, user in users.items()
-            if any(fnmatchcase(name, pattern) for pattern in params["users"])
+        "obstacles": obstacles.of_file(document, None),
+        "found": {
+            **found.describe_directives(values, default, params["tls_dir"]),
+            **found.describe_links(values, document),
+            **found.describe_process(values, None, str(program)),
+            "config_file": str(document.path),
+            "executable": str(program) if program.exists() else None,
         },
-        "replication": None if is_sentinel(info) else replication.observe(client),
-        "cluster": cluster.observe(client) if info.get("cluster_enabled") == "1" else None,
-        "sentinel": sentinel.observe(client) if is_sentinel(info) else None,
-        "handshake": shake_own(client.login, values, params["tls_name"]),
-        "probe": shake_probe(client.login, values, params["probe_dir"]),
-        "peers": shake_peers(client.login, values, params["peers"]),
     }

@@ -1,0 +1,154 @@
+"""Getting into a server, by the login or by first contact, and all that it then tells."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from .._acl.aclfile import parse_users
+from .._acl.locality import runs_here
+from .._acl.user import DEFAULT, User
+from .._cluster import observe as cluster
+from .._config.document import Document
+from .._config.stored import at_start
+from .._connection import Client, Login, is_sentinel, pairs, parse_info
+from .._errors import FilelessError, KeyfleetError, LoginError, ReplyError, UnreachableError
+from .._processes import ids_of
+from .._replication import observe as replication
+from .._sentinel import observe as sentinel
+from . import found, obstacles
+from .clients import describe_connections
+from .contact import first_contact
+from .handshakes import shake_own, shake_peers, shake_probe
+from .server import describe_server, select_settings
+from .stored import read_document
+
+
+@dataclass(frozen=True)
+class Visit:
+    """``command`` is the command line of the instance's service."""
+
+    params: Mapping[str, Any]
+    document: Document | None
+    command: Sequence[str]
+
+    def make(self, login: Login) -> tuple[dict[str, Any], Login | None]:
+        """Return the findings, and the login that got in where that is not the given one."""
+        seen: dict[str, Any] = {"running": True}
+        try:
+            client, seen["contact"] = self._enter(login, seen)
+            with client:
+                self._read(client, seen)
+        except KeyfleetError as error:
+            seen.setdefault("problem", str(error))
+            seen["running"] = not isinstance(error, UnreachableError)
+            if isinstance(error, FilelessError):
+                seen["obstacles"] = [str(error)]
+            return seen, None
+        return seen, None if seen["contact"] == "login" else client.login
+
+    def _enter(self, login: Login, seen: dict[str, Any]) -> tuple[Client, str]:
+        try:
+            return Client(login), "login"
+        except KeyfleetError as error:
+            failure = error
+        seen["problem"] = str(failure)
+        if self.params["path"] and not login.config_file:
+            login = Login(unix_socket=login.unix_socket, config_file=self.params["path"], timeout=login.timeout)
+        elif not isinstance(failure, LoginError):
+            raise failure
+        if entered := first_contact(login, self.params):
+            return entered
+        raise LoginError(str(failure))
+
+    def _read(self, client: Client, seen: dict[str, Any]) -> None:
+        """Fill ``seen`` step by step, so that a refused command costs only what depends on it."""
+        user = client.login.user or DEFAULT
+        replies = {"INFO": client.try_many([["INFO"]])[0]}
+        info = {} if isinstance(replies["INFO"], ReplyError) else parse_info(replies["INFO"])
+        questions = {"ACL LIST": ["ACL", "LIST"]}
+        if not is_sentinel(info):
+            questions["CONFIG GET"] = ["CONFIG", "GET", "*"]
+        replies.update(zip(questions, client.try_many(questions.values())))
+        answers = {name: reply for name, reply in replies.items() if not isinstance(reply, ReplyError)}
+        here = runs_here(client.login, info)
+        document = self.document or (read_document(info["config_file"]) if here else None)
+        values = at_start(document.entries) if document else {}
+        values = pairs(answers["CONFIG GET"]) if "CONFIG GET" in answers else values
+        users = parse_users(answers.get("ACL LIST", []))
+
+        blocking = (obstacles.of_release(info) if info else []) or obstacles.of_replies(replies, user)
+        if seen["contact"] != "login" and not blocking:
+            blocking = obstacles.of_rights(client, user, is_sentinel(info))
+        lasting = self._obstacles(client, info, values, document, seen["contact"]) if info else []
+        seen["obstacles"] = list(dict.fromkeys([*blocking, *lasting]))
+        if info:
+            seen.update(self._describe(info, values, users, document, here))
+        if blocking:
+            seen.setdefault("problem", blocking[0])
+        if len(answers) == len(replies) and not obstacles.of_release(info):
+            self._look_around(client, seen, info, values)
+
+    def _obstacles(
+        self, client: Client, info: Mapping[str, str], live: Mapping[str, str], document: Document | None, contact: str
+    ) -> list[str]:
+        if not info.get("config_file"):
+            return [str(FilelessError(client.login.address))]
+        if document is None:
+            return []
+        shown = obstacles.overruled(client, info, live, document) if contact != "login" else []
+        return [
+            *obstacles.of_file(document, ids_of(info["process_id"])),
+            *obstacles.of_command_line(self.command, shown, str(document.path)),
+        ]
+
+    def _describe(
+        self,
+        info: Mapping[str, str],
+        values: Mapping[str, str],
+        users: Mapping[str, User],
+        document: Document | None,
+        here: bool,
+    ) -> dict[str, Any]:
+        pid, program = (info["process_id"], info.get("executable")) if here else (None, None)
+        process = found.describe_process(values, pid, program)
+        return {
+            "server": describe_server(info, process["bus_port"]),
+            "settings": select_settings(values, self.params["settings"]),
+            "users": {
+                name: {
+                    "enabled": user.enabled,
+                    "nopass": user.nopass,
+                    "password_count": len(user.hashes),
+                    "rules": str(user.rights),
+                }
+                for name, user in users.items()
+                if any(fnmatchcase(name, pattern) for pattern in self.params["users"])
+            },
+            "found": {
+                **found.describe_directives(values, users.get(DEFAULT), self.params["tls_dir"]),
+                **found.describe_links(values, document),
+                **process,
+                "config_file": info.get("config_file") or None,
+                "executable": info.get("executable"),
+            },
+        }
+
+    def _look_around(
+        self, client: Client, seen: dict[str, Any], info: Mapping[str, str], values: Mapping[str, str]
+    ) -> None:
+        params, login = self.params, client.login
+        seen.update(describe_connections(client, params["connections"], seen["found"]["default_user"] == "open"))
+        if is_sentinel(info):
+            seen["sentinel"] = sentinel.observe(client)
+        else:
+            seen["replication"] = replication.observe(client)
+        if info.get("cluster_enabled") == "1":
+            view = seen["cluster"] = cluster.observe(client)
+            own = next(node for node in view["nodes"] if node["id"] == view["id"])
+            seen["found"]["announced"] = seen["found"]["announced"] or own["address"] or None
+        seen["handshake"] = shake_own(login, values, params["tls_name"])
+        seen["probe"] = shake_probe(login, values, params["probe_dir"])
+        seen["peers"] = shake_peers(login, values, params["peers"])
