@@ -9,7 +9,7 @@ from pathlib import Path
 import valkey
 
 BUILDS = Path(__file__).resolve().parents[2] / ".cache" / "valkey"
-VERSIONS = os.environ.get("KEYFLEET_VERSIONS", "8.1 9.0 9.1").split()
+VERSIONS = os.environ.get("KEYFLEET_VERSIONS", "8.0 8.1 9.1").split()
 
 # Each pytest-xdist worker draws from its own range, below the ports that the kernel hands to outgoing connections.
 _WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
