@@ -41,8 +41,10 @@ def access(path):
     return stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid
 
 
-def test_the_aclfile_keeps_its_mode_and_owner(with_aclfile, version):
+@pytest.mark.parametrize("content", ["", "# damage\n"], ids=["edited", "saved by the server"])
+def test_the_aclfile_keeps_its_mode_and_owner(with_aclfile, version, content):
     server = with_aclfile(version).start()
+    server.aclfile.write_text(content)
     server.aclfile.chmod(0o600)
     if os.geteuid() == 0:
         os.chown(server.aclfile, 1234, 4321)
@@ -78,8 +80,10 @@ def test_a_tampered_aclfile_is_repaired(with_aclfile, tamper):
     assert predicted["changed"]
     assert (server.aclfile.read_text() == tamper(sound)) if tamper else not server.aclfile.exists()
     assert run(MODULE, **server.login, **APP) == predicted
-    assert server.aclfile.read_text() == sound
     assert tamper or access(server.aclfile)[0] == 0o640
+    users = server.call("ACL", "LIST")
+    assert survives_restart(server)
+    assert server.call("ACL", "LIST") == users
 
 
 def test_a_file_that_would_open_default_is_repaired(with_aclfile):
@@ -119,6 +123,9 @@ def test_a_failed_save_fails_the_task(with_aclfile, version):
 def test_someone_elses_unloadable_user_is_never_saved(with_aclfile, rules):
     server = with_aclfile().start()
     server.call("ACL", "SETUSER", "other", *rules)
+    assert run(MODULE, **server.login, **APP)["changed"]
+    assert "other" not in server.aclfile.read_text()
+    server.aclfile.write_text("# Only the server can mend this file.\n")
     assert "its user 'other'" in fail(MODULE, check=True, **server.login, **APP)["msg"]
     run(MODULE, **server.login, users=[APP], purge=True)
     assert survives_restart(server)

@@ -13,6 +13,8 @@ from tests.support.modules import fail, run
 from tests.support.servers import VERSIONS, free_port, raw_client
 
 PEM = serialization.Encoding.PEM
+KINDS = {"cert": "crt", "key": "key", "ca-cert": "crt"}
+MAPPING = "tls-auth-clients-user"
 
 
 def write_pair(directory, name="server", days=(-1, 1), key=None, password=None):
@@ -142,3 +144,67 @@ def test_an_encrypted_key_is_loaded_with_its_password(make_server, work, tls):
     server = make_server(VERSIONS[-1]).start()
     assert "canary" not in str(configure(server, {**tls, "tls-key-file-pass": "canary"}))
     assert served(tls["tls-port"]) == certificate
+
+
+def own_trust(work, name):
+    """Directives with which a server trusts its own certificate."""
+    write_pair(work, name)
+    return {f"tls-{kind}-file": work / f"{name}.{suffix}" for kind, suffix in KINDS.items()}
+
+
+def test_a_reload_after_which_nobody_could_connect_is_taken_back(make_server, version, work):
+    server, port = make_server(version).start(), free_port()
+    configure(server, {**own_trust(work, "old"), "tls-port": port})
+    before, certificate = server.conf.read_bytes(), served(port, work / "old")
+    untrusted = {**own_trust(work, "new"), "tls-ca-cert-file": work / "old.crt", "hz": 20}
+    result = fail("valkey_config", **server.login, path=server.conf, settings=untrusted)
+    assert "its certificate was rejected" in result["msg"]
+    assert "old settings again" in result["msg"]
+    assert (server.conf.read_bytes(), served(port, work / "old")) == (before, certificate)
+    assert server.call("CONFIG", "GET", "hz") == ["hz", "10"]
+    assert configure(server, own_trust(work, "new"))["reloaded"]
+
+
+@pytest.mark.parametrize("arguments", [[], ["--sentinel"]], ids=["server", "sentinel"])
+def test_an_empty_outgoing_pair_means_none(make_server, version, work, arguments):
+    server, port = make_server(version, arguments=arguments), free_port()
+    module, options = ("valkey_sentinel", {"name": "cache"}) if arguments else ("valkey_config", {})
+    options.update(server.login, path=server.conf, settings={**own_trust(work, "node"), "tls-port": port})
+    write_pair(work, "outbound")
+    run(module, **options, content=f"tls-client-cert-file {work}/outbound.crt\ntls-client-key-file {work}/outbound.key")
+    options["content"] = 'tls-client-cert-file ""\ntls-client-key-file ""'
+    if not arguments:
+        server.start()
+    assert run(module, **options)["changed"]
+    for _ in ("as edited", "as Valkey rewrites it"):
+        server.restart()
+        assert served(port, work / "node")
+        server.call(*(["SENTINEL", "FLUSHCONFIG"] if arguments else ["CONFIG", "REWRITE"]))
+        result = run(module, **options)
+        assert (result["changed"], result["pending_restart"]) == (False, [])
+    assert "outbound" not in server.conf.read_text()
+
+
+@pytest.mark.parametrize(("version", "value"), [("8.0", "CN"), ("9.0", "URI")])
+def test_logging_in_by_certificate_names_the_release_that_it_needs(make_server, version, value):
+    server, sentinel = make_server(version), make_server(version, arguments=["--sentinel"]).start()
+    options = {**server.login, "path": server.conf, "settings": {MAPPING: value}}
+    messages = [fail("valkey_config", **options, executable=server.executable)["msg"]]
+    server.start()
+    messages.append(fail("valkey_config", **options)["msg"])
+    messages.append(fail("valkey_sentinel", **{**options, **sentinel.login, "path": sentinel.conf}, name="a")["msg"])
+    assert all("9.0 for CN, and 9.1 for URI" in message for message in messages)
+
+
+def test_an_optional_directive_is_set_only_where_it_is_known_to_exist(make_server, version):
+    server, exists = make_server(version), version >= "9"
+    options = {**server.login, "path": server.conf, "settings": {MAPPING: "CN"}, "optional": [MAPPING]}
+    assert not run("valkey_config", **options, executable=server.executable)["changed"]
+    assert not run("valkey_sentinel", **options, name="cache")["changed"]
+    server.start()
+    assert run("valkey_config", **options)["changed"] == exists
+    server.stop()
+    options["settings"] = {MAPPING: False}
+    assert run("valkey_sentinel", **options, name="cache", check=True)["changed"] == exists
+    assert run("valkey_config", **options)["changed"] == exists
+    assert server.start().call("CONFIG", "GET", MAPPING) == ([MAPPING, "off"] if exists else [])

@@ -135,6 +135,36 @@ def test_trust_is_judged_for_the_login_and_for_peers(make_tls):
     assert seen == {"ours": (False, None), "theirs": (True, "server"), "closed": (True, None)}
 
 
+def test_each_direction_of_trust_is_told_apart(make_tls, work):
+    (server, _ours), (stranger, theirs) = make_tls(), make_tls(ca="theirs")
+    both = work / "both.crt"
+    both.write_text((work / "ours" / "ca.crt").read_text() + (work / "theirs" / "ca.crt").read_text())
+    stranger.call("CONFIG", "SET", "bind", "127.0.0.1 127.0.0.2")
+
+    def look(host="127.0.0.1", port=theirs["login_port"]):
+        (peer,) = info(server, peers=[{"host": host, "port": port}])["peers"]
+        return peer
+
+    def trust(**place):
+        return tuple(map(look(**place).get, ("trusts_peer", "trusted_by_peer", "name_matches")))
+
+    assert "fleet CA" in look()["peer_issuer"] != look()["own_issuer"]
+    assert (trust(), trust(host="127.0.0.2")) == ((False, False, True), (False, False, False))
+    stranger.call("CONFIG", "SET", "tls-ca-cert-file", str(both))
+    assert trust() == (False, True, True)
+    server.call("CONFIG", "SET", "tls-ca-cert-file", str(both))
+    assert (trust(), trust(host="127.0.0.2")) == ((True, True, True), (True, True, False))
+    stranger.call("CONFIG", "SET", "tls-ca-cert-file", str(work / "theirs" / "ca.crt"))
+    assert (trust(), trust(port=free_port())) == ((True, False, True), (None, None, None))
+
+
+def test_a_probe_shows_another_directory_s_certificate(make_tls, work):
+    (server, ours), (_stranger, theirs) = make_tls(), make_tls(ca="theirs")
+    own, other = (info(server, probe_dir=work / f"tls{login['login_port']}")["probe"] for login in (ours, theirs))
+    assert (own["problem"], other["distrust"], other["served"]) == (None, "client", own["served"])
+    assert info(server, probe_dir=work)["probe"] is None
+
+
 @pytest.mark.parametrize("library", ["valkey", "redis"])
 def test_either_client_library_takes_the_connection_options(make_tls, library):
     server, login = make_tls()

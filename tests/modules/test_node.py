@@ -1,23 +1,17 @@
 """The effect of each option of valkey_node but ``service``, which needs systemd. All paths are temporary."""
 
-import grp
 import hashlib
 import json
-import os
-import pwd
-import re
-import subprocess
 
 import pytest
 import valkey
 
-from tests.support.modules import fail, run
-from tests.support.pki import mode, snapshot
+from tests.support.modules import run
+from tests.support.node import MODULE, OPERATOR, Node
+from tests.support.pki import mode
 from tests.support.replication import write_certificate
 from tests.support.servers import VERSIONS, free_port
 
-MODULE = "valkey_node"
-OPERATOR = "keyfleet-operator"
 PEER = "keyfleet-replication"
 
 
@@ -27,60 +21,6 @@ def sha(password):
 
 def account(*passwords, **options):
     return [{"name": PEER, "rules": "+ping", "password_hashes": list(map(sha, passwords)), **options}]
-
-
-class Node:
-    def __init__(self, server, work, **options):
-        self.server, self.work, self.acl = server, work, server.directory / "users.acl"
-        self.home = work / "root" / options.get("instance", "default") / options.get("kind", "server")
-        self.options = {
-            **server.login,
-            "root": work / "root",
-            "cli": work / "bin" / "keyfleet-cli",
-            "owner": pwd.getpwuid(os.geteuid()).pw_name,
-            "group": grp.getgrgid(os.getegid()).gr_name,
-            "bin_dir": server.executable.parent,
-            "config_file": server.conf,
-            **options,
-        }
-
-    def run(self, **options):
-        return run(MODULE, **{**self.options, **options})
-
-    def converge(self, **options):
-        """Make a change that check mode predicts without writing, and that a second run does not repeat."""
-        before = self._files()
-        predicted = self.run(check=True, **options)
-        assert self._files() == before
-        result = self.run(**options)
-        assert result["changed"]
-        assert sorted(result["changes"]) == sorted(predicted["changes"])
-        assert result["operator"]["stage"] == predicted["operator"]["stage"]
-        assert not re.search(f"{self.password}|[0-9a-f]{{64}}", json.dumps(result))
-        assert not self.run(**options)["changed"]
-        return result
-
-    def refuse(self, **options):
-        before = self._files()
-        message = fail(MODULE, **{**self.options, **options})["msg"]
-        assert self._files() == before
-        return message
-
-    def _files(self):
-        return {path: state for path, state in snapshot(self.work).items() if path.suffix != ".log"}
-
-    @property
-    def password(self):
-        return (self.home / "operator.password").read_text().strip()
-
-    def call(self, *command):
-        return self.server.call(*command, username=OPERATOR, password=self.password)
-
-    def hashes(self, name=OPERATOR):
-        return set(self.call("ACL", "GETUSER", name)[3])
-
-    def cli(self, *arguments):
-        return subprocess.run([self.options["cli"], *arguments], capture_output=True, text=True, timeout=20)
 
 
 @pytest.fixture

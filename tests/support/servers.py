@@ -57,6 +57,7 @@ class Server:
         self.conf = self.directory / "valkey.conf"
         self.arguments = list(arguments)
         self.process = None
+        self._local, self._socketless = True, False
         self.conf.write_text(
             f"# A test server\nbind 127.0.0.1\nport {self.port}\nunixsocket {self.socket}\n"
             f"dir {self.directory}\nlogfile {self.log}\n{extra}"
@@ -67,7 +68,14 @@ class Server:
         """Module options that reach this server."""
         return {"login_unix_socket": str(self.socket)}
 
+    def without_socket(self):
+        """Until its file names one again, it is reached at its port."""
+        self._socketless = True
+        self.conf.write_text(self.conf.read_text().replace(f"unixsocket {self.socket}\n", ""))
+        return self
+
     def start(self):
+        self._local = not self._socketless or b"\nunixsocket " in self.conf.read_bytes()
         with self.log.open("ab") as log:
             self.process = subprocess.Popen([self.executable, self.conf, *self.arguments], stdout=log, stderr=log)
         wait_until(self._answers, "the server to start")
@@ -75,10 +83,10 @@ class Server:
 
     def _answers(self):
         assert self.process.poll() is None, f"the server exited:\n{self.log.read_text()[-2000:]}"
-        with socket.socket(socket.AF_UNIX) as probe:
+        with socket.socket(socket.AF_UNIX if self._local else socket.AF_INET) as probe:
             probe.settimeout(10)
             try:
-                probe.connect(str(self.socket))
+                probe.connect(str(self.socket) if self._local else ("127.0.0.1", self.port))
                 probe.sendall(b"PING\r\n")
                 return probe.recv(64)[:8] not in (b"", b"-LOADING")
             except OSError:
@@ -99,7 +107,8 @@ class Server:
         return self.start()
 
     def client(self, username=None, password=None):
-        return raw_client(unix_socket_path=str(self.socket), username=username, password=password)
+        place = {"unix_socket_path": str(self.socket)} if self._local else {"host": "127.0.0.1", "port": self.port}
+        return raw_client(**place, username=username, password=password)
 
     def call(self, *command, username=None, password=None):
         """Run one command on a new connection."""

@@ -41,6 +41,8 @@ def write_users(path: Path, users: Mapping[str, User | None], owner: tuple[int, 
             lines.append(line)
         elif definition[0] in pending:
             lines.append(pending.pop(definition[0]))
+    if pending and lines and not lines[-1].endswith("\r"):
+        lines[-1] += _carriage_return(content)
     _write_lines(path, [*lines, *pending.values()], content, owner)
 
 
@@ -61,9 +63,12 @@ def strip_hashes(path: Path, hashes: Collection[str], *, spared: str, check_mode
 
 
 def _line(name: str, words: Sequence[str], content: bytes | None) -> str:
+    return " ".join(["user", name, *words]) + _carriage_return(content)
+
+
+def _carriage_return(content: bytes | None) -> str:
     """A new line ends as the file's first line does."""
-    ending = "\r" if (content or b"").partition(b"\n")[0].endswith(b"\r") else ""
-    return " ".join(["user", name, *words]) + ending
+    return "\r" if (content or b"").partition(b"\n")[0].endswith(b"\r") else ""
 
 
 def _write_lines(path: Path, lines: Sequence[str], content: bytes | None, owner: tuple[int, int] | None) -> None:

@@ -160,7 +160,7 @@ def _check_next_start(job: _Job, plan: Plan) -> None:
         return
     values = effective(job.edited.entries)
     hazards.require_writable(job.document.path)
-    access = with_values(plan.file) if job.stand_in else plan.file
+    access: Settings = {**with_values(plan.file)} if job.stand_in else plan.file
     hazards.require_sound_access(access, job.document, values)
     hazards.require_listener(plan.file, values)
     _require_paths(job, plan, hazards.needed_paths(plan.file, values))

@@ -93,6 +93,7 @@ def _pass(params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any]:
     known = list(dict.fromkeys([after.password, *before.passwords])) if stored else []
     client = accounts.connect(login, known, params)
     with client or contextlib.nullcontext():
+        report: dict[str, Any]
         if params["settle"]:
             report = {"warnings": settle(client, login, params, footprint), "operator": before.describe()}
         else:
