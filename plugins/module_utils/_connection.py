@@ -160,9 +160,11 @@ class Client:
         return ReplyError(f"The server at {self.login.address} refused {name}: {text}", text)
 
     def _refused(self) -> LoginError:
+        password = self.login.read_password() or ""
+        blanks = " Its password begins or ends with a blank, which counts." if password != password.strip() else ""
         return LoginError(
             f"The server at {self.login.address} refused the login of '{self.login.user or 'default'}': the password "
-            "is wrong or missing, or the user is off. Check login_user and login_password."
+            f"is wrong or missing, or the user is off.{blanks} Check login_user and login_password."
         )
 
     def _unreachable(self, error: BrokenError) -> UnreachableError:

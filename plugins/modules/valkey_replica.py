@@ -57,7 +57,7 @@ options:
     description:
       - Make this paused primary a replica of the node at O(primary_host) and O(primary_port), which Sentinel has just
         promoted; then drop its clients and end the pause.
-      - A primary whose pause has run out is refused. Valkey 8.0 does not report pauses, so there it is not.
+      - A primary whose pause has run out is refused. On Valkey 8.0, telling that takes C(PFCOUNT).
     type: bool
     default: false
   wait_timeout:

@@ -107,7 +107,7 @@ def test_each_recorded_case_converges_or_is_refused(make_server, version):
     default_limits = server.call("CONFIG", "GET", "client-output-buffer-limit")
     for case in CASES:
         server.call("CONFIG", "SET", *default_limits)
-        name, recorded = case["name"], case["config_get"]["9.1.0"]
+        name, recorded = case["name"], case["config_get"]["8.0.1" if version == "8.0" else "9.1.0"]
         options = {"path": server.conf, "content": f"{name} {case['written']}", **server.login}
         if case["written"] == "true" or name in ("requirepass", "bind"):
             # The module takes YAML's word for yes, and the other two would cut this test off from its server.

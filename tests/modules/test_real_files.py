@@ -78,6 +78,8 @@ def test_password_files_and_encodings(make_server, work):
     for text in (" p\u00e4ss ", " p\u00e4ss \n", "\ufeff p\u00e4ss \r\n", " p\u00e4ss \n\n"):
         (work / "password").write_bytes(text.encode())
         assert run("valkey_info", **login)["logged_in"]
+    (work / "password").write_bytes(b"other \n")
+    assert "ends with a blank" in run("valkey_info", **login)["problem"]
     (work / "password").write_text(" p\u00e4ss \r\n", "utf-16")
     assert "Save it as UTF-8" in run("valkey_info", **login)["problem"]
     server.stop()

@@ -3,6 +3,7 @@
 import signal
 
 import pytest
+import valkey
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils._replication.observe import observe, obstacle
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology import accounts
@@ -28,7 +29,7 @@ def test_joins_with_least_privilege_and_survives_a_restart(fleet, dual_channel):
     assert (result["changed"], result["role"], result["primary"]) == (True, "replica", primary.address)
     assert result["diff"]["after"]["live"]["replicaof"] == f"127.0.0.1 {primary.port}"
     assert replica.call("GET", "key") == "value"
-    assert ("dual channel" in replica.server.log.read_text().lower().replace("-", " ")) == (dual_channel == "yes")
+    assert ("streamed replication data" in replica.server.log.read_text()) == (dual_channel == "yes")
     replica.server.restart()
     wait_until(lambda: replica.follows(primary), "the link")
     wait_until(lambda: primary.ask(obstacle, 1) is None, "the replica to be online")
@@ -136,7 +137,10 @@ def test_pause_and_follow(fleet):
     primary.call("SET", "key", 1)
     primary.run(pause_writes=600)
     assert replica.call("GET", "key") == "1"
-    assert primary.info("clients")["paused_actions"] == "write"
+    with valkey.Valkey(unix_socket_path=str(primary.server.socket), socket_timeout=0.2) as writer:
+        writer.auth(primary.password, "admin")
+        with pytest.raises(valkey.TimeoutError):
+            writer.delete("other")
     assert primary.converge(pause_writes=0)["changed"]
     primary.call("SET", "key", 2)
 
@@ -147,7 +151,8 @@ def test_pause_and_follow(fleet):
         primary.converge(follow=True, **replica.as_primary)
         assert "user=app" not in primary.call("CLIENT", "LIST")
     assert primary.follows(replica)
-    assert primary.info("clients")["paused_actions"] == "none"
+    with pytest.raises(valkey.ReadOnlyError):
+        primary.call("SET", "key", 3)
     assert f"replicaof 127.0.0.1 {replica.port}\n" in primary.server.conf.read_text()
 
 

@@ -15,8 +15,8 @@ BOOLEAN = _words("""
     aof-timestamp-enabled aof-use-rdb-preamble appendonly cluster-allow-pubsubshard-when-down
     cluster-allow-reads-when-down cluster-allow-replica-migration cluster-enabled cluster-replica-no-failover
     cluster-require-full-coverage cluster-slot-stats-enabled crash-log-enabled crash-memcheck-enabled daemonize
-    disable-thp dual-channel-replication-enabled enable-debug-assert extended-redis-compatibility
-    hide-user-data-from-log import-mode io-threads-always-active jemalloc-bg-thread latency-tracking
+    disable-thp dual-channel-replication-enabled dynamic-hz enable-debug-assert extended-redis-compatibility
+    hide-user-data-from-log import-mode io-threads-always-active io-threads-do-reads jemalloc-bg-thread latency-tracking
     lazyfree-lazy-eviction lazyfree-lazy-expire lazyfree-lazy-server-del lazyfree-lazy-user-del lazyfree-lazy-user-flush
     lua-enable-insecure-api mptcp no-appendfsync-on-rewrite protected-mode rdb-del-sync-files rdb-save-incremental-fsync
     rdbchecksum rdbcompression repl-disable-tcp-nodelay repl-diskless-sync repl-mptcp replica-announced

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from .._connection import Client
+from .._errors import ReplyError, UnreachableError
 from .address import Address
+
+_PAUSE_SECONDS = 1.0
 
 
 def observe(client: Client) -> dict[str, Any]:
@@ -29,6 +33,16 @@ def observe(client: Client) -> dict[str, Any]:
         "failing_over": info["master_failover_state"] != "no-failover",
         "paused": info["paused_actions"] != "none" if "paused_actions" in info else None,
     }
+
+
+def holds_writes(client: Client) -> bool | None:
+    """Ask a server that does not report pauses: PFCOUNT changes nothing here, and yet waits as a write does."""
+    with Client(replace(client.login, timeout=min(client.login.timeout, _PAUSE_SECONDS))) as second:
+        try:
+            (reply,) = second.try_many([["PFCOUNT", "keyfleet:no-such-key"]])
+        except UnreachableError:
+            return True
+    return None if isinstance(reply, ReplyError) else False
 
 
 def obstacle(client: Client, replicas: int = 0) -> str | None:

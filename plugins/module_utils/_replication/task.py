@@ -14,7 +14,7 @@ from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import KeyfleetError, NotListeningError
 from . import steps
 from .address import Address
-from .observe import observe, upstream
+from .observe import holds_writes, observe, upstream
 from .plan import Node, Request, Step, choose
 
 SPEC: dict[str, Any] = {
@@ -47,7 +47,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 
 def _run(params: Mapping[str, Any], check_mode: bool, request: Request, client: Client) -> dict[str, Any]:
     path = Path(params["path"])
-    node = _look(client, path)
+    node = _look(client, path, request)
     step = choose(request, node)
     before = upstream(node.replication)
     primary = before or request.primary
@@ -87,17 +87,20 @@ def _run(params: Mapping[str, Any], check_mode: bool, request: Request, client: 
     }
 
 
-def _look(client: Client, path: Path) -> Node:
+def _look(client: Client, path: Path, request: Request) -> Node:
     info = client.info("server", "cluster", "persistence", "keyspace")
     process.require_own_file(info, path, client.login.address)
     live = client.config("replica-announce-ip", "replica-announce-port", "tls-replication", "tls-port", "port")
     listening = live["tls-port" if live.get("tls-replication") == "yes" else "port"]
+    seen = observe(client)
+    if seen["paused"] is None and (request.follow or request.pause == 0):
+        seen["paused"] = holds_writes(client)
     return Node(
         where=client.login.address,
         announced=Address(live["replica-announce-ip"], int(live["replica-announce-port"]) or int(listening)),
         clustered=info["cluster_enabled"] == "1",
         has_data=info["loading"] == "1" or any(text.startswith("keys=") for text in info.values()),
-        replication=observe(client),
+        replication=seen,
     )
 
 
