@@ -10,3 +10,4 @@ action_groups:
     - valkey_node
     - valkey_replica
     - valkey_sentinel
+    - valkey_transport

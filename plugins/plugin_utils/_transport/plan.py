@@ -1,0 +1,138 @@
+"""One step of enable_tls: refused, or spelt out as the actions that the role takes in order. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .._fleet.inputs import name_some
+from . import report
+from .moves import Actions, Moves, bare
+from .refusals import still_used, unfit, users_of
+from .report import describe_flip
+from .seen import Fleet, Seen
+
+__all__ = ["Seen", "describe_flip", "plan_step"]
+
+
+def plan_step(step: str, mode: str, instances: Sequence[Seen], disconnect: bool, token: str) -> dict[str, Any]:
+    """Return ``errors``, ``actions``, ``warnings`` (to print first) and ``summary`` (to print last).
+
+    ``token`` is a text that nobody can guess, new for each run. It sets off a cluster's flip.
+    """
+    fleet = Fleet(mode, instances)
+    plan = _Plan(fleet, disconnect, token)
+    if step == "status":
+        plan.warnings = [report.HALF_SWITCHED] if fleet.half_switched else []
+        plan.summary = report.status(fleet)
+    elif errors := unfit(fleet) or _out_of_order(fleet, step) or plan.take(step):
+        return {"errors": errors, "actions": [], "warnings": [], "summary": []}
+    return {"errors": [], "actions": plan.actions, "warnings": plan.warnings, "summary": plan.summary}
+
+
+def _out_of_order(fleet: Fleet, step: str) -> list[str]:
+    if step == "abort" and fleet.beyond("switched"):
+        return ["The plain port is closed already, and abort does not open it again. Run the step remove to finish."]
+    if step in ("add", "remove") and fleet.half_switched:
+        return [report.HALF_SWITCHED]
+    before, stage = {"switch": ("add", "added"), "remove": ("switch", "switched")}.get(step, ("", ""))
+    # Once any instance has gone on, the step itself mends what an interruption left.
+    if stage and not fleet.beyond(stage) and (behind := fleet.short_of(stage)):
+        return [f"The step {before} is not finished on {name_some([str(one) for one in behind])}. Run that first."]
+    return []
+
+
+@dataclass
+class _Plan:
+    """``fleet`` is as it will be after the actions so far."""
+
+    fleet: Fleet
+    disconnect: bool
+    token: str
+    actions: Actions = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    summary: list[str] = field(default_factory=list)
+
+    def take(self, step: str) -> list[str]:
+        """Plan the step, or return why clients stand in its way."""
+        if step == "abort":
+            return self._abort()
+        # After the switch no peer has business on the plain port, so a replica there is not one of the fleet's.
+        users = users_of(self.fleet, "plain", peers_too=step == "remove") if step in ("remove", "all") else []
+        if users and not self.disconnect:
+            return still_used("plain", users)
+        if step in ("add", "all") and not self.fleet.beyond("added"):
+            self._ports("added", self.fleet.short_of("added"))
+        if step in ("switch", "all") and not self.fleet.beyond("switched"):
+            self._links("switched", self.fleet.short_of("switched"))
+        if step in ("remove", "all"):
+            self._close("removed", "plain")
+        self._start_sentinels()
+        reached = self.fleet.instances[0].stage
+        unfinished = self.fleet.short_of(reached) or self.fleet.beyond(reached)
+        self.summary = report.status(self.fleet) if unfinished else report.outcome(self.fleet, reached)
+        return []
+
+    def _abort(self) -> list[str]:
+        switched = bool(self.fleet.beyond("added"))
+        users = [] if self.disconnect else users_of(self.fleet, "tls", peers_too=False)
+        # Sentinel's clients cannot return to plaintext until it hands out plain ports again.
+        if users and not (switched and self.fleet.sentinels):
+            return still_used("tls", users)
+        # An abort that was cut short may have left a replica with the flag of one stage and the port of the other.
+        astray = not self.fleet.clustered and any(one.primary != self.fleet.dialled(one) for one in self.fleet.servers)
+        if switched or (astray and all(one.stage == "added" for one in self.fleet.instances)):
+            self._links("added", self.fleet.instances)
+        if users:
+            self.summary = [
+                "Links are back on the plain ports, and Sentinel hands those out. The TLS port stays open for these "
+                "clients; when they have moved back, run the step abort again.",
+                *users,
+            ]
+        else:
+            self._close("plain", "tls")
+            self.summary = report.outcome(self.fleet, "plain")
+        return []
+
+    def _close(self, stage: str, port: str) -> None:
+        fleet = self.fleet
+        movers = [one for one in fleet.instances if not fleet.is_at(one, stage) or one.connections[port]]
+        if any(one.ports[port] for one in movers):
+            self.warnings.append(report.UNSEEN)
+        self._ports(stage, movers)
+
+    def _ports(self, stage: str, movers: Sequence[Seen]) -> None:
+        self._start_sentinels()
+        if movers:
+            self.actions += self._moves.ports(stage, movers)
+            # Going back must work on a fleet whose links are broken.
+            self._arrive(stage, gate=stage != "plain")
+
+    def _links(self, stage: str, movers: Sequence[Seen]) -> None:
+        if not movers:
+            return
+        fleet = self.fleet
+        # An unfinished switch fails a gate by its very nature, and must not be drawn out.
+        if stage == "switched" and not fleet.beyond("added") and all(one.running for one in fleet.instances):
+            checks = ["handshakes"] if self.actions else ["gate", "handshakes"]
+            self.actions += [bare(check, fleet.instances) for check in checks]
+        if fleet.sentinels:
+            self.warnings.append(report.gap(stage))
+        self.actions += self._moves.links(stage, movers)
+        self._arrive(stage, gate=stage == "switched" or bool(fleet.sentinels))
+
+    def _start_sentinels(self) -> None:
+        if stopped := [one for one in self.fleet.sentinels if not one.running]:
+            self.actions.append(bare("start_sentinels", stopped))
+            self.fleet = replace(self.fleet, instances=[replace(one, running=True) for one in self.fleet.instances])
+
+    def _arrive(self, stage: str, *, gate: bool) -> None:
+        if gate:
+            self.actions.append(bare("gate", self.fleet.instances))
+        moved = [replace(one, stage=stage, agree=True, running=True) for one in self.fleet.instances]
+        self.fleet = replace(self.fleet, instances=[replace(one, primary=self.fleet.dialled(one)) for one in moved])
+
+    @property
+    def _moves(self) -> Moves:
+        return Moves(self.fleet, self.token, self.disconnect)
