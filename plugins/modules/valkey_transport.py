@@ -42,6 +42,10 @@ options:
         set in the command that opens the port, and at the stage V(plain) removed from the file.
       - The stage has the last word on C(tls-port), C(tls-replication) and C(tls-cluster).
     type: str
+  optional:
+    description: Names in O(content) that are left out where the server's version does not have them.
+    type: list
+    elements: str
   peers:
     description: The ports of the fleet's servers and Sentinels. By default all are taken to have this server's.
     type: list

@@ -80,7 +80,7 @@ def test_a_cluster_reaches_tls_without_a_restart_a_resync_or_a_failover(make_ser
         flipped = time.time()
         fleet.take("remove", calls=2)
         fleet.take("remove")
-    assert not [error for _, error in writer.errors if "MovedError" not in error]
+    assert not [error for _, error in writer.errors if "MOVED" not in error]
     assert re.fullmatch(r"6 nodes flipped tls-cluster within [\d.]+ ms, by their own clocks.", *fleet.flips)
     assert not any("keyfleet-flip" in one.call("CLIENT", "LIST") for one in fleet.servers)
     wait_until(lambda: len(bus_link_times(fleet)) == 60, "all bus links")
@@ -108,14 +108,12 @@ def test_a_cluster_recovers_from_steps_out_of_order_and_goes_back(make_server, w
     assert fleet.stages() == {"switched"}
 
     history = fleet.history()
-    fleet.take("abort", calls=6)
-    lost = next(line for line in first.call("CLIENT", "LIST").splitlines() if "keyfleet-flip" in line)
-    first.call("CLIENT", "KILL", "ID", lost.split()[0].removeprefix("id="))
-    options = fleet.plan("abort")["actions"]
-    for action in options:
-        for one in fleet.servers:
-            if action["hosts"].get(one.host) and (one, action) != (first, options[0]):
-                one.run(**action["hosts"][one.host])
+    # The first node loses its armed process, so it has to be flipped directly.
+    arm, *rest = fleet.plan("abort")["actions"]
+    fleet.carry_out([arm])
+    first.call("CLIENT", "KILL", "TYPE", "pubsub")
+    fleet.carry_out(rest)
+    assert re.fullmatch(r"5 nodes flipped .* 1 more had to be flipped directly, and later.", *fleet.flips)
     assert fleet.stages() == {"plain"}
     fleet.assert_links(secure=False)
     assert fleet.history() == history

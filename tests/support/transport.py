@@ -45,9 +45,12 @@ class Instance:
     def run(self, **options):
         return run("valkey_transport", **self.server.login, **self.login, **options)
 
+    def fail(self, **options):
+        return fail("valkey_transport", **self.server.login, **self.login, **options)
+
     def refuse(self, **options):
         before = self.server.conf.read_bytes()
-        message = fail("valkey_transport", **self.server.login, **self.login, **options)["msg"]
+        message = self.fail(**options)["msg"]
         assert self.server.conf.read_bytes() == before
         return message
 
@@ -106,7 +109,11 @@ class Fleet:
         """Take a step with one fork. With ``calls``, stop after that many changes on single hosts."""
         plan = self.plan(step, disconnect)
         assert not plan["errors"]
-        for action in plan["actions"]:
+        self.carry_out(plan["actions"], calls)
+        return plan
+
+    def carry_out(self, actions, calls=None):
+        for action in actions:
             if action["do"] in ("gate", "handshakes"):
                 getattr(self, action["do"])()
                 continue
@@ -116,17 +123,24 @@ class Fleet:
             for one in self.servers if action["do"] == "servers" else self.sentinels:
                 if one.host in action["hosts"]:
                     if calls == 0:
-                        return plan
+                        return
                     calls = calls and calls - 1
                     results.append(getattr(self, f"_{action['do']}")(one, action["hosts"][one.host]))
             if action["do"] == "start_sentinels" and self.gaps:
                 self.gaps[-1][1] = min(self.gaps[-1][1], time.monotonic())
             if action["do"] == "servers" and (line := describe_flip(results)):
                 self.flips.append(line)
-        return plan
 
     def _servers(self, one, options):
-        return one.run(content=self.content, wait_timeout=20, **options)
+        """The last server is reached by its ports, as the role does where there is no unix socket."""
+        options = {**options, "content": self.content, "wait_timeout": 20}
+        if one is not self.servers[-1]:
+            return one.run(**options)
+        hidden = one.server.socket.rename(one.server.socket.with_name("hidden.sock"))
+        try:
+            return run("valkey_transport", **one.login, login_config_file=one.server.conf, **options)
+        finally:
+            hidden.rename(one.server.socket)
 
     def _stop_sentinels(self, one, _):
         one.server.stop()
@@ -252,8 +266,9 @@ class Writer:
             return key
         try:
             self._call(servers[number % 6 if self.fleet.mode == "cluster" else 0], self.secure, "SET", key, 1)
-        except valkey.exceptions.MovedError as moved:
-            owners = [one for one in servers if moved.port == (one.tls_port if self.secure else one.plain_port)]
+        except valkey.ResponseError as error:
+            port = int(str(error).rpartition(":")[2]) if str(error).startswith("MOVED") else None
+            owners = [one for one in servers if port == (one.tls_port if self.secure else one.plain_port)]
             if not owners:
                 raise
             self._call(owners[0], self.secure, "SET", key, 1)

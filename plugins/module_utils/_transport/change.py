@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._config import hazards, live, material
+from .._config import hazards, live, material, reload
+from .._config.declared import without_missing
 from .._config.document import Edit, render, replace_entries
 from .._config.names import canonical
 from .._config.plan import Plan, file_differences, live_differences, with_values
@@ -18,6 +19,8 @@ from .instance import Instance
 from .request import Request
 from .stages import DEFAULTS, STAGES, directives, links_use_tls
 
+# These need no reload, and no proof of one may come between them and the change that they belong to.
+_LINK_FLAGS = ("tls-replication", "tls-cluster")
 _CLOSED_AT = {"plain": "tls", "removed": "plain"}
 
 
@@ -35,7 +38,9 @@ def prepare(client: Client, instance: Instance, request: Request, check_mode: bo
     """Return the change, or refuse it. Touches nothing."""
     _require_neighbour(instance, request, client.login.address)
     decided = directives("server", instance.clustered, request.stage, request.plain_port, request.tls_port)
-    given = dict.fromkeys(request.material) if request.stage == "plain" else request.material
+    given = without_missing(request.material, request.optional, live.present(client, request.optional))
+    if request.stage == "plain":
+        given = dict.fromkeys(given)
     wanted = {**given, **bus.pins(instance), **decided}
     values = {**with_values(wanted), **{name: DEFAULTS[name] for name in decided if decided[name] is None}}
     # The one directive that cannot be set. It describes the running server even so.
@@ -68,10 +73,11 @@ def apply(client: Client, instance: Instance, change: Change) -> None:
         replace_entries(instance.document, change.edits, check_mode=False)
     values = {**instance.live, **plan.live}
     loaded = material.signatures(values) if plan.reload else {}
-    # Opening the port alone can revive an old certificate. Setting its path, even to the same value, is the reload.
-    commands = {"tls-cert-file": values["tls-cert-file"], **plan.live} if plan.reload else plan.live
-    if commands:
-        live.apply(client, commands, instance.live)
+    if plan.reload:
+        # Opening the port alone can revive an old certificate. Setting its path, even unchanged, is the reload.
+        reload.apply_proved(client, {"tls-cert-file": values["tls-cert-file"], **plan.live}, instance.live)
+    elif plan.live:
+        live.apply(client, plan.live, instance.live)
     if change.primary and change.primary != instance.primary:
         steps.join(client, change.primary)
     if not change.closed:
@@ -90,7 +96,7 @@ def _require_neighbour(instance: Instance, request: Request, address: str) -> No
     for name, port in (("plain", request.plain_port), ("tls", request.tls_port)):
         if instance.ports[name] not in (0, port):
             raise KeyfleetError(
-                f"The server at {address} has {instance.ports[name]} there, not {port}: correct {name}_port."
+                f"The server at {address} listens on {instance.ports[name]}, not on {port}. Correct {name}_port."
             )
     start, end = STAGES.index(instance.stage), STAGES.index(request.stage)
     if abs(end - start) > 1:
@@ -102,7 +108,8 @@ def _require_neighbour(instance: Instance, request: Request, address: str) -> No
 
 def _check_material(plan: Plan, values: dict[str, str], check_mode: bool) -> None:
     """In check mode a missing file is only a warning, since the earlier task that makes it did not run either."""
-    plan.reload = material.tls_is_on(values) and any(map(material.causes_load, plan.live))
+    loading = [name for name in plan.live if material.causes_load(name) and name not in _LINK_FLAGS]
+    plan.reload = material.tls_is_on(values) and bool(loading)
     if not plan.reload:
         return
     hazards.require_complete_tls(values)

@@ -2,23 +2,26 @@
 
 Nodes that disagree on it take each other's plain ports for TLS ports. So each node gets a detached process that is
 already logged in and subscribed, and one PUBLISH, which the bus broadcasts, sets them all off. Such a process lives
-only as long as its connection, and reports through that connection's name, so it leaves nothing on disk.
+only as long as its connections, and reports through the name of one, so it leaves nothing on disk.
 """
 
 from __future__ import annotations
 
 import contextlib
 import gc
+import itertools
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NoReturn
 
 from .._config.document import load, replace_entries
 from .._config.stored import edit_for
-from .._connection import Client
+from .._connection import Client, Login
 from .._errors import KeyfleetError
+from .._wire import PlainWire, Refusal
 from . import bus
 from .connections import FLIPPER, Fields, close, others
 from .instance import Instance
@@ -26,16 +29,7 @@ from .instance import Instance
 _CHANNEL = "__keyfleet__:flip"
 _LIFETIME = 900
 _READY = b"ready"
-
-
-class _Subscriber(Client):
-    def subscribe(self, name: str) -> None:
-        self.call_many([("CLIENT", "SETNAME", name), ("SUBSCRIBE", _CHANNEL)])
-
-    def receive(self) -> str:
-        """Return the next message, however long that takes. Raises when the connection is closed."""
-        self._connection.can_read(timeout=_LIFETIME)
-        return str(self._connection.read_response()[2])
+_BUSY = f"{FLIPPER}:busy"
 
 
 def arm(client: Client, instance: Instance, token: str, *, secure: bool) -> None:
@@ -44,7 +38,7 @@ def arm(client: Client, instance: Instance, token: str, *, secure: bool) -> None
     reading, writing = os.pipe()
     child = os.fork()
     if not child:
-        _detach(writing, lambda: _serve(client, instance, token, secure, writing))
+        _detach(writing, lambda: _serve(client.login, instance, token, secure, writing))
     os.close(writing)
     os.waitpid(child, 0)
     with os.fdopen(reading, "rb") as pipe:
@@ -64,7 +58,7 @@ def fire(client: Client, token: str, *, secure: bool) -> bool:
 
 def collect(client: Client) -> float | None:
     """Return when a process flipped this node, by the server's clock, once it has finished."""
-    _soon(lambda: all(one["name"] != f"{FLIPPER}:busy" for one in _processes(client)), 5)
+    _soon(lambda: all(one["name"] != _BUSY for one in _processes(client)), 5)
     notes = [one["name"].partition(":")[2] for one in _processes(client)]
     return next((int(note) / 1e6 for note in notes if note.isdecimal()), None)
 
@@ -102,22 +96,40 @@ def _detach(kept: int, work: Callable[[], None]) -> NoReturn:
     os._exit(0)
 
 
-def _serve(parent: Client, instance: Instance, token: str, secure: bool, pipe: int) -> None:
+def _serve(login: Login, instance: Instance, token: str, secure: bool, pipe: int) -> None:
     """Nothing may be imported after the report: Ansible deletes the module's code when the task ends."""
     flip = [("UNSUBSCRIBE",), ("CONFIG", "SET", "tls-cluster", "yes" if secure else "no"), ("TIME",)]
-    client = _Subscriber(parent.login)
-    client.subscribe(FLIPPER)
+    client = Client(login)
+    _rest(client, FLIPPER)
+    messages = _subscribe(login)
     os.write(pipe, _READY)
     os.close(pipe)
-    while client.receive() != token:
+    while next(messages) != token:
         pass
-    seconds, microseconds = client.call_many([*flip, ("CLIENT", "SETNAME", f"{FLIPPER}:busy")])[2]
+    seconds, microseconds = client.call_many([*flip, ("CLIENT", "SETNAME", _BUSY)])[2]
     # Leaves the processor to the other nodes of this machine, and lets the last node flip before the pings below.
     time.sleep(0.05)
     document = load(instance.document.path)
     replace_entries(document, [edit_for(document, "tls-cluster", "yes" if secure else None)], check_mode=False)
     # A ping that crossed the flip has been misread, and only the next one mends that.
     bus.announce(client, instance, rounds=2)
-    client.subscribe(f"{FLIPPER}:{int(seconds) * 1_000_000 + int(microseconds)}")
-    while True:
-        client.receive()
+    _rest(client, f"{FLIPPER}:{int(seconds) * 1_000_000 + int(microseconds)}")
+    for _ in messages:
+        pass
+
+
+def _rest(client: Client, name: str) -> None:
+    """The server's ``timeout`` spares subscribers, so an idle connection listens to a channel that nobody uses."""
+    client.call_many([("CLIENT", "SETNAME", name), ("SUBSCRIBE", f"{_CHANNEL}:unused")])
+
+
+def _subscribe(login: Login) -> Iterator[str]:
+    """Return the channel's messages, which end with an exception when the connection is closed."""
+    wire = PlainWire(replace(login, timeout=_LIFETIME))
+    password = login.read_password()
+    greeting = ("PING",) if password is None else ("AUTH", login.user or "default", password)
+    replies = wire.exchange([greeting, ("CLIENT", "SETNAME", FLIPPER), ("SUBSCRIBE", _CHANNEL)])
+    if any(isinstance(reply, Refusal) for reply in replies):
+        raise KeyfleetError("The subscription was refused.")
+    # The server does not answer an empty command, so what is read in its place is the next message.
+    return (wire.exchange([()])[0][2] for _ in itertools.count())

@@ -18,6 +18,7 @@ class Request:
     plain_port: int
     tls_port: int
     material: Settings = field(repr=False)
+    optional: list[str]
     peers: list[Peer]
     disconnect: bool
     seconds: float
@@ -33,7 +34,8 @@ class Request:
         if other := [name for name in material if not name.startswith("tls-")]:
             raise KeyfleetError(f"content sets '{other[0]}', which is not a TLS directive. Set it with valkey_config.")
         peers = [Peer(**peer) for peer in params["peers"] or []] or [Peer(*ports)]
-        return cls(params["stage"], *ports, material, peers, bool(params["disconnect"]), params["wait_timeout"])
+        optional, disconnect = params["optional"] or [], bool(params["disconnect"])
+        return cls(params["stage"], *ports, material, optional, peers, disconnect, params["wait_timeout"])
 
     def primary(self, address: Address, *, secure: bool) -> Address:
         """Return where a primary is dialled at this stage."""

@@ -30,6 +30,7 @@ SPEC: dict[str, Any] = {
     "plain_port": {"type": "int"},
     "tls_port": {"type": "int"},
     "content": {"type": "str"},
+    "optional": {"type": "list", "elements": "str"},
     "peers": {"type": "list", "elements": "dict", "options": _PEER},
     "disconnect": {"type": "bool"},
     "sentinel_path": {"type": "path"},
@@ -41,6 +42,7 @@ CONSTRAINTS: dict[str, Any] = {
     "withheld": ("content",),
     "required_by": {
         "stage": ("plain_port", "tls_port"),
+        "optional": "content",
         "token": "cluster_step",
         **dict.fromkeys(("content", "peers", "disconnect", "sentinel_path", "cluster_step"), "stage"),
     },
@@ -64,11 +66,11 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         info = client.info("server")
         if request and is_sentinel(info):
             raise KeyfleetError(
-                f"The server at {login.address} is a Sentinel, whose ports change only with a restart. Use "
+                f"The server at {client.login.address} is a Sentinel, whose ports change only with a restart. Use "
                 "valkey_sentinel for that, and sentinel_path for its links."
             )
         # That check refuses every Sentinel, which is only listed here.
-        process.require_own_file({**info, "server_mode": "", "redis_mode": ""}, path, login.address)
+        process.require_own_file({**info, "server_mode": "", "redis_mode": ""}, path, client.login.address)
         if request:
             flipped_at = flip.collect(client) if params["cluster_step"] == "collect" else None
             instance = read_running(client, load(path), info)

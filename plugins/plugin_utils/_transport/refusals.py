@@ -23,19 +23,13 @@ def unfit(fleet: Fleet) -> list[str]:
         )
     if not fleet.clustered and all(one.running and one.role == "replica" for one in fleet.servers):
         errors.append("No host is a primary. Include the primary in the fleet: its replicas cannot move without it.")
-    lowest = [one for one in fleet.instances if one.stage == "plain"]
-    if fleet.beyond("switched") and (
-        behind := [str(one) for one in fleet.instances if not reaches(one.stage, "switched")]
-    ):
-        errors.append(
-            f"Part of the fleet has only TLS, while {name_some(behind)} never switched, which no step leaves behind. "
-            "Bring those to the stage 'switched' with the module keyfleet.valkey.valkey_transport."
-        )
-    elif lowest and fleet.beyond("added"):
-        errors.append(
-            f"Part of the fleet has switched, while {name_some([str(one) for one in lowest])} has no TLS port, which no "
-            "step leaves behind. Bring that to the stage 'added' with the module keyfleet.valkey.valkey_transport."
-        )
+    for stage in ("added", "switched"):
+        behind = [str(one) for one in fleet.instances if not reaches(one.stage, stage)]
+        if behind and fleet.beyond(stage):
+            errors.append(
+                f"Part of the fleet is beyond the stage '{stage}', which {name_some(behind)} has not reached. No step "
+                "leaves that behind. Close the gap with the module keyfleet.valkey.valkey_transport."
+            )
     return errors
 
 

@@ -60,10 +60,9 @@ def status(fleet: Fleet) -> list[str]:
     return [*lines, *(f"Next is the step {_NEXT[stage]}." for stage in stages if stage in _NEXT)]
 
 
-def describe_flip(results: Iterable[Mapping[str, Any]] | Mapping[str, Mapping[str, Any]]) -> str | None:
+def describe_flip(results: Iterable[Mapping[str, Any]]) -> str | None:
     """Return the line about the spread from the results of a ``servers`` action, if it collected a flip."""
-    each = list(results.values() if isinstance(results, Mapping) else results)
-    asked = [result["flipped_at"] for result in each if "flipped_at" in result]
+    asked = [result["flipped_at"] for result in results if "flipped_at" in result]
     times = [time for time in asked if time is not None]
     if not times:
         return None
