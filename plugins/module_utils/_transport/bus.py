@@ -92,7 +92,8 @@ def await_agreement(client: Client, instance: Instance, request: Request) -> Non
 
     def disagreement() -> str | None:
         for node in observe(client)["nodes"]:
-            if (node["plaintext_port"], node["port"]) not in shown:
+            # Valkey 8 goes on showing its own plain port after closing it, though its peers are told the truth.
+            if "myself" not in node["flags"] and (node["plaintext_port"], node["port"]) not in shown:
                 return f"{label(node)} is not known by the ports of that stage"
         primary = replication.upstream(replication.observe(client))
         if primary and primary != moved(primary, request.peers, secure=links_use_tls(request.stage, clustered=True)):
