@@ -11,6 +11,7 @@ from typing import Any
 from ..module_utils._pki.certificates import current_time
 from ..plugin_utils._fleet import (
     access,
+    as_found,
     ca_status,
     certificates,
     client,
@@ -22,9 +23,11 @@ from ..plugin_utils._fleet import (
     wanted,
 )
 from ..plugin_utils._fleet.ca_rotation import judge_ca_rotation
+from ..plugin_utils._fleet.enable_tls import judge_enable_tls
 from ..plugin_utils._fleet.judge import judge
 from ..plugin_utils._fleet.node import Data, Node, Run
 from ..plugin_utils._fleet.rotation import judge_rotation
+from ..plugin_utils._transport.report import describe_flip
 
 
 def _on_nodes(rule: Callable[..., Any]) -> Callable[..., Any]:
@@ -52,8 +55,11 @@ class FilterModule:
     def filters(self) -> dict[str, Callable[..., Any]]:
         return {
             "access": access.resolve,
+            "as_found": as_found.as_found,
+            "at_stage": as_found.at_stage,
             "ca_obstacles": _on_nodes(ca_status.obstacles),
             "config_options": wanted.config_options,
+            "describe_flip": describe_flip,
             "evidence": access.evidence,
             "files_in_use": certificates.files_in_use,
             "fleet_peers": trust.fleet_peers,
@@ -61,6 +67,7 @@ class FilterModule:
             "judge": _on_nodes(_judge),
             "judge_ca_rotation": _on_nodes(judge_ca_rotation),
             "judge_client": client.judge_client,
+            "judge_enable_tls": _on_nodes(judge_enable_tls),
             "judge_inputs": inputs.judge_inputs,
             "judge_revocation": revocation.judge_revocation,
             "judge_rotation": _on_nodes(_judge_rotation),

@@ -49,6 +49,11 @@ options:
     description: With O(disconnect=all), also close the connections of every other user, apart from C(keyfleet-*).
     type: bool
     default: false
+  links_of:
+    description: With O(disconnect=all), also close the connections of replicas and Sentinels that are these users.
+    type: list
+    elements: str
+    default: []
   since:
     description:
       - When the overlap opened, such as V(2026-01-31T12:00:00Z). Connections from that second or before, by the

@@ -29,6 +29,7 @@ SPEC: dict[str, Any] = {
         },
     },
     "everyone": {"type": "bool", "default": False},
+    "links_of": {"type": "list", "elements": "str", "default": []},
     "since": {"type": "str"},
     "overlaps_file": {"type": "path"},
     "disconnect": {"type": "str", "choices": ["none", "older", "all"], "default": "none"},
@@ -76,8 +77,9 @@ def _check_options(params: Mapping[str, Any]) -> None:
         raise KeyfleetError("opens_overlap needs overlaps_file, and cannot go with a trial. Use a task for each.")
     if params["disconnect"] == "older" and not (params["since"] or params["overlaps_file"]):
         raise KeyfleetError("disconnect is older, but since is not set. Give the time at which the overlap opened.")
-    if params["everyone"] and params["disconnect"] != "all":
-        raise KeyfleetError("everyone is set, but disconnect is not all. Set that, or remove everyone.")
+    for option in ("everyone", "links_of"):
+        if params[option] and params["disconnect"] != "all":
+            raise KeyfleetError(f"{option} is set, but disconnect is not all. Set that, or remove {option}.")
     if params["watch_seconds"] < 0:
         raise KeyfleetError("watch_seconds is negative. Give the length of the trial, or 0 for none.")
     names = [user["name"] for user in params["users"]]
@@ -110,6 +112,8 @@ def _sweep(client: Client, params: Mapping[str, Any], since: Mapping[str, float]
     if params["everyone"]:
         names |= {name for name in client.call("ACL", "USERS") if not name.startswith(SYSTEM_PREFIX)}
     found = list_connections(client, names) if since or params["disconnect"] == "all" else []
+    if params["links_of"]:
+        found += [each for each in list_connections(client, params["links_of"]) if each.kind != "client"]
     # Ages are whole seconds, so a connection from the very second of ``since`` may be older.
     older = [connection for connection in found if connection.opened <= since.get(connection.user, -1)]
     chosen = {"none": [], "older": older, "all": found}[params["disconnect"]]

@@ -8,9 +8,10 @@ from typing import Any
 from ...module_utils._errors import KeyfleetError
 from ...module_utils._node.record import DEFAULT_INSTANCE
 from ...module_utils._pki.names import is_valid_name, normalise_names
+from .adopted import as_adopted
 from .context import Context
 from .inputs import declare_inputs, declare_output
-from .instances import declare_instances
+from .instances import declare_instances, declare_sentinel
 from .tls import declare_tls
 from .topology import declare_topology
 from .users import declare_accounts, declare_users
@@ -43,6 +44,8 @@ def declare_host(given: Mapping[str, Any], context: Context) -> dict[str, Any]:
         "accounts": lambda: declare_accounts(variables),
         "topology": lambda: declare_topology(variables, context.name, context.groups, context.unset),
         "instances": lambda: declare_instances(variables, context.platforms, _address(variables), declared["topology"]),
+        "any_sentinel": lambda: declare_sentinel(variables, context.platforms),
+        "first_login": lambda: _first_login(variables),
         "output": lambda: declare_output(variables, _known_host("valkey_output_host", variables, context), context),
         "inputs": lambda: declare_inputs(variables, _known_host("valkey_output_host", variables, context), context),
     }
@@ -53,21 +56,29 @@ def declare_host(given: Mapping[str, Any], context: Context) -> dict[str, Any]:
             errors += [] if str(error) in errors else [str(error)]
     if errors:
         return {"name": context.name, "errors": errors}
-    simple = ("install", "allow_restart", "allow_data_loss", "bin_dir", "user", "group")
+    simple = ("install", "adopt", "allow_restart", "allow_data_loss", "bin_dir", "user", "group")
     store = {key: declared["store"][key] for key in ("path", "passphrase", "ca_passphrase")}
     new_ca = {"name": declared["fleet"]["name"], **{key: declared["tls"][key] for key in ("key_type", "ca_days")}}
     declared["store"]["options"] = {
         "secret": {key: store[key] for key in ("path", "passphrase")},
         "pki": {**store, **new_ca, **declared["tls"]["issuer"]["store"]},
     }
-    return {
+    declared = {
         **declared,
         **{key: variables[f"valkey_server_{key}"] for key in simple},
         "instance": variables["valkey_server_instance"] or DEFAULT_INSTANCE,
         **{key: variables[f"valkey_acl_{key}"] for key in ("purge", "allow_cutover", "watch_seconds")},
         "record": _record(variables, declared),
-        "unset": [name for name in EXPOSURE if name in context.unset],
+        "unset": list(context.unset),
     }
+    return as_adopted(declared) if declared["adopt"] else declared
+
+
+def _first_login(variables: Mapping[str, Any]) -> dict[str, Any]:
+    login = {key: variables[f"valkey_server_login_{key}"] for key in ("user", "password")}
+    if login["user"] and not login["password"]:
+        raise KeyfleetError("valkey_server_login_user is set without valkey_server_login_password. Add it.")
+    return login
 
 
 def _record(variables: Mapping[str, Any], declared: Mapping[str, Any]) -> dict[str, Any]:

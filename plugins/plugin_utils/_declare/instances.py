@@ -45,13 +45,23 @@ def declare_instances(
     if topology["mode"] == "cluster":
         ports["valkey_topology_bus_port"] = topology["bus_port"]
     server["ports"] = {name: port for name, port in ports.items() if port}
+    server.update(dict.fromkeys(("tls_port", "link_port"), variables["valkey_tls_port"]))
     server["lock_default"] = mode == "locked"
     server["settings"] = {**settings, **server["settings"], **_announcements(variables, address, topology)}
     if not topology["sentinel_port"]:
         return {"server": server}
-    sentinel = _instance("sentinel", _sentinel_paths(paths, variables["valkey_server_instance"]), variables, platforms)
-    sentinel.update(ports={"valkey_topology_sentinel_port": topology["sentinel_port"]}, lock_default=True)
-    return {"server": server, "sentinel": sentinel}
+    return {"server": server, "sentinel": declare_sentinel(variables, platforms)}
+
+
+def declare_sentinel(variables: Mapping[str, Any], platforms: Platforms) -> dict[str, Any]:
+    """Return the Sentinel that the host runs if it is one of valkey_topology_sentinels."""
+    paths = _sentinel_paths({name: variables[f"valkey_server_{name}"] for name in _PATHS}, variables["valkey_server_instance"])
+    paths["config_file"] = variables["valkey_topology_sentinel_config_file"] or paths["config_file"]
+    sentinel, port = _instance("sentinel", paths, variables, platforms), variables["valkey_topology_sentinel_port"]
+    if service := variables["valkey_topology_sentinel_service"]:
+        sentinel["services"] = [service.removesuffix(".service")]
+    ports = {"ports": {"valkey_topology_sentinel_port": port}, "tls_port": port, "link_port": port}
+    return {**sentinel, **ports, "lock_default": True}
 
 
 def _sentinel_paths(server: Mapping[str, str], name: str | None) -> dict[str, str]:
@@ -98,9 +108,12 @@ def _instance(
         **paths,
         "kind": kind,
         "node_dir": node_dir,
+        # Only an adopted instance has other values here: see as_found.
+        **{"adopting": False, "unsettled": False, "stage": None, "plain_port": None},
         "services": [f"{services[0]}@{name}"] if name else list(dict.fromkeys(services)),
         "login": {
             "login_unix_socket": paths["unix_socket"],
+            "login_config_file": paths["config_file"],
             "login_user": OPERATOR,
             "login_password_file": f"{node_dir}/{PASSWORD_FILE}",
         },

@@ -25,7 +25,7 @@ _MODES_OF = {
     "valkey_acl_sentinel_passwords": _SENTINEL,
     "valkey_acl_replication_passwords": ("replication", "sentinel", "cluster"),
 }
-_UPSTREAM = {"host": values.text, "port": values.number(1, 65535), "user": values.text, "password": values.passwords}
+_UPSTREAM = {"host": values.text, "port": values.number(1, 65535), "user": values.text, "password": values.password}
 _TUNING = {"down-after-milliseconds": "10000", "failover-timeout": "60000", "parallel-syncs": "1"}
 
 
@@ -50,6 +50,7 @@ def declare_topology(
     if mode == "cluster" and bus_port > 65535:
         raise KeyfleetError("valkey_tls_port plus 10000 is no port for the cluster bus. Set valkey_topology_bus_port.")
     sentinels = _sentinel_hosts(variables["valkey_topology_sentinels"], members, groups) if mode == "sentinel" else []
+    tuning = _tuning(variables["valkey_topology_sentinel_settings"])
     return {
         "mode": mode,
         "primary": primary,
@@ -62,7 +63,12 @@ def declare_topology(
         "sentinel_count": len(sentinels),
         "sentinels_absent": len(set(sentinels) & set(variables["valkey_fleet_absent"])),
         "quorum": variables["valkey_topology_sentinel_quorum"] or len(sentinels) // 2 + 1,
-        "sentinel_settings": _tuning(variables["valkey_topology_sentinel_settings"]),
+        "sentinel_settings": {**_TUNING, **tuning},
+        "given": {
+            "bus_port": variables["valkey_topology_bus_port"],
+            "quorum": variables["valkey_topology_sentinel_quorum"],
+            "sentinel_settings": tuning,
+        },
     }
 
 
@@ -81,9 +87,7 @@ def _upstream(variables: Mapping[str, Any]) -> dict[str, Any] | None:
         except ValueError as error:
             raise KeyfleetError(f"valkey_topology_upstream: {key} is not valid. Give it {error}.") from None
     require_host("valkey_topology_upstream: host", upstream["host"])
-    if len(upstream["password"]) != 1:
-        raise KeyfleetError("valkey_topology_upstream needs one password. Give that of its user.")
-    return {**upstream, "password": upstream["password"][0]}
+    return upstream
 
 
 def _sentinel_hosts(given: list[str], members: Collection[str], groups: Mapping[str, Collection[str]]) -> list[str]:
@@ -99,6 +103,6 @@ def _sentinel_hosts(given: list[str], members: Collection[str], groups: Mapping[
 
 def _tuning(given: Mapping[Any, Any]) -> dict[str, str]:
     try:
-        return {**_TUNING, **parse_tuning(given)}
+        return parse_tuning(given)
     except KeyfleetError as error:
         raise KeyfleetError(str(error).replace("options", "valkey_topology_sentinel_settings", 1)) from None

@@ -129,6 +129,12 @@ def passwords(value: Any) -> list[str]:
     return list(dict.fromkeys(item.removeprefix("\ufeff").rstrip("\r\n") for item in items))
 
 
+def password(value: Any) -> str:
+    if not isinstance(value, str) or not value.lstrip("\ufeff").strip():
+        raise ValueError("a password, in quotes and not empty")
+    return passwords([value])[0]
+
+
 def _as_list(value: Any) -> list[Any]:
     if not isinstance(value, (list, type(None))):
         raise ValueError

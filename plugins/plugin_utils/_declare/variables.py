@@ -13,6 +13,7 @@ from .issuer import ISSUERS, VAULT
 from .values import Parser, boolean, choice, matching, node_path, number, optional, text
 
 _ACCOUNT = matching(r"[A-Za-z_][\w.-]*", "the name of a system account")
+_SERVICE = matching(r"\w[\w.@:-]*", "the name of a systemd service")
 _DAYS = number(1, 36500)
 
 ROLE_VARIABLES: dict[str, Parser] = {
@@ -31,6 +32,9 @@ ROLE_VARIABLES: dict[str, Parser] = {
     "valkey_server_bind": values.words,
     "valkey_server_settings": values.mapping,
     "valkey_server_extra_settings": values.mapping,
+    "valkey_server_adopt": boolean,
+    "valkey_server_login_user": optional(text),
+    "valkey_server_login_password": optional(values.password),
     "valkey_server_allow_restart": boolean,
     "valkey_server_allow_data_loss": boolean,
     "valkey_server_bin_dir": node_path,
@@ -39,7 +43,7 @@ ROLE_VARIABLES: dict[str, Parser] = {
     "valkey_server_data_dir": node_path,
     "valkey_server_log_file": node_path,
     "valkey_server_unix_socket": node_path,
-    "valkey_server_service": optional(matching(r"\w[\w.@:-]*", "the name of a systemd service")),
+    "valkey_server_service": optional(_SERVICE),
     "valkey_server_user": _ACCOUNT,
     "valkey_server_group": _ACCOUNT,
     "valkey_tls_port": number(1, 65535),
@@ -88,6 +92,8 @@ ROLE_VARIABLES: dict[str, Parser] = {
     "valkey_topology_sentinels": values.words,
     "valkey_topology_sentinel_name": matching(r"[\w.-]+", "letters, digits, '.', '_' and '-'"),
     "valkey_topology_sentinel_port": number(1, 65535),
+    "valkey_topology_sentinel_config_file": optional(node_path),
+    "valkey_topology_sentinel_service": optional(_SERVICE),
     "valkey_topology_sentinel_quorum": optional(number(1, 1000)),
     "valkey_topology_sentinel_settings": values.mapping,
 }

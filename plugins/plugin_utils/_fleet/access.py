@@ -39,7 +39,8 @@ def resolve(declared: Data, secrets: Data, kind: str) -> dict[str, Any]:
     options = [user["options"] for user in users]
     if kind == "sentinel":
         options = [_on_sentinel(user) for user in users if user["name"] != DEFAULT]
-        options.append({"name": DEFAULT, "enabled": False, "rules": EVERYTHING})
+        if declared["instances"][kind]["lock_default"]:
+            options.append({"name": DEFAULT, "enabled": False, "rules": EVERYTHING})
     passwords = {name: given or _generated(name, secrets) for name, given in declared["accounts"].items()}
     here = {name: each for name, each in passwords.items() if kind == "server" or name == system.SENTINEL}
     accepted = {

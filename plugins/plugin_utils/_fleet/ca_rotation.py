@@ -42,7 +42,7 @@ def judge_ca_rotation(nodes: Sequence[Node], members: Sequence[str], store: Data
 
 def _require_store(nodes: Sequence[Node], store: Data) -> None:
     declared = nodes[0].declared
-    if bare := [node.name for node in nodes if node.root is None]:
+    if bare := [node.name for node in nodes if node.root is None or not node.has_tls]:
         raise KeyfleetError(f"{name_some(bare)}: there is no certificate to replace. Run site or enable_tls first.")
     if declared["store"]["vanishes"]:
         raise KeyfleetError("The rotation would vanish with this AWX job's store. Set valkey_fleet_store_host.")

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Any
 
+from ...module_utils._node.record import CERTIFICATE_FILE
 from .node import Data
 
 
@@ -47,6 +48,9 @@ def plan_certificate(declared: Data, store: Data, staged: bool = False) -> dict[
         options.update(tls["issuer"]["pair"], **tls["issuer"]["outbound"])
     elif way is None:
         options["renew"] = False
+    if declared["record"].get("adopted") and not staged:
+        # The operator's way into an instance that has no unix socket.
+        options["also_trust"] = [f"{each['node_dir']}/{CERTIFICATE_FILE}" for each in declared["instances"].values()]
     if store.get("rotation") and not staged and way != "files":
         options["successor"] = tls["next_dir"]
     return {"way": way, "options": {name: value for name, value in options.items() if value is not None}}

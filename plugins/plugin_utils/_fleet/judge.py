@@ -10,6 +10,9 @@ from typing import Any
 
 from ...module_utils._errors import KeyfleetError
 from . import passwords, report, restarts, steps
+from .adoption import refuse_adoption
+from .default_user import former_link_users, refuse_locking
+from .first_contact import describe_strangers
 from .inputs import by_message
 from .node import Data, Node, Run
 from .refusals import refuse_collisions, refuse_node
@@ -23,11 +26,15 @@ _NO_PACKAGES: dict[str, Any] = {"names": []}
 
 def judge(nodes: Sequence[Node], run: Run) -> dict[str, Any]:
     """Return the plan. If its ``errors`` are not empty, it holds nothing else."""
+    if strangers := [node for node in nodes if node.declared.get("only_looks")]:
+        return {"errors": describe_strangers(strangers)}
     try:
-        _refuse(refuse_collisions(nodes))
-        _refuse((node.name, reason) for node in nodes for reason in refuse_node(node, run))
         partial = why_partial(nodes, run)
+        _refuse(refuse_collisions(nodes))
+        _refuse(refuse_adoption(nodes, run, partial))
+        _refuse((node.name, reason) for node in nodes for reason in refuse_node(node, run))
         _refuse((node.name, reason) for node in nodes for reason in refuse_topology(node, nodes, partial is None))
+        _refuse(refuse_locking(nodes, run))
         return _plan(nodes, run, partial)
     except KeyfleetError as error:
         return {"errors": str(error).splitlines()}
@@ -59,7 +66,7 @@ def _plan(nodes: Sequence[Node], run: Run, partial: str | None) -> dict[str, Any
         raise KeyfleetError("\n".join(reasons))
     servers, sentinels = restarts.servers_due(nodes, run), restarts.sentinels_due(nodes, run)
     _refuse(_refuse_restarts(nodes, servers, run))
-    turns = restarts.turns(servers, sentinels, nodes, run)
+    turns = restarts.turns(servers, sentinels, nodes, run.members)
     for turn in turns:
         hosts[turn["host"]]["steps"].append(f"restart the {turn['kind']}")
     unproved = [(name, f"Still to do: {step}.") for name, plan in hosts.items() for step in plan["steps"]]
@@ -73,11 +80,13 @@ def _plan(nodes: Sequence[Node], run: Run, partial: str | None) -> dict[str, Any
         "store": store,
         "changes_nodes": bool(applied - {"topology"}),
         "changes_topology": "topology" in applied,
+        "changes_users": "acl" in applied,
+        "former_link_users": former_link_users(nodes) if "topology" in run.roles else [],
         "retires": bool(undecided),
         "reconnects": sorted({name for plan in topology.values() for name in plan["reconnects"]}),
         "gates": health_gates(nodes, missing=len(run.members) - len(nodes)),
         "restarts": turns,
-        "restart_blocker": restarts.blocker(sentinels, run),
+        "restart_blocker": restarts.blocker(sentinels, run.lost),
         "unproved": [*by_message(unproved), *unproved_trust],
         "summary": [
             *report.summarise(nodes, run),

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...module_utils._replication.address import Address
+
 Data = Mapping[str, Any]
 
 
@@ -22,8 +24,13 @@ class Instance:
 
     @property
     def serving(self) -> bool:
-        """Whether it runs and the operator gets in."""
-        return bool(self.survey["logged_in"])
+        """Whether it runs and the operator gets in, or is about to."""
+        return bool(self.survey["logged_in"]) or self.adopting
+
+    @property
+    def adopting(self) -> bool:
+        """Whether this run may make the operator's account, by the login of a first contact."""
+        return bool(self.declared["adopting"] and self.survey["contact"])
 
     @property
     def managed(self) -> bool:
@@ -91,6 +98,16 @@ class Node:
         return host
 
     @property
+    def link_address(self) -> Address:
+        """Where its peers dial the data server."""
+        return Address(self.declared["address"], self.server.declared["link_port"])
+
+    @property
+    def has_tls(self) -> bool:
+        """False for an adopted host until enable_tls has opened its TLS port."""
+        return bool(self.server.declared["stage"] != "plain")
+
+    @property
     def becomes_cluster(self) -> bool:
         """Whether a server that runs in another mode has to start again, in cluster mode."""
         return (
@@ -113,7 +130,7 @@ class Node:
 def missed_members(nodes: Sequence[Node], members: Sequence[str]) -> list[str]:
     """Return the members that are neither wholly in working order nor known to be dead."""
     fleet = nodes[0].declared["fleet"]
-    working = {node.name for node in nodes if all(each.serving for each in node.instances.values())}
+    working = {node.name for node in nodes if all(each.survey["logged_in"] for each in node.instances.values())}
     missed = [host for host in members if host not in working and host not in fleet["absent"]]
     return [*missed, "the rest of the fleet (valkey_fleet_partial is set)"] if fleet["partial"] else missed
 

@@ -7,10 +7,13 @@ from collections.abc import Iterator, Sequence
 
 from ...module_utils._config.catalogue import KNOWN
 from ...module_utils._errors import closest
+from .._declare.host import EXPOSURE
+from .first_contact import LOGIN_ADVICE
 from .node import Instance, Node, Run
 
 _MAPPING_SINCE = {"cn": (9, 0), "uri": (9, 1)}
 _VARIABLES = {"files": "The TLS files: ", "settings": "valkey_server_settings: ", "users": "valkey_acl_users: "}
+_OTHER_FILE = " If it is a Valkey to adopt, set valkey_server_config_file to the file that it runs from."
 _CUTOVER = " For a host that missed a rotation, run once with --limit on it and -e valkey_acl_allow_cutover=true."
 
 
@@ -29,10 +32,12 @@ def _strangers(node: Node, instance: Instance, run: Run) -> Iterator[str]:
         yield f"This instance belongs to {record['host']}. Give hosts on one machine each a valkey_server_instance."
     elif instance.managed or not instance.in_service:
         return
+    elif node.declared["adopt"] and not instance.survey["contact"] and instance.survey["record"] is None:
+        yield f"The {what} does not let the collection in. {' '.join(instance.survey['obstacles']) or LOGIN_ADVICE}"
     elif instance.survey["record"] is None:
         yield (
-            f"A {what} that this collection did not set up is in service here (it {', '.join(instance.in_service)}), "
-            "and taking it over would cut its clients off. Stop it first, or run beside it as another instance."
+            f"A {what} that this collection did not set up is in service here, beside a server that it did. Stop it "
+            "first, or run beside it as another instance."
         )
     else:
         yield (
@@ -54,7 +59,7 @@ def _prerequisites(node: Node, instance: Instance, run: Run) -> Iterator[str]:
             f"No packages are known for the system '{' '.join(host['os'])}'. Install Valkey and the Python libraries "
             "cryptography and valkey yourself, and set valkey_server_install: false."
         )
-    if run.roles == ["topology"] and node.server.serving and not node.authorities:
+    if run.roles == ["topology"] and node.server.serving and node.has_tls and not node.authorities:
         yield "The server has no certificate yet. Apply the role valkey_tls first, or the playbook site."
     mapping, version = declared["tls"]["certificate_user"], host["version"]
     if version and mapping != "off" and tuple(map(int, version.split(".")[:2])) < _MAPPING_SINCE[mapping]:
@@ -65,7 +70,7 @@ def _prerequisites(node: Node, instance: Instance, run: Run) -> Iterator[str]:
     own = instance.survey["server"]["ports"] if instance.survey["server"] else []
     for variable, port in instance.declared["ports"].items():
         if port in host["listening"] and port not in own:
-            yield f"Another program listens on port {port}. Stop it, or set {variable}."
+            yield f"Another program listens on port {port}. Stop it, or set {variable}." + _OTHER_FILE
 
 
 def _misspelt(node: Node, instance: Instance, run: Run) -> Iterator[str]:
@@ -82,7 +87,7 @@ def _files(node: Node, instance: Instance, run: Run) -> Iterator[str]:
     declared, stored = instance.declared, instance.stored
     if declared["kind"] != "server" or not instance.survey["file"]:
         return
-    if instance.survey["file"]["defines_users"]:
+    if instance.survey["file"]["defines_users"] and not declared["unsettled"]:
         yield f"{declared['config_file']} has 'user' lines. Move those users to valkey_acl_users."
     if not instance.managed and stored.get("aclfile") not in (None, "", declared["acl_file"]):
         yield f"The users in {stored['aclfile']} would be lost. Set valkey_server_acl_file to that path."
@@ -102,7 +107,9 @@ def _exposure(node: Node, instance: Instance, run: Run) -> Iterator[str]:
     record = instance.survey["record"]
     if not record or instance is not node.server or (instance.running and not instance.in_service):
         return
-    for variable in node.declared["unset"]:
+    # While enable_tls moves a server, its ports are kept as they are found.
+    watched = [name for name in EXPOSURE if not (instance.declared["stage"] and name.endswith("_port"))]
+    for variable in filter(node.declared["unset"].__contains__, watched):
         before, now = record.get(variable), node.declared["record"][variable]
         if before not in (None, now):
             yield (
@@ -133,7 +140,7 @@ def refuse_collisions(nodes: Sequence[Node]) -> Iterator[tuple[str, str]]:
         for each in (instance.declared for instance in node.instances.values()):
             paths = ("node_dir", "config_file", "acl_file", "data_dir", "log_file", "unix_socket")
             wanted += [f"port {port}" for port in each["ports"].values()]
-            wanted += [*(each[path] for path in paths), f"the service {each['services'][0]}"]
+            wanted += [*(each[path] for path in paths if each[path]), f"the service {each['services'][0]}"]
         for thing in wanted:
             claims[node.host["machine"], thing].append(node.name)
     clashes: dict[tuple[str, ...], list[str]] = defaultdict(list)

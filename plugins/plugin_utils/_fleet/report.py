@@ -12,9 +12,16 @@ from .node import Node, Run
 from .restarts import pending
 from .topology import as_member
 
+_NEXT_STEP = {"plain": "add", "added": "switch", "switched": "remove"}
+
 
 def notices(node: Node, run: Run) -> Iterator[str]:
     """Yield what the user should know about a node although the run leaves it as it is."""
+    stage, port = node.server.declared["stage"], node.server.declared["plain_port"]
+    if stage in _NEXT_STEP:
+        yield f"Plaintext is open on port {port}, which site leaves as it is. Run enable_tls, step {_NEXT_STEP[stage]}."
+    elif stage and node.declared["tls"]["plaintext_port"]:
+        yield f"enable_tls has closed port {port}, and it stays closed. Remove valkey_tls_plaintext_port."
     if names := pending(node):
         yield f"A restart is pending for {name_some(names)}. Set valkey_server_allow_restart, or run restart."
     if node.declared["tls"]["certificate_user"] != "off":
@@ -36,7 +43,7 @@ def notices(node: Node, run: Run) -> Iterator[str]:
 def failed_handshakes(node: Node) -> Iterator[str]:
     """Yield the ways in which a new TLS connection to a node's instances is not what its files promise."""
     certificate = node.server.rehearsal("files").get("certificate")
-    for kind, instance in node.instances.items():
+    for kind, instance in node.instances.items() if node.has_tls else ():
         handshake = instance.survey["handshake"]
         if problem := handshake["problem"] if handshake else "no port is open":
             yield f"A new TLS connection to the {kind} fails: {problem}."
@@ -46,9 +53,9 @@ def failed_handshakes(node: Node) -> Iterator[str]:
 
 def summarise(nodes: Sequence[Node], run: Run) -> list[str]:
     """Return where to connect, under which CA, and what expires next."""
-    endpoints = [str(Address(node.declared["address"], node.declared["tls"]["port"])) for node in nodes]
+    endpoints = [str(Address(node.declared["address"], node.declared["tls"]["port"])) for node in nodes if node.has_tls]
     modes = " or ".join(sorted({node.declared["tls"]["client_auth"] for node in nodes}))
-    lines = [f"Connect with TLS to {name_some(endpoints)} (client certificates: {modes})."]
+    lines = [f"Connect with TLS to {name_some(endpoints)} (client certificates: {modes})."] if endpoints else []
     lines += _describe_topology(nodes)
     if not run.store.get("ca"):
         return lines
@@ -84,7 +91,7 @@ def _describe_topology(nodes: Sequence[Node]) -> list[str]:
         return [f"Cluster: {shards} shards on {len(view['nodes'])} nodes."] if view else []
     primary = current_primary([as_member(node) for node in nodes]) if topology["mode"] != "standalone" else None
     lines = [f"Primary: {Address.of(primary)}."] if primary else []
-    ports = ((node.declared["address"], node.declared["topology"]["sentinel_port"]) for node in nodes)
-    if sentinels := [str(Address(address, port)) for address, port in ports if port]:
+    watchers = [(node.declared["address"], node.instances.get("sentinel")) for node in nodes]
+    if sentinels := [str(Address(address, each.declared["link_port"])) for address, each in watchers if each]:
         lines.append(f"Sentinels for '{topology['sentinel_name']}': {name_some(sentinels)}.")
     return lines

@@ -27,7 +27,7 @@ def pending(node: Node) -> list[str]:
     running = PurePosixPath(server.survey["server"]["executable"] or "")
     command = server.survey["service"]["command"][:1]
     moved = command and PurePosixPath(command[0]).name == running.name and PurePosixPath(command[0]) != running
-    others = {"the program's path": moved, "taking the primary's place back": server.survey["hand_back"]}
+    others = {"the program's path": moved, "taking the primary's place back": server.survey["hand_back"], "a unix socket and an ACL file": server.declared["unsettled"]}
     return [*names, *(reason for reason, holds in others.items() if holds)]
 
 
@@ -48,15 +48,17 @@ def sentinels_due(nodes: Sequence[Node], run: Run) -> list[Node]:
 
 
 def _sentinel_is_behind(node: Node, run: Run) -> bool:
-    result = node.instances["sentinel"].rehearsal("tls")
-    return bool(result.get("restart_required", "tls" in run.roles))
+    sentinel = node.instances["sentinel"]
+    if sentinel.declared["unsettled"] and node.declared["allow_restart"]:
+        return True
+    return node.has_tls and bool(sentinel.rehearsal("tls").get("restart_required", "tls" in run.roles))
 
 
-def turns(servers: Sequence[Node], sentinels: Sequence[Node], nodes: Sequence[Node], run: Run) -> list[dict[str, Any]]:
+def turns(servers: Sequence[Node], sentinels: Sequence[Node], nodes: Sequence[Node], members: Sequence[str]) -> list[dict[str, Any]]:
     """Return the restarts in order, each with the health that it waits for before and after."""
     declared = nodes[0].declared
     topology, absent = declared["topology"], len(declared["fleet"]["absent"])
-    others = len(run.members) - absent - 1
+    others = len(members) - absent - 1
     peers = _other_sentinels(topology)
     watched = {"healthy": True, "sentinel": {"name": topology["sentinel_name"], "peers": peers, "replicas": others}}
     watchers = [node for node in nodes if "sentinel" in node.instances]
@@ -89,7 +91,7 @@ def hand_over(survey: Data, hosts: Sequence[Data]) -> dict[str, Any]:
 
 
 def _bare_member(host: Data) -> Member:
-    place = (host["name"], host["address"], host["tls"]["port"], host["topology"]["bus_port"])
+    place = (host["name"], host["address"], host["instances"]["server"]["link_port"], host["topology"]["bus_port"])
     unknown: dict[str, Any] = dict.fromkeys(("zone", "replication", "cluster", "sentinel_port", "sentinel"))
     return Member(*place, **unknown, machine="", running=True, has_data=False, set_up=True)
 
@@ -127,11 +129,11 @@ def _persists(node: Node, as_it_is: bool) -> bool:
     return any(value.lower() not in ("", "no") for value in values)
 
 
-def blocker(sentinels: Sequence[Node], run: Run) -> str | None:
+def blocker(sentinels: Sequence[Node], lost: Sequence[str]) -> str | None:
     """Return why nothing may restart now. Unlike a refusal, this lets the rest of the run go ahead."""
-    if run.lost:
+    if lost:
         return (
-            f"Nothing is restarted, because {name_some(run.lost)} failed or could not be reached. Mend that, or list "
+            f"Nothing is restarted, because {name_some(lost)} failed or could not be reached. Mend that, or list "
             "hosts that are dead in valkey_fleet_absent; then run again."
         )
     if not sentinels:

@@ -23,7 +23,7 @@ def as_member(node: Node) -> Member:
     return Member(
         name=node.name,
         address=node.declared["address"],
-        port=node.declared["tls"]["port"],
+        port=server.declared["link_port"],
         bus_port=topology["bus_port"],
         machine=node.host["machine"],
         zone=topology["zone"],
@@ -71,7 +71,7 @@ def plan_topology(nodes: Sequence[Node], whole: bool) -> dict[str, dict[str, Any
         }
         checks = plan["join"] or plan["monitor"] or plan["unwell"]
         chosen = upstream_peers(node.declared) or (_choose_peers(node, join, peers) if checks else [])
-        plans[node.name] = {**plan, "peers": chosen}
+        plans[node.name] = {**plan, "peers": [] if node.server.declared["link_port"] != node.server.declared["tls_port"] else chosen}
     return plans
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 from ...module_utils._replication.address import Address
 from .node import Instance, Node
-from .topology import as_member
 
 _FIXED_ONCE_LINKED = ("valkey_server_address", "valkey_tls_port", "valkey_topology_bus_port")
 
@@ -22,7 +21,7 @@ def refuse_topology(node: Node, nodes: Sequence[Node], whole: bool) -> Iterator[
     elif mode == "standalone" and linked and record.get("valkey_topology_mode", mode) != mode:
         yield f"This server replicates. Set valkey_topology_mode: {record['valkey_topology_mode']}, or end its links."
     elif linked and mode != "standalone":
-        for variable in _FIXED_ONCE_LINKED:
+        for variable in (each for each in _FIXED_ONCE_LINKED if each != "valkey_tls_port" or not server.declared["stage"]):
             if record.get(variable) not in (None, node.declared["record"][variable]):
                 yield f"Peers know this node by {variable}: {record[variable]}. Keep that, or replace the node."
     if (
@@ -49,9 +48,7 @@ def refuse_topology(node: Node, nodes: Sequence[Node], whole: bool) -> Iterator[
 
 def _follows_stranger(node: Node, nodes: Sequence[Node]) -> bool:
     primary = (node.server.survey["replication"] or {}).get("primary")
-    return bool(primary) and all(
-        Address.of(primary) != Address(each.address, each.port) for each in map(as_member, nodes)
-    )
+    return bool(primary) and all(Address.of(primary) != other.link_address for other in nodes)
 
 
 def _restores_its_data(server: Instance) -> bool:
@@ -62,7 +59,7 @@ def _restores_its_data(server: Instance) -> bool:
 
 def _refuse_empty_primary(node: Node, nodes: Sequence[Node], whole: bool) -> Iterator[str]:
     """Replicas copy whatever their primary has when it comes back, be it stopped or rebuilt."""
-    own = {"host": node.declared["address"], "port": node.declared["tls"]["port"]}
+    own = node.link_address.as_dict()
     followers = [other for other in nodes if (other.server.survey["replication"] or {}).get("primary") == own]
     if any(other.server.has_data for other in followers):
         yield (

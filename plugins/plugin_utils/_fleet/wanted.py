@@ -14,20 +14,22 @@ _WHERE_SUPPORTED = "tls-auth-clients-user"
 
 def rehearsal(declared: Data, access: Data, kind: str, store: Data, tls_directives: str) -> dict[str, Any]:
     """Return the option ``rehearse`` of valkey_info."""
+    if declared.get("only_looks"):
+        return {}
     instance = declared["instances"][kind]
     config = {**instance["login"], "path": instance["config_file"]}
-    tls = {**config_options(declared, kind), "content": tls_directives}
     tasks = {
         "node": _task("valkey_node", node_options(declared, access, kind)),
-        "files": _task("valkey_tls_node", plan_certificate(declared, store)["options"]),
         "users": _task("valkey_acl_user", {**instance["login"], "users": access["users"], "purge": declared["purge"]}),
     }
+    if instance["stage"] != "plain":
+        tls = {**config_options(declared, kind), "content": tls_directives}
+        tasks["files"] = _task("valkey_tls_node", plan_certificate(declared, store)["options"])
+        tasks["tls"] = {**_task("valkey_sentinel" if kind == "sentinel" else "valkey_config", tls), "files_from": "files"}
     if kind == "sentinel":
-        tasks["tls"] = {**_task("valkey_sentinel", tls), "files_from": "files"}
         return {**tasks, "link": _task("valkey_sentinel", sentinel_options(declared, access))}
     executable = f"{declared['bin_dir']}/valkey-server"
     tasks["settings"] = _task("valkey_config", {**config, "settings": instance["settings"], "executable": executable})
-    tasks["tls"] = {**_task("valkey_config", tls), "files_from": "files"}
     if access["primary_login"]:
         tasks["link"] = _task("valkey_replica", {**config, **access["primary_login"]})
     return tasks
@@ -56,6 +58,15 @@ def node_options(declared: Data, access: Data, kind: str) -> dict[str, Any]:
         "service": instance["services"],
         "accounts": access["accounts"],
         "revoked_hashes": access["revoked_hashes"],
+        **(_without_socket(declared, instance) if declared["record"].get("adopted") else {}),
+    }
+
+
+def _without_socket(declared: Data, instance: Data) -> dict[str, Any]:
+    return {
+        "login_config_file": instance["config_file"],
+        "ports": {"tls": instance["tls_port"], "plain": declared["record"].get("plain_ports", {}).get(instance["kind"], 0)},
+        **{f"first_login_{key}": value for key, value in declared["first_login"].items() if instance["adopting"]},
     }
 
 
@@ -66,14 +77,14 @@ def sentinel_options(declared: Data, access: Data) -> dict[str, Any]:
         **instance["login"],
         "path": instance["config_file"],
         "name": topology["sentinel_name"],
-        "quorum": topology["quorum"],
+        "quorum": topology["given"]["quorum"] if declared["record"].get("adopted") else topology["quorum"],
         "options": topology["sentinel_settings"],
         "auth_user": SENTINEL,
         "auth_password": password,
         "sentinel_user": SENTINEL,
         "sentinel_password": password,
         "announce_host": declared["address"],
-        "announce_port": topology["sentinel_port"],
+        "announce_port": instance["link_port"],
         "hostnames": True,
     }
 

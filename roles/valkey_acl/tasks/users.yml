@@ -3,7 +3,7 @@
   keyfleet.valkey.valkey_acl_user:
     users: >-
       {{ __valkey_fleet_access.users | selectattr('name', 'in', __valkey_names) if __valkey_names is defined
-         else __valkey_fleet_access.users }}
+         else __valkey_fleet_access.users | rejectattr('name', 'in', __valkey_spared | default([])) }}
     purge: "{{ __valkey_declared.purge and __valkey_names is not defined }}"
   module_defaults:
     group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"

@@ -1,30 +1,10 @@
 ---
-- name: Survey the node
-  keyfleet.valkey.valkey_info:
-    login_unix_socket: "{{ __valkey_fleet_instance.login.login_unix_socket }}"
-    login_user: "{{ __valkey_fleet_instance.login.login_user }}"
-    login_password_file: "{{ __valkey_fleet_instance.login.login_password_file }}"
-    path: "{{ __valkey_fleet_instance.config_file }}"
-    service: "{{ __valkey_fleet_instance.services }}"
-    node_dir: "{{ __valkey_fleet_instance.node_dir }}"
-    tls_dir: "{{ __valkey_declared.tls.dir }}"
-    tls_name: "{{ __valkey_declared.address }}"
-    bin_dir: "{{ __valkey_declared.bin_dir }}"
-    owner: "{{ __valkey_declared.user }}"
-    group: "{{ __valkey_declared.group }}"
-    settings: [dir, dbfilename, append*, save, aclfile, replicaof, cluster-enabled, tls-*-file]
-    users: []
-    peers: "{{ __valkey_peers | default(__valkey_declared | keyfleet.valkey.upstream_peers) if __valkey_kind == 'server' else [] }}"
-    probe_dir: "{{ __valkey_declared.tls.next_dir if __valkey_store.rotation | default(none) else omit }}"
-    rehearse: >-
-      {{ __valkey_declared | keyfleet.valkey.rehearsal(
-           access=__valkey_fleet_access,
-           kind=__valkey_kind,
-           store=__valkey_store,
-           tls_directives=lookup('ansible.builtin.template', __valkey_tls_template, template_vars={
-             'host': __valkey_declared, 'kind': __valkey_kind, 'files': __valkey_declared.tls.links})) }}
-  become: true
-  loop: "{{ __valkey_declared.instances | list }}"
-  loop_control:
-    loop_var: __valkey_kind
-  register: __valkey_survey
+- name: Visit
+  ansible.builtin.import_tasks: visit.yml
+
+- name: Look closer at a server that the collection did not set up
+  ansible.builtin.include_tasks: as_found.yml
+  when:
+    - __valkey_survey.results[0].found is defined
+    - (__valkey_survey.results[0].record or {'adopted': __valkey_survey.results[0].running}).adopted | default(false)
+    - __valkey_declared != __valkey_declared | keyfleet.valkey.as_found(__valkey_survey.results)

@@ -33,6 +33,21 @@ argument_specs:
         type: raw
         default: {}
         description: More directives, merged over C(valkey_server_settings), as for one group or host.
+      valkey_server_adopt:
+        type: bool
+        default: false
+        description: Consent to managing a server in service that the collection did not set up. It keeps its
+          addresses and paths where their variables are not set.
+      valkey_server_login_user:
+        type: str
+        description:
+          - The user for first contact with such a server. It needs all rights.
+          - "Default: C(default)"
+      valkey_server_login_password:
+        type: raw
+        description:
+          - Its password.
+          - "Default: the configuration file's C(requirepass)"
       valkey_server_allow_restart:
         type: bool
         default: false

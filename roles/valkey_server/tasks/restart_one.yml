@@ -21,6 +21,9 @@
         tasks_from: before_restart
       when: __valkey_declared.topology.mode != 'standalone'
 
+    - name: Settle
+      ansible.builtin.import_tasks: settle.yml
+
     - name: Restart the service
       ansible.builtin.systemd_service:
         name: "{{ __valkey_before.service.name }}"

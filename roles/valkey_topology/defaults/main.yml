@@ -9,5 +9,7 @@ valkey_topology_bus_port:
 valkey_topology_sentinels: []
 valkey_topology_sentinel_name: "{{ __valkey_unset | default(valkey_fleet_name) }}"
 valkey_topology_sentinel_port: "{{ __valkey_unset | default(26379) }}"
+valkey_topology_sentinel_config_file:
+valkey_topology_sentinel_service:
 valkey_topology_sentinel_quorum:
 valkey_topology_sentinel_settings: {}

@@ -46,6 +46,16 @@ argument_specs:
         type: int
         default: 26379
         description: For C(sentinel), the Sentinel's TLS port.
+      valkey_topology_sentinel_config_file:
+        type: str
+        description:
+          - The Sentinel's configuration file.
+          - "Default: C(sentinel[-<instance>].conf), beside the data server's"
+      valkey_topology_sentinel_service:
+        type: str
+        description:
+          - The Sentinel's systemd service. If it does not exist, the role writes it.
+          - "Default: the package's, or C(valkey-sentinel@<instance>)"
       valkey_topology_sentinel_quorum:
         type: raw
         description:

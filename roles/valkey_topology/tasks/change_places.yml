@@ -3,7 +3,7 @@
   keyfleet.valkey.valkey_replica:
     path: "{{ __valkey_from.instances.server.config_file }}"
     primary_host: "{{ __valkey_to.address }}"
-    primary_port: "{{ __valkey_to.tls.port }}"
+    primary_port: "{{ __valkey_to.instances.server.link_port }}"
     step_down: true
   module_defaults:
     group/keyfleet.valkey.valkey: "{{ __valkey_from.instances.server.login }}"

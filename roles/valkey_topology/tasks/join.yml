@@ -38,6 +38,13 @@
         __valkey_monitor: "{{ __valkey_fleet_todo.topology.monitor }}"
       when: __valkey_fleet_todo.topology.monitor is not none
 
+    - name: Close the links that are still logged in as another user
+      keyfleet.valkey.valkey_acl_rotation:
+        users: []
+        links_of: "{{ __valkey_plan.former_link_users }}"
+        disconnect: all
+      when: __valkey_plan.former_link_users | length > 0
+
     - name: Prove the links
       ansible.builtin.import_tasks: prove_links.yml
       vars:

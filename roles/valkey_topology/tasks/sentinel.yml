@@ -5,4 +5,5 @@
   keyfleet.valkey.valkey_sentinel:
     primary_host: "{{ __valkey_monitor.host | default(omit) }}"
     primary_port: "{{ __valkey_monitor.port | default(omit) }}"
+    quorum: "{{ __valkey_declared.topology.quorum if __valkey_monitor is defined else omit }}"
   become: true

@@ -21,7 +21,7 @@
     name: "{{ __valkey_host.topology.sentinel_name }}"
     fail_over_from:
       host: "{{ __valkey_host.address }}"
-      port: "{{ __valkey_host.tls.port }}"
+      port: "{{ __valkey_target.link_port }}"
     wait_timeout: 30
   module_defaults:
     group/keyfleet.valkey.valkey: "{{ __valkey_topology_watcher.instances.sentinel.login }}"

@@ -1,0 +1,149 @@
+"""The reasons not to adopt a server as it is declared, or to change a fleet that enable_tls is moving. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+
+from ...module_utils._pki.certificates import fingerprint, parse_certificates
+from ...module_utils._replication.address import Address
+from ...module_utils._replication.observe import upstream
+from .certificates import trust_of
+from .first_contact import has_all_rights, known_as, mode_of
+from .inputs import name_some
+from .node import Instance, Node, Run
+
+
+def refuse_adoption(nodes: Sequence[Node], run: Run, partial: str | None) -> Iterator[tuple[str, str]]:
+    """Yield hosts and reasons."""
+    by_address = {node.link_address: node for node in nodes}
+    for node in nodes:
+        for instance in node.instances.values():
+            if instance.declared["stage"]:
+                yield from ((node.name, reason) for reason in _ports(node, instance))
+            if instance.adopting:
+                reasons = instance.survey["obstacles"] or [*_process(node, instance), *_tls(node, instance, run)]
+                yield from ((node.name, reason) for reason in reasons)
+        if node.server.adopting and not node.server.survey["obstacles"]:
+            reasons = [*_run(node, run, partial), *_default_user(node)]
+            reasons += list(_mode(node)) or ([] if partial else list(_addresses(node, by_address)))
+            yield from ((node.name, reason) for reason in reasons)
+    yield from _mixed_stages(nodes)
+
+
+def _run(node: Node, run: Run, partial: str | None) -> Iterator[str]:
+    if run.restart or "server" not in run.roles:
+        yield "This server is not adopted yet. Run site first."
+    elif partial and node.declared["topology"]["mode"] != "standalone":
+        yield f"Linked servers are adopted together, as they get a new login to each other, but {partial}. Run on all."
+
+
+def _process(node: Node, instance: Instance) -> Iterator[str]:
+    """A restart must bring back the same program, as the same account."""
+    found, declared, kind = instance.survey["found"], node.declared, instance.declared["kind"]
+    variable = "valkey_server_service" if kind == "server" else "valkey_topology_sentinel_service"
+    if found["unit"] is None:
+        yield f"The {kind} is not run by a systemd service, so nothing could start it again. Put it under one first."
+    elif found["unit"] != instance.survey["service"]["name"]:
+        yield f"The {kind} is run by the service {found['unit']}. If that is its own, set {variable} to it."
+    for key in ("user", "group"):
+        if found[f"process_{key}"] not in (None, declared[key]):
+            yield f"The {kind} runs as the {key} {found[f'process_{key}']}. Set valkey_server_{key} to it."
+    if kind == "server" and not node.host["installed"]:
+        directory = PurePosixPath(found["executable"] or "").parent
+        yield f"Valkey runs from {directory}. Set valkey_server_bin_dir to that, and valkey_server_install: false."
+
+
+def _default_user(node: Node) -> Iterator[str]:
+    found, mode = node.server.survey["found"], node.declared["record"]["valkey_acl_default_user"]
+    if "valkey_acl_default_user" in node.declared["unset"] and found["default_user"] != "locked":
+        yield (
+            "Clients may be using 'default', which a mere default value does not lock. Set valkey_acl_default_user: "
+            "password (with today's in valkey_acl_default_passwords) or unmanaged to keep them working, or locked."
+        )
+    elif mode == "password" and found["default_user"] != "locked" and not has_all_rights(found):
+        yield "'default' has narrow rights here, and valkey_acl_default_user: password would give it all. Set unmanaged."
+
+
+def _mode(node: Node) -> Iterator[str]:
+    topology, found = node.declared["topology"], mode_of(node)
+    if found not in (topology["mode"], "standalone") and (found, topology["mode"]) != ("replication", "sentinel"):
+        yield f"This server is part of a {found} set-up. Set valkey_topology_mode: {found}."
+    sets = node.instances["sentinel"].survey["sentinel"] if "sentinel" in node.instances else None
+    view = (sets or {}).get(topology["sentinel_name"])
+    if view and view["peers"] >= topology["sentinel_count"]:
+        yield (
+            f"{view['peers'] + 1} Sentinels watch this set, and {topology['sentinel_count']} are declared. The others "
+            "would be left without a login. Each must run beside a data server of the fleet: declare or move them."
+        )
+    bus_port = node.server.survey["found"]["bus_port"]
+    if topology["mode"] == "cluster" and bus_port not in (None, topology["bus_port"]):
+        yield f"The cluster bus is on port {bus_port}. Set valkey_topology_bus_port to that."
+
+
+def _addresses(node: Node, by_address: dict[Address, Node]) -> Iterator[str]:
+    """Valkey compares addresses as text, so a node under a second name would count as another node."""
+    address, seen = node.declared["address"], node.server.survey["replication"]
+    if node.declared["topology"]["mode"] == "standalone" or node.declared["topology"]["upstream"]:
+        return
+    if (announced := known_as(node)) and announced.lower() != address:
+        yield f"Peers know this node as {announced}. Set valkey_server_address to that."
+    primary = None if node.server.survey["cluster"] else upstream(seen)
+    if primary and primary not in by_address:
+        yield (
+            f"Its primary {primary} is no host of the fleet by that address. Add that host, or set its "
+            "valkey_server_address to this spelling."
+        )
+    elif primary and seen["link_up"] and (listed := by_address[primary].server.survey["replication"]):
+        replicas = [Address.of(replica) for replica in listed["replicas"]]
+        if node.link_address not in replicas:
+            yield f"Its primary knows it as one of {name_some(list(map(str, replicas)))}. Set valkey_server_address to its own."
+
+
+def _tls(node: Node, instance: Instance, run: Run) -> Iterator[str]:
+    """A server that speaks TLS already keeps its port, its CAs, and the clients that it lets in."""
+    found, declared = instance.survey["found"], node.declared
+    if not found["tls_port"]:
+        return
+    if found["tls_port"] != instance.declared["tls_port"]:
+        yield f"It speaks TLS on port {found['tls_port']}. Set {_port_variable(instance)} to that."
+    if "valkey_tls_client_auth" in declared["unset"] and found["client_auth"] != "required":
+        yield f"Client certificates are {found['client_auth']} here. Set valkey_tls_client_auth to that, or to required."
+    present = _fingerprints(found["foreign_trust"])
+    roots = run.store["ca"]["roots"] if run.store.get("ca") else []
+    if present and (present.isdisjoint(roots) or not present <= _fingerprints(trust_of(declared, run.store), declared["tls"]["issuer"]["pair"].get("chain"))):
+        yield (
+            "It speaks TLS under CAs of its own, and other ones would cut its clients off. Declare its files with "
+            "valkey_tls_issuer: files and its CAs in valkey_tls_chain; rotate_ca can move it to another issuer later."
+        )
+
+
+def _fingerprints(*texts: str | None) -> set[str]:
+    return {fingerprint(each) for text in texts for each in parse_certificates((text or "").encode())}
+
+
+def _ports(node: Node, instance: Instance) -> Iterator[str]:
+    plain, declared = instance.declared["plain_port"], node.declared["tls"]["plaintext_port"]
+    if instance is node.server and declared not in (0, plain):
+        yield f"Its plaintext port is {plain}, and only enable_tls closes that. Set valkey_tls_plaintext_port: {plain}."
+    found = instance.survey["found"]["tls_port"]
+    if not instance.adopting and found not in (0, instance.declared["tls_port"]):
+        yield f"enable_tls has opened port {found} for the {instance.declared['kind']}. Set {_port_variable(instance)} to that."
+
+
+def _port_variable(instance: Instance) -> str:
+    return "valkey_tls_port" if instance.declared["kind"] == "server" else "valkey_topology_sentinel_port"
+
+
+def _mixed_stages(nodes: Sequence[Node]) -> Iterator[tuple[str, str]]:
+    """Linked instances must agree on the transport. One that the collection sets up itself speaks only TLS."""
+    if nodes[0].declared["topology"]["mode"] == "standalone":
+        return
+    stages = {(node.name, kind): each.declared["stage"] for node in nodes for kind, each in node.instances.items()}
+    if not {"plain", "added"} & set(stages.values()) or len(set(stages.values())) == 1:
+        return
+    for (name, kind), stage in stages.items():
+        if stage is None:
+            yield name, f"A new {kind} speaks only TLS, and the fleet's links do not yet. Add it after enable_tls."
+        elif None not in stages.values():
+            yield name, f"A step of enable_tls is unfinished: the {kind} is at '{stage}'. Run that step again."

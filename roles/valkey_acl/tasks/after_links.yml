@@ -1,0 +1,8 @@
+---
+- name: Set what waited for the links
+  ansible.builtin.import_tasks: apply.yml
+
+- name: Survey again
+  ansible.builtin.import_role:
+    name: keyfleet.valkey.valkey_fleet
+    tasks_from: again
