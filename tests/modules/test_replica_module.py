@@ -137,10 +137,9 @@ def test_pause_and_follow(fleet):
     primary.call("SET", "key", 1)
     primary.run(pause_writes=600)
     assert replica.call("GET", "key") == "1"
-    with valkey.Valkey(unix_socket_path=str(primary.server.socket), socket_timeout=0.2) as writer:
-        writer.auth(primary.password, "admin")
-        with pytest.raises(valkey.TimeoutError):
-            writer.delete("other")
+    login = {"unix_socket_path": str(primary.server.socket), "username": "admin", "password": primary.password}
+    with valkey.Valkey(**login, socket_timeout=0.2) as writer, pytest.raises(valkey.TimeoutError):
+        writer.delete("other")
     assert primary.converge(pause_writes=0)["changed"]
     primary.call("SET", "key", 2)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import pwd
 
 import pytest
 from hypothesis import given
@@ -10,11 +11,13 @@ from hypothesis import strategies as st
 from ansible_collections.keyfleet.valkey.plugins.module_utils._config.document import parse
 from ansible_collections.keyfleet.valkey.plugins.module_utils._config.stored import at_start
 from ansible_collections.keyfleet.valkey.plugins.module_utils._handshake import local_address
-from ansible_collections.keyfleet.valkey.plugins.module_utils._processes import unit_of
+from ansible_collections.keyfleet.valkey.plugins.module_utils._processes import may_read, unit_of
 from ansible_collections.keyfleet.valkey.plugins.module_utils._survey import obstacles
 from ansible_collections.keyfleet.valkey.plugins.module_utils._wire import read_reply
 
-REPLIES = st.recursive(st.none() | st.integers() | st.text("a\r\n$\u00e9"), lambda inner: st.lists(inner, max_size=4), max_leaves=8)
+REPLIES = st.recursive(
+    st.none() | st.integers() | st.text("a\r\n$\u00e9"), lambda inner: st.lists(inner, max_size=4), max_leaves=8
+)
 
 
 def encode(reply):
@@ -49,6 +52,14 @@ def test_other_bytes_end_in_a_known_error(data):
 )
 def test_the_unit_of_a_process(cgroup, unit):
     assert unit_of(cgroup) == unit
+
+
+def test_who_could_run_a_file(tmp_path):
+    path, stranger = tmp_path / "valkey.conf", pwd.getpwnam("nobody").pw_uid
+    path.touch(0o640)
+    assert (may_read(path.stat().st_uid, path), may_read(stranger, path)) == (True, False)
+    path.chmod(0o644)
+    assert may_read(stranger, path)
 
 
 def test_releases_that_are_too_old():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 from .._acl.aclfile import parse_users
@@ -74,7 +75,7 @@ class Visit:
         replies.update(zip(questions, client.try_many(questions.values())))
         answers = {name: reply for name, reply in replies.items() if not isinstance(reply, ReplyError)}
         here = runs_here(client.login, info)
-        document = self.document or (read_document(info["config_file"]) if here else None)
+        document = self._own_document(info.get("config_file"), here)
         values = at_start(document.entries) if document else {}
         values = pairs(answers["CONFIG GET"]) if "CONFIG GET" in answers else values
         users = parse_users(answers.get("ACL LIST", []))
@@ -90,6 +91,12 @@ class Visit:
             seen.setdefault("problem", blocking[0])
         if len(answers) == len(replies) and not obstacles.of_release(info):
             self._look_around(client, seen, info, values)
+
+    def _own_document(self, path: str | None, here: bool) -> Document | None:
+        """Return the file that the server runs from, which need not be the one that was named."""
+        if self.document and (not path or Path(path).resolve() == self.document.path.resolve()):
+            return self.document
+        return read_document(path) if here else None
 
     def _obstacles(
         self, client: Client, info: Mapping[str, str], live: Mapping[str, str], document: Document | None, contact: str
