@@ -16,7 +16,7 @@ import pytest
 from ansible_collections.keyfleet.valkey.plugins.module_utils._node.record import RECORD_FILE, encode_record
 from tests.support.declare import PLANTED
 from tests.support.modules import fail, run
-from tests.support.pki import COLLECTIONS, NAMES, run_in_processes, sign, snapshot
+from tests.support.pki import CLIENT, COLLECTIONS, NAMES, SERVER, company, leaf, pems, run_in_processes, sign, snapshot
 from tests.support.servers import VERSIONS, free_port
 
 NEWEST = VERSIONS[-1]
@@ -163,6 +163,13 @@ def test_a_probe_shows_another_directory_s_certificate(make_tls, work):
     own, other = (info(server, probe_dir=work / f"tls{login['login_port']}")["probe"] for login in (ours, theirs))
     assert (own["problem"], other["distrust"], other["served"]) == (None, "client", own["served"])
     assert info(server, probe_dir=work)["probe"] is None
+
+    root, middle, issuing = company()
+    serving, outbound = leaf(issuing, purposes=[SERVER]), leaf(issuing, purposes=[CLIENT])
+    pairs = {"certificate": serving.pem + serving.key_pem(), "client_certificate": outbound.pem}
+    node = {"path": work / "split", "trust": root.pem, "chain": pems(middle, issuing), "client_key": outbound.key_pem()}
+    server.call("CONFIG", "SET", "tls-ca-cert-file", run("valkey_tls_node", **node, **pairs)["files"]["trust"])
+    assert info(server, probe_dir=work / "split")["probe"]["problem"] is None
 
 
 @pytest.mark.parametrize("library", ["valkey", "redis"])
