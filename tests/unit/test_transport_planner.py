@@ -73,7 +73,8 @@ def test_the_directives_of_a_stage_are_read_as_that_stage():
         ("abort", "cluster", ["switched"], "arm fire collect plain plain collect"),
         ("abort", "cluster", ["switched", "added"], "added collect plain plain collect"),
         ("abort", "sentinel", ["switched"], "stop_sentinels added start_sentinels gate plain plain"),
-        ("add", "sentinel", ["switched"], ""),
+        ("switch", "sentinel", ["switched"], "gate"),
+        ("remove", "sentinel", ["switched"], "gate removed removed gate"),
         ("all", "cluster", ["removed"], ""),
         ("abort", "replication", ["plain"], ""),
         ("status", "cluster", ["added", "switched"], ""),
@@ -112,7 +113,16 @@ def test_peers_do_not_hold_a_step_up_and_clients_do_not_with_consent():
     assert not plan("all", "replication", "plain", plain=[REPLICA])["errors"]
     for stage in ("switched", "removed"):
         planned = plan("remove", "replication", stage, plain=[CLIENT], disconnect=True)
-        assert planned["actions"][0]["hosts"]["a"]["disconnect"]
+        assert planned["actions"][-2]["hosts"]["a"]["disconnect"]
+
+
+def test_a_sentinel_that_stopped_alone_is_started_and_judged_before_the_switch():
+    def steps(*running):
+        sentinels = [seen(host, "added", "sentinel", "sentinel", running=up) for host, up in zip("ab", running)]
+        return outline(plan_step("switch", "sentinel", fleet("sentinel", "added")[:2] + sentinels, False, "token"))
+
+    assert steps(True, False).startswith("start_sentinels gate handshakes stop_sentinels")
+    assert steps(False, False).startswith("stop_sentinels")
 
 
 def test_hosts_are_named_only_where_a_port_is_ambiguous():

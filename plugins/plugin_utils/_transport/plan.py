@@ -66,9 +66,12 @@ class _Plan:
             self._ports("added", self.fleet.short_of("added"))
         if step in ("switch", "all") and not self.fleet.beyond("switched"):
             self._links("switched", self.fleet.short_of("switched"))
+        self._start_sentinels()
+        # Also where nothing was left to change: an earlier run may have ended on a link that did not come up.
+        if not self.fleet.beyond("switched"):
+            self._gate()
         if step in ("remove", "all"):
             self._close("removed", "plain")
-        self._start_sentinels()
         reached = self.fleet.instances[0].stage
         unfinished = self.fleet.short_of(reached) or self.fleet.beyond(reached)
         self.summary = report.status(self.fleet) if unfinished else report.outcome(self.fleet, reached)
@@ -114,9 +117,11 @@ class _Plan:
             return
         fleet = self.fleet
         # An unfinished switch fails a gate by its very nature, and must not be drawn out.
-        if stage == "switched" and not fleet.beyond("added") and all(one.running for one in fleet.instances):
-            checks = ["handshakes"] if self.actions else ["gate", "handshakes"]
-            self.actions += [bare(check, fleet.instances) for check in checks]
+        begun = fleet.beyond("added") or (fleet.sentinels and not any(one.running for one in fleet.sentinels))
+        if stage == "switched" and not begun:
+            self._start_sentinels()
+            self._gate()
+            self.actions.append(bare("handshakes", fleet.instances))
         if fleet.sentinels:
             self.warnings.append(report.gap(stage))
         self.actions += self._moves.links(stage, movers)
@@ -127,9 +132,14 @@ class _Plan:
             self.actions.append(bare("start_sentinels", stopped))
             self.fleet = replace(self.fleet, instances=[replace(one, running=True) for one in self.fleet.instances])
 
+    def _gate(self) -> None:
+        gate = bare("gate", self.fleet.instances)
+        if self.actions[-1:] != [gate]:
+            self.actions.append(gate)
+
     def _arrive(self, stage: str, *, gate: bool) -> None:
         if gate:
-            self.actions.append(bare("gate", self.fleet.instances))
+            self._gate()
         moved = [replace(one, stage=stage, agree=True, running=True) for one in self.fleet.instances]
         self.fleet = replace(self.fleet, instances=[replace(one, primary=self.fleet.dialled(one)) for one in moved])
 
