@@ -1,0 +1,9 @@
+---
+# Each file of tests puts its own machines in the group: node1; node2 to node4; node5 to node10.
+all:
+  vars:
+    machine_count: 10
+valkey:
+  vars:
+    valkey_acl_watch_seconds: 1
+    vault_default_password: canary-shared-by-all
