@@ -4,6 +4,7 @@ action_groups:
   valkey:
     - valkey_acl_rotation
     - valkey_acl_user
+    - valkey_audit_info
     - valkey_cluster
     - valkey_config
     - valkey_info

@@ -1,0 +1,148 @@
+"""The work of valkey_audit_info: all that an audit needs from one instance, in one visit that only reads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from .._acl.commands import BUILT_IN
+from .._acl.server import read_server
+from .._acl.user import DEFAULT, User
+from .._config.document import Document, load
+from .._config.names import canonical
+from .._config.process import last_change, start_time
+from .._config.stored import at_start
+from .._connection import CONNECTION_SPEC, Client, Login, reading_only
+from .._entry import explain
+from .._errors import KeyfleetError, NotListeningError
+from .._node.record import RECORD_FILE
+from .._pki.manifest import installed
+from .._survey.contact import CONTACT_SPEC, enter, require_complete
+from .._survey.host import _machine
+from . import links, settings, users
+from .files import describe_tls, find_exposed
+from .text import printable
+
+SPEC: dict[str, Any] = {
+    **CONNECTION_SPEC,
+    **CONTACT_SPEC,
+    # With no_log, a password such as "admin" would be blanked in the rules and names that are returned, and so shown.
+    "first_login_password": {"type": "str", "no_log": False},
+    "login_config_file": {"type": "path", "required": True},
+    "other_config_files": {"type": "list", "elements": "path", "default": []},
+    "digest_key": {"type": "str", "required": True, "no_log": True},
+    "node_dir": {"type": "path"},
+    "tls_dir": {"type": "path"},
+}
+WITHHELD = ("first_login_password",)
+
+_SHORTEST_KEY = 32
+_NULLS = ("problem", "version", "role", "tls", "cluster", "users_damage")
+_LISTS = ("authorities", "users", "unsaved_users", "unsaved_settings", "pending_restart", "exposed", "save_command")
+_PEERING = ("ids", "announced", "links", "link_users")
+
+
+def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    """Return what was seen. Only bad options fail: what is wrong with the instance is for the audit to report."""
+    if len(params["digest_key"]) < _SHORTEST_KEY:
+        raise KeyfleetError(f"digest_key is too short to hide passwords. Give {_SHORTEST_KEY} random characters.")
+    require_complete(params)
+    candidates = [Path(each) for each in (params["login_config_file"], *params["other_config_files"])]
+    path = next((each for each in candidates if each.exists()), candidates[0])
+    login = replace(Login.from_params(params), config_file=str(path))
+    seen: dict[str, Any] = {
+        **dict.fromkeys(_NULLS),
+        **{name: [] for name in (*_LISTS, *_PEERING)},
+        "changed": False,
+        "path": str(path),
+        "machine": _machine(),
+        "managed": bool(params["node_dir"]) and Path(params["node_dir"], RECORD_FILE).exists(),
+        "settings": {},
+        "loopback_only": False,
+    }
+    try:
+        files = installed(params["tls_dir"]) if params["tls_dir"] else None
+        seen["authorities"] = files["authorities"] if files else []
+        seen.update(_examine(load(path), login, params))
+    except (KeyfleetError, OSError) as error:
+        seen.update(state="unconfigured", problem=explain(error))
+    result: dict[str, Any] = printable(seen)
+    return result
+
+
+def _examine(document: Document, login: Login, params: Mapping[str, Any]) -> dict[str, Any]:
+    stored = at_start(document.entries)
+    saved = users.stored_users(document, stored)
+    try:
+        with reading_only(), enter(login, _without_futile_login(params, saved, stored))[0] as client:
+            return _describe_live(client, document, stored, params)
+    except KeyfleetError as error:
+        stopped = isinstance(error, NotListeningError)
+        problem = f"Nothing listens where {document.path} says." if stopped else _sentence(error)
+    return {
+        "state": "stopped" if stopped else "refused",
+        "problem": f"{problem} Only its files were examined.",
+        "users": users.describe_users(saved, BUILT_IN, params["digest_key"]),
+        **_describe_setup(document, stored, login, running=not stopped, sentinel="sentinel" in stored),
+    }
+
+
+def _sentence(error: KeyfleetError) -> str:
+    """The advice that follows names this module's options, which a playbook's user has not seen."""
+    if "login_password_file" in str(error):
+        return "The server accepts none of the logins that the audit has."
+    return str(error).split(". ")[0].rstrip(".") + "."
+
+
+def _without_futile_login(
+    params: Mapping[str, Any], saved: Mapping[str, User], stored: Mapping[str, str]
+) -> Mapping[str, Any]:
+    """Keep a failed login out of ACL LOG where the files show that it would fail, and that default would not."""
+    works = users.accepts(saved.get(params["first_login_user"] or DEFAULT), params["first_login_password"])
+    if works or not (users.accepts(saved[DEFAULT], stored.get("requirepass")) and saved[DEFAULT].rights.unrestricted):
+        return params
+    return {**params, **dict.fromkeys(CONTACT_SPEC)}
+
+
+def _describe_setup(
+    document: Document, values: Mapping[str, str], login: Login, *, running: bool, sentinel: bool
+) -> dict[str, Any]:
+    rewrite = ["SENTINEL", "FLUSHCONFIG"] if sentinel else ["CONFIG", "REWRITE"]
+    return {
+        "settings": settings.shown(values),
+        "loopback_only": settings.is_loopback_only(values),
+        "tls": describe_tls({**values, **settings.shown(values)}, running, login.timeout),
+        "exposed": find_exposed(document, values, login.password_file),
+        "save_command": ["ACL", "SAVE"] if values.get("aclfile") else rewrite,
+    }
+
+
+def _describe_live(
+    client: Client, document: Document, stored: Mapping[str, str], params: Mapping[str, Any]
+) -> dict[str, Any]:
+    server, info, key = read_server(client), client.info(), params["digest_key"]
+    live = {canonical(name): value for name, value in client.config("*").items()} if server.config else {}
+    values = live or {**stored, **settings.open_ports(info)}
+    login = replace(client.login, password_file=params["login_password_file"])
+    setup = _describe_setup(document, values, login, running=True, sentinel=server.is_sentinel)
+    tls = setup["tls"]
+    loaded = bool(tls and not tls["problems"] and [tls["served"]] == tls["chain"][:1])
+    dialler = links.Dialler(values, key, login.timeout, loaded)
+    # An older file that differs is overruled by the command line, and a restart would not help.
+    edited = max(map(last_change, {document.path, *(entry.path for entry in document.entries)})) >= start_time(info)
+    if server.is_sentinel:
+        peering = links.describe_sentinel(client, document, dialler)
+    else:
+        peering = links.describe_server(client, info, dialler)
+    return {
+        **setup,
+        **peering,
+        **users.compare_with_saved(client.login, server, stored),
+        "state": "serving",
+        "version": server.version,
+        "users": users.describe_users(server.users, server.catalog, key),
+        "unsaved_settings": settings.unsaved(live, stored),
+        "pending_restart": settings.pending(live, stored) if edited else [],
+    }

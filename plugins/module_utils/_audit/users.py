@@ -1,0 +1,75 @@
+"""An instance's users, live and saved, with each password replaced by a digest under the audit's key."""
+
+from __future__ import annotations
+
+import hmac
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .._acl.aclfile import parse_users, read_users
+from .._acl.commands import ADMIN_COMMANDS, Catalog
+from .._acl.server import Server
+from .._acl.storage import find_storage
+from .._acl.user import DEFAULT, User, hash_password, parse_words
+from .._config.document import Document
+from .._connection import Login
+from .._errors import KeyfleetError
+
+
+def digest(key: str, user: str, password_hash: str) -> str:
+    """Equal for one user's password on all nodes in one audit. Without the key, no guess can be tried against it."""
+    return hmac.new(key.encode(), f"{password_hash} {user}".encode(errors="surrogateescape"), "sha256").hexdigest()[:32]
+
+
+def describe_users(users: Mapping[str, User], catalog: Catalog, key: str) -> list[dict[str, Any]]:
+    powers = [command for command in ADMIN_COMMANDS if command in catalog.commands]
+    return [
+        {
+            "name": name,
+            "enabled": user.enabled,
+            "nopass": user.nopass,
+            "passwords": sorted(digest(key, name, each) for each in user.hashes),
+            "understood": user.readable,
+            "rules": str(user.rights) if user.readable else "(not understood)",
+            "unrestricted": user.rights.unrestricted,
+            "admin": [command for command in powers if catalog.allows(user.rights, command)],
+            "migrate": "migrate" in catalog.commands and catalog.allows(user.rights, "migrate"),
+        }
+        for name, user in sorted(users.items())
+    ]
+
+
+def stored_users(document: Document, stored: Mapping[str, str]) -> dict[str, User]:
+    """Return the users that the next start would have."""
+    if stored.get("aclfile"):
+        users = read_users(Path(stored.get("dir", ""), stored["aclfile"]))
+    else:
+        users = parse_users([" ".join(["user", *entry.arguments]) for entry in document.named("user")])
+    return _with_default(users, stored)
+
+
+def _with_default(users: Mapping[str, User], stored: Mapping[str, str]) -> dict[str, User]:
+    """An ACL file without ``default`` opens the server, whatever requirepass says."""
+    password = not stored.get("aclfile") and stored.get("requirepass")
+    login = f"#{hash_password(password)}" if password else "nopass"
+    return {DEFAULT: parse_words(["on", login, "~*", "&*", "+@all"]), **users}
+
+
+def accepts(user: User | None, password: str | None) -> bool:
+    if user is None or not user.enabled:
+        return False
+    return user.nopass or (password is not None and hash_password(password) in user.hashes)
+
+
+def compare_with_saved(login: Login, server: Server, stored: Mapping[str, str]) -> dict[str, Any]:
+    """Return the names that a restart would change, or why the saved users would not load at all."""
+    try:
+        storage = find_storage(login, server)
+    except KeyfleetError as error:
+        return {"users_damage": str(error)}
+    saved = server.users if storage.users is None else _with_default(storage.users, stored)
+    return {
+        "unsaved_users": sorted(name for name in {*saved, *server.users} if saved.get(name) != server.users.get(name)),
+        "users_damage": storage.damage and f"{storage.location}: {storage.damage}.",
+    }

@@ -1,0 +1,98 @@
+"""When each certificate and CA ends. Pure."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from ...module_utils._pki.certificates import format_time
+from ...module_utils._pki.checks import date_fault
+from .certificates import Certificate, Material, stored_authorities
+from .model import Finding, Fleet, Subject
+from .trust import MOST_AUTHORITIES
+
+
+@dataclass(frozen=True)
+class Term:
+    """A ``node`` certificate, a ``ca``, or a ``client`` certificate that the store has issued."""
+
+    kind: str
+    subject: str
+    fingerprint: str
+    end: datetime
+    nodes: list[str]
+    fault: str | None
+    needed: bool = True
+    """False for a CA that is trusted, but that no node's certificate depends on."""
+
+    def status(self, fleet: Fleet) -> str:
+        due = self.end - fleet.now <= timedelta(days=fleet.declared["inputs"]["warn_days"])
+        return "invalid" if self.fault else "due" if due else "valid"
+
+
+def list_terms(fleet: Fleet, materials: Mapping[Subject, Material]) -> list[Term]:
+    """Return each certificate once, the first to end first."""
+    holders: dict[tuple[str, Certificate], list[str]] = defaultdict(list)
+    needed = set()
+    for subject, material in materials.items():
+        leaves = {material.server.leaf, material.client.leaf}
+        chains = [
+            max(each.chains, key=lambda chain: (chain[-1] in material.trust, min(one.end for one in chain)), default=())
+            for each in (material.server, material.client)
+        ]
+        above = {authority for chain in chains for authority in chain}
+        needed |= leaves | above
+        chosen = material.trust if len(material.trust) <= MOST_AUTHORITIES else frozenset()
+        for key in (*(("node", leaf) for leaf in leaves), *(("ca", each) for each in above | chosen)):
+            holders[key].append(subject.name)
+    for authority in stored_authorities(fleet):
+        holders.setdefault(("ca", authority), [])
+    terms = [
+        Term(kind, each.subject, each.fingerprint, each.end, nodes, date_fault(each.parsed, fleet.now), each in needed)
+        for (kind, each), nodes in holders.items()
+        if kind == "node" or ("node", each) not in holders
+    ]
+    return sorted([*terms, *_issued_to_clients(fleet)], key=lambda term: (term.end, term.fingerprint))
+
+
+def _issued_to_clients(fleet: Fleet) -> Iterator[Term]:
+    """One that has ended is left out: nothing says that it is still in use."""
+    for client in fleet.store.get("clients") or ():
+        end = datetime.fromisoformat(client["not_after"])
+        if end > fleet.now:
+            yield Term("client", client["name"], client["fingerprint"], end, [], None)
+
+
+def describe_terms(fleet: Fleet, terms: list[Term]) -> list[dict[str, Any]]:
+    return [
+        {
+            "kind": term.kind,
+            "subject": term.subject,
+            "fingerprint": term.fingerprint,
+            "not_after": format_time(term.end),
+            "days_left": (term.end - fleet.now).days,
+            "status": term.status(fleet),
+            "nodes": term.nodes,
+        }
+        for term in terms
+    ]
+
+
+def find_expiry(fleet: Fleet, terms: list[Term]) -> Iterator[Finding]:
+    for term in (term for term in terms if term.status(fleet) != "valid"):
+        ends = term.fault or f"expires on {term.end:%Y-%m-%d}"
+        tense = "expired" if term.fault else "expiring"
+        if term.kind == "node":
+            yield Finding(f"certificate-{tense}", term.nodes, f"The certificate {ends}.")
+        elif term.kind == "client":
+            yield Finding("client-certificate-expiring", [], f"The certificate of '{term.subject}' {ends}.")
+        else:
+            idle = "" if term.needed else " No node's certificate depends on it, though clients' may."
+            cause = f"The CA {term.subject} ({term.fingerprint[:8]}) {ends}.{idle}"
+            yield Finding(f"ca-{tense}", term.nodes, cause, lesser=bool(term.fault and idle))
+    if rotation := fleet.store.get("rotation"):
+        cause = f"The store is at the stage '{rotation['stage']}', so two CAs are trusted."
+        yield Finding("ca-rotation-open", [], cause)

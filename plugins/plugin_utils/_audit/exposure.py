@@ -1,0 +1,47 @@
+"""Findings about what each node leaves open by itself: ports and files. Pure."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+
+from .model import Finding, Fleet, Subject, cli
+
+
+def find_exposure(fleet: Fleet) -> Iterator[Finding]:
+    for subject in fleet.subjects:
+        if subject.settings:
+            yield from _ports(subject)
+        for file in subject.seen["exposed"]:
+            shield = ", though a directory above it is closed" if file["shielded"] else ""
+            cause = f"{file['path']} has the mode {file['mode']}{shield}."
+            mend = shlex.join(["chmod", "o=", file["path"]])
+            kind = "key-readable" if file["holds"] == "key" else "passwords-readable"
+            yield Finding(kind, [subject.name], cause, mend, lesser=file["shielded"])
+
+
+def _ports(subject: Subject) -> Iterator[Finding]:
+    settings, tls = subject.settings, subject.declared["tls"]
+    if settings["port"] != "0":
+        local = subject.seen["loopback_only"]
+        cause = f"Port {settings['port']} takes passwords and data in clear{', on loopback only' if local else ''}."
+        mend = set_live(subject, "port", "0") if settings["tls-port"] != "0" else None
+        lesser = local or settings["port"] == str(tls["plaintext_port"])
+        yield Finding("plaintext-port", [subject.name], cause, mend, ["valkey_tls_plaintext_port=0"], lesser=lesser)
+    if settings["tls-port"] != "0" and settings["tls-auth-clients"] != "yes":
+        yield Finding(
+            "client-certificate-optional",
+            [subject.name],
+            f"tls-auth-clients is '{settings['tls-auth-clients']}', so a password alone gets a client in.",
+            set_live(subject, "tls-auth-clients", "yes"),
+            ["valkey_tls_client_auth=required"],
+            lesser=tls["client_auth"] != "required",
+        )
+
+
+def set_live(subject: Subject, name: str, value: str) -> str:
+    """Return the command that changes a directive for good. A Sentinel takes directives only from its file."""
+    if subject.kind == "sentinel":
+        edit = shlex.join(["sudoedit", subject.seen["path"]])
+        return f"systemctl stop valkey-sentinel && {edit} && systemctl start valkey-sentinel"
+    return f"{cli('CONFIG', 'SET', name, value)} && {cli('CONFIG', 'REWRITE')}"

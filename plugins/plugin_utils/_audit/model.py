@@ -1,0 +1,99 @@
+"""What is audited, and what is found. Pure."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from .._fleet.node import Data, Node
+from .catalogue import CATALOGUE, SEVERITIES
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A data server or a Sentinel: its host's declaration, and the result of valkey_audit_info."""
+
+    declared: Data
+    seen: Data
+    kind: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.declared['name']}{'/sentinel' if self.kind == 'sentinel' else ''}"
+
+    @property
+    def serving(self) -> bool:
+        return bool(self.seen["state"] == "serving")
+
+    @property
+    def managed(self) -> bool:
+        return bool(self.seen["managed"])
+
+    @property
+    def settings(self) -> Data:
+        settings: Data = self.seen["settings"]
+        return settings
+
+    @cached_property
+    def users(self) -> dict[str, Data]:
+        return {user["name"]: user for user in self.seen["users"]}
+
+
+@dataclass(frozen=True)
+class Fleet:
+    """All that one audit knows."""
+
+    declarations: Sequence[Data]
+    subjects: Sequence[Subject]
+    unreached: Mapping[str, str]
+    """Why, by host."""
+    surveyed: Sequence[Node]
+    """The managed hosts on which the declaration was rehearsed."""
+    members: Sequence[str]
+    store: Data
+    """The result of valkey_tls_pki, which may be a failure."""
+    secrets: Data
+    """Of the result of valkey_secret, what is ``missing``, or the ``msg`` of its failure."""
+    now: datetime
+
+    @property
+    def declared(self) -> Data:
+        """A declaration, for what is the same on all hosts."""
+        return self.declarations[0]
+
+    @property
+    def serving(self) -> list[Subject]:
+        return [subject for subject in self.subjects if subject.serving]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """``by_hand`` mends it on a node that the collection does not manage, and ``inputs`` go to the kind's playbook.
+
+    A finding is ``lesser`` by one severity where the inventory asks for that state, or something else shields it.
+    """
+
+    id: str
+    nodes: Sequence[str]
+    cause: str
+    by_hand: str | None = None
+    inputs: Sequence[str] = ()
+    playbook: str | None = None
+    lesser: bool = False
+
+    @property
+    def severity(self) -> str:
+        return SEVERITIES[SEVERITIES.index(CATALOGUE[self.id].severity) + self.lesser]
+
+
+def names_of(subjects: Iterable[Subject]) -> list[str]:
+    return [subject.name for subject in subjects]
+
+
+def cli(*words: Any) -> str:
+    """Return a valkey-cli command that is safe to paste, whatever a server calls its users."""
+    return shlex.join(["valkey-cli", *map(str, words)])
