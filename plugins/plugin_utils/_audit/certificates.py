@@ -9,8 +9,8 @@ from datetime import datetime
 from functools import cached_property
 
 from ...module_utils._pki.backend import serialization, x509
-from ...module_utils._pki.certificates import fingerprint, names_of, not_after, parse_certificates
-from ...module_utils._pki.checks import date_fault, find_issuer
+from ...module_utils._pki.certificates import date_fault, fingerprint, not_after, parse_certificates
+from ...module_utils._pki.chains import signed_by
 from .model import Fleet, Subject
 
 _LONGEST_CHAIN = 6
@@ -35,15 +35,14 @@ class Certificate:
         return not_after(self.parsed)
 
     @cached_property
+    def is_root(self) -> bool:
+        return signed_by(self.parsed, self.parsed)
+
+    @cached_property
     def holder(self) -> tuple[str, bytes]:
         """Equal for a CA and its renewals, any of which vouches for what it signed."""
         spelling = (serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
         return self.subject, self.parsed.public_key().public_bytes(*spelling)
-
-    def covers(self, address: str, numeric: bool) -> bool:
-        """Whether a client that dials this address accepts the certificate's names."""
-        names = names_of(self.parsed)
-        return address in names or (not numeric and f"*.{address.partition('.')[2]}" in names)
 
 
 Chain = tuple[Certificate, ...]
@@ -134,21 +133,18 @@ class _Reader:
     def present(self, chain: Sequence[Certificate], trust: Sequence[Certificate]) -> Presented:
         """OpenSSL completes a bare leaf's chain from the CAs that its own side trusts."""
         leaf, *rest = chain
-        chains = tuple(self._climb(leaf, [*rest, *trust], ()))
-        if not chains and leaf.parsed.issuer == leaf.parsed.subject:
-            chains = ((leaf,),)
+        chains = ((leaf,),) if leaf.is_root else tuple(self._climb(leaf, [*rest, *trust], ()))
         return Presented(leaf, chains, frozenset(rest or trust))
 
     def _climb(self, certificate: Certificate, near: Sequence[Certificate], below: Chain) -> Iterator[Chain]:
         # The node's own CAs come first, so that a fleet of CAs with one name costs one signature check a node.
         named = self._by_subject[certificate.parsed.issuer.rfc4514_string()]
-        issuer = find_issuer(certificate.parsed, [each.parsed for each in near if each in named])
-        issuer = issuer or find_issuer(certificate.parsed, [each.parsed for each in named])
+        issuer = next((each for pool in (near, named) for each in pool if signed_by(certificate.parsed, each.parsed)), None)
         if issuer is None or len(below) >= _LONGEST_CHAIN:
             return
-        twins = self._by_holder[Certificate("", issuer).holder] - set(below)
+        twins = self._by_holder[issuer.holder] - set(below)
         for each in sorted(twins, key=lambda twin: twin.fingerprint):
-            if each.parsed.issuer == each.parsed.subject:
+            if each.is_root:
                 yield (*below, each)
             else:
                 yield from self._climb(each, near, (*below, each))

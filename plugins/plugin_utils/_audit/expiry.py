@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from ...module_utils._pki.certificates import format_time
-from ...module_utils._pki.checks import date_fault
+from ...module_utils._pki.certificates import date_fault, format_time
 from .certificates import Certificate, Material, stored_authorities
 from .model import Finding, Fleet, Subject
 from .trust import MOST_AUTHORITIES
@@ -21,12 +20,12 @@ class Term:
 
     kind: str
     subject: str
-    fingerprint: str
+    fingerprint: str | None
     end: datetime
     nodes: list[str]
     fault: str | None
     needed: bool = True
-    """False for a CA that is trusted, but that no node's certificate depends on."""
+    """False for a CA that is trusted, but that no node's certificate depends on, and for a login's last hours."""
 
     def status(self, fleet: Fleet) -> str:
         due = self.end - fleet.now <= timedelta(days=fleet.declared["inputs"]["warn_days"])
@@ -55,15 +54,14 @@ def list_terms(fleet: Fleet, materials: Mapping[Subject, Material]) -> list[Term
         for (kind, each), nodes in holders.items()
         if kind == "node" or ("node", each) not in holders
     ]
-    return sorted([*terms, *_issued_to_clients(fleet)], key=lambda term: (term.end, term.fingerprint))
+    return sorted([*terms, *_issued_to_clients(fleet)], key=lambda term: (term.end, term.subject, term.fingerprint or ""))
 
 
 def _issued_to_clients(fleet: Fleet) -> Iterator[Term]:
-    """One that has ended is left out: nothing says that it is still in use."""
     for client in fleet.store.get("clients") or ():
         end = datetime.fromisoformat(client["not_after"])
-        if end > fleet.now:
-            yield Term("client", client["name"], client["fingerprint"], end, [], None)
+        personal = client["login"] and end - fleet.now <= timedelta(days=1)
+        yield Term("client", f"{client['name']} ({client['place']})", None, end, [], None, not personal)
 
 
 def describe_terms(fleet: Fleet, terms: list[Term]) -> list[dict[str, Any]]:
@@ -88,10 +86,10 @@ def find_expiry(fleet: Fleet, terms: list[Term]) -> Iterator[Finding]:
         if term.kind == "node":
             yield Finding(f"certificate-{tense}", term.nodes, f"The certificate {ends}.")
         elif term.kind == "client":
-            yield Finding("client-certificate-expiring", [], f"The certificate of '{term.subject}' {ends}.")
+            yield Finding("client-certificate-expiring", [], f"The certificate of {term.subject} {ends}.", lesser=not term.needed)
         else:
             idle = "" if term.needed else " No node's certificate depends on it, though clients' may."
-            cause = f"The CA {term.subject} ({term.fingerprint[:8]}) {ends}.{idle}"
+            cause = f"The CA {term.subject} ({term.fingerprint:.8}) {ends}.{idle}"
             yield Finding(f"ca-{tense}", term.nodes, cause, lesser=bool(term.fault and idle))
     if rotation := fleet.store.get("rotation"):
         cause = f"The store is at the stage '{rotation['stage']}', so two CAs are trusted."

@@ -57,7 +57,7 @@ class Fleet:
     store: Data
     """The result of valkey_tls_pki, which may be a failure."""
     secrets: Data
-    """Of the result of valkey_secret, what is ``missing``, or the ``msg`` of its failure."""
+    """The result of valkey_secret, likewise. Only what is ``missing`` is read."""
     now: datetime
 
     @property

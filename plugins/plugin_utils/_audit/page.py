@@ -57,7 +57,7 @@ def _timeline(report: Data) -> list[dict[str, Any]]:
     """Node certificates that end on one day share a row."""
     rows: dict[object, dict[str, Any]] = {}
     for each in report["certificates"]:
-        key = (each["not_after"][:10], each["status"]) if each["kind"] == "node" else each["fingerprint"]
+        key = (each["not_after"][:10], each["status"]) if each["kind"] == "node" else each["fingerprint"] or each["subject"]
         rows.setdefault(key, {**each, "nodes": []})["nodes"] += each["nodes"]
     return [{**row, "nodes": list(dict.fromkeys(row["nodes"]))} for row in rows.values()]
 

@@ -30,17 +30,16 @@ def find_gaps(fleet: Fleet) -> Iterator[Finding]:
 
 def find_store_faults(fleet: Fleet) -> Iterator[Finding]:
     holders = [subject for subject in fleet.subjects if subject.seen["authorities"]]
-    own_ca = fleet.declared["tls"]["issuer"]["kind"] in ("fleet", "intermediate")
     if "exists" not in fleet.store or "missing" not in fleet.secrets:
         failure = fleet.secrets if "exists" in fleet.store else fleet.store
         yield Finding("store-unreadable", [], f"{failure.get('msg')} No node was compared with the declaration.")
-    elif holders and own_ca and not fleet.store["exists"]:
+    elif holders and not fleet.store["exists"] and (fleet.secrets["missing"] or not fleet.store.get("ca")):
         cause = f"These nodes have a fleet's CA, but there is no store at {fleet.declared['store']['path']}."
         yield Finding("store-missing", names_of(holders), f"{cause} No node was compared with the declaration.")
-    elif own_ca and fleet.store["exists"]:
-        known = {authority.fingerprint for authority in stored_authorities(fleet)}
+    elif holders:
+        known = {*fleet.store["retired"], *(authority.fingerprint for authority in stored_authorities(fleet))}
         if foreign := [subject for subject in holders if known.isdisjoint(subject.seen["authorities"])]:
-            cause = "These nodes trust no CA of the store. No node was compared with the declaration."
+            cause = "These nodes trust no CA that the store or the issuer's variables have. No node was compared with the declaration."
             yield Finding("store-ca-untrusted", names_of(foreign), cause)
 
 

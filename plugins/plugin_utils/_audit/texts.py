@@ -56,7 +56,7 @@ def metrics(report: Data) -> str:
         for node in nodes or [""]
     )
     ends = (
-        ({**{key: each[key] for key in ("kind", "subject", "fingerprint")}, "node": node}, _seconds(each["not_after"]))
+        ({**{key: each[key] or "" for key in ("kind", "subject", "fingerprint")}, "node": node}, _seconds(each["not_after"]))
         for each in report["certificates"]
         for node in (each["nodes"] if each["kind"] == "node" else [""])
     )

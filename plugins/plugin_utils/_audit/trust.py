@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils._cluster.nodes import canonical
-from ...module_utils._pki.names import as_address
+from ...module_utils._pki.certificates import names_of as names_in
+from ...module_utils._pki.names import covers
 from .._fleet.inputs import name_some
 from .certificates import Certificate, Material
 from .exposure import set_live
@@ -94,6 +95,6 @@ def _missing_names(subject: Subject, leaf: Certificate, handed_out: set[str]) ->
     # Elsewhere the declared address is only where Ansible connects.
     declared = [subject.declared["address"]] if subject.managed else []
     addresses = sorted(set(map(canonical, [*subject.seen["announced"], *handed_out, *declared])))
-    if missing := [each for each in addresses if not leaf.covers(each, as_address(each) is not None)]:
+    if missing := [each for each in addresses if not any(covers(name, each) for name in names_in(leaf.parsed))]:
         cause = f"Clients are sent to {name_some(missing)}, and those that check names will refuse the certificate."
         yield Finding("address-not-in-certificate", [subject.name], cause)

@@ -1,0 +1,162 @@
+"""The playbook on servers that the collection never touched, and what its reports may and may not hold."""
+
+import base64
+import hashlib
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.audit import PASSWORDS, Lab, Signed, ids, judge, render
+from tests.support.modules import fail, run
+from tests.support.pki import mode, run_in_processes, snapshot
+from tests.support.servers import VERSIONS
+from tools.collection import COLLECTIONS
+
+NAMES = ["<script>alert(1)</script>", "{{6*7}}{%raw%}", '"><img/src=x>', "__ansible_unsafe"]
+RULE = "~</code><svg/onload=alert(1)>{{6*7}}"
+SUBJECT = '</td>"{{6*7}}\\\n<b>'
+SECRETS = [*PASSWORDS.values(), *(hashlib.sha256(each.encode()).hexdigest()[:24] for each in PASSWORDS.values())]
+TAGS = """html head meta title style body header main footer section article nav div span h1 h2 h3 p a b i code dl dt dd
+table thead tbody tr th td svg text line circle"""
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with Lab(VERSIONS[-1]) as made:
+        primary = made.server("a", trust=[made.ca, Signed(SUBJECT, days=5)])
+        made.replica("b", primary)
+        for name in (*NAMES, b"\xff\x1b[2J", "\u202eevil"):
+            primary.set_user(name, "on", "nopass", RULE)
+        primary.set_user("app", f">{PASSWORDS['other']}")
+        yield made
+
+
+def play(lab, *arguments, first=None, **variables):
+    hosts = {name: {f"valkey_{key}": value for key, value in lab.variables(name).items()} for name in lab.hosts}
+    local = {"ansible_connection": "local", "ansible_become": False, "ansible_python_interpreter": sys.executable}
+    group = {"hosts": {**(first or {}), **hosts}, "vars": {**local, "ansible_pipelining": True, **variables}}
+    inventory = lab.directory / "hosts.yml"
+    inventory.write_text(yaml.safe_dump({"valkey": group}, sort_keys=False))
+    environment = {"ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS), "ANSIBLE_HOME": str(lab.directory / "home")}
+    return subprocess.run(
+        [Path(sys.executable).with_name("ansible-playbook"), "-i", inventory, "keyfleet.valkey.audit", *arguments],
+        env={**os.environ, **environment, "ANSIBLE_SHOW_CUSTOM_STATS": "1"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=240,
+        check=False,
+    )
+
+
+def test_the_playbook_writes_and_then_fails_although_its_first_host_and_its_store_are_broken(lab):
+    (lab.directory / "store").mkdir()
+    (lab.directory / "store" / "ca.json").write_text("{")
+    metrics = lab.directory / "audit.prom"
+    before = [snapshot(server.directory) for server in lab.hosts.values()]
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        down = {"ansible_connection": "ssh", "ansible_host": "127.0.0.1", "ansible_port": closed.getsockname()[1]}
+        variables = {"valkey_fleet_store": "store", "valkey_audit_metrics_file": str(metrics)}
+        done = play(lab, "-vvv", "--diff", "--check", first={"down": down}, **variables)
+
+    assert done.returncode == 2, done.stdout[-3000:]
+    directory = lab.directory / ".valkey" / "valkey.audit"
+    written = [path.read_text() for path in (directory / "audit.json", directory / "audit.html", metrics)]
+    report = json.loads(written[0])
+    assert {"node-unreachable", "store-unreadable", "user-nopass", "users-differ"} <= ids(report)
+    assert [node["state"] for node in report["nodes"]] == ["unreachable", "serving", "serving"]
+    assert set(NAMES) <= {user["name"] for user in report["users"]}
+    assert all(name in Page(written[1]).text for name in NAMES)
+    assert mode(metrics) == 0o644
+
+    assert re.search(r"error +user-nopass +a +A user accepts any password", done.stdout)
+    assert re.search(r"CUSTOM STATS.*user-nopass", done.stdout, re.S)
+    assert set(re.findall(r"changed=(\d+)", done.stdout)) == {"0"}
+    assert [secret for secret in (*SECRETS, "PRIVATE KEY", "\x1b[2J") if secret in done.stdout + "".join(written)] == []
+    assert [snapshot(server.directory) for server in lab.hosts.values()] == before
+    assert [server.admin("ACL", "LOG") for server in lab.hosts.values()] == [[], []]
+
+
+def test_the_playbook_passes_a_sound_node_and_says_what_it_left_out(lab):
+    done = play(lab, "--limit=b", valkey_output_dir="out", valkey_audit_fail_on="warning")
+    assert done.returncode == 0, done.stdout[-3000:]
+    assert ids(json.loads((lab.directory / "out" / "audit.json").read_text())) >= {"node-skipped"}
+
+
+def test_what_servers_say_stays_text(lab):
+    files = render(lab.look(audit_metrics_file="/audit.prom"))
+    page = Page(files["audit.html"])
+    assert page.tags <= set(TAGS.split())
+    assert [name for name, _value in page.attributes if name.startswith(("on", "src", "style"))] == []
+    assert all(value.startswith("#") for name, value in page.attributes if name == "href")
+    assert all(text in page.text for text in (*NAMES, RULE, r"\xff\x1b[2J", r"\u202eevil"))
+    style = re.search(r"<style>(.*?)</style>", files["audit.html"], re.S)[1]
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    assert f"default-src 'none'; style-src 'sha256-{digest}';" in files["audit.html"]
+
+    samples = [line for line in files["audit.prom"].splitlines() if not line.startswith("# ")]
+    assert all(re.fullmatch(r'keyfleet_audit_\w+\{(\w+="([^"\\]|\\[\\"n])*",?)+\} \d+', line) for line in samples)
+    assert len({line.rpartition(" ")[0] for line in samples}) == len(samples)
+    assert 'keyfleet_audit_finding{fleet="valkey",id="user-nopass",severity="error",node="a"} 1' in samples
+    assert "{{6*7}}" in files["audit.prom"]
+
+
+def test_digests_change_with_each_audit_and_reach_no_report(lab):
+    first, second = lab.look(audit_metrics_file="/audit.prom"), lab.look()
+    digests = [
+        {each for visit in seen["visits"] for user in visit["results"][0]["users"] for each in user["passwords"]}
+        for seen in (first, second)
+    ]
+    assert len(digests[0]) == 5
+    assert digests[0].isdisjoint(digests[1])
+    assert [secret for secret in SECRETS if secret in json.dumps(first["visits"])] == []
+    assert [secret for secret in (*SECRETS, *digests[0]) if secret in "".join(render(first).values())] == []
+
+
+@pytest.mark.parametrize(
+    ("fail_on", "failed"), [(None, [True, False]), ("warning", [True, True]), ("never", [False, False])]
+)
+def test_it_fails_at_fail_on(lab, fail_on, failed):
+    seen = lab.look(audit_fail_on=fail_on)
+    alone = {key: seen[key][1:] for key in ("declarations", "visits", "surveys", "members")}
+    alone["declarations"] = lab.declarations(audit_fail_on=fail_on, audit_warn_days=100)[1:]
+    assert [judge(seen)["failed"], judge(seen, **alone)["failed"]] == failed
+
+
+def test_the_module_needs_no_library_and_takes_the_first_file_that_exists(lab):
+    options = {
+        "login_config_file": lab.directory / "none.conf",
+        "other_config_files": [lab.hosts["b"].conf, lab.hosts["a"].conf],
+        "first_login_user": "admin",
+        "first_login_password": PASSWORDS["admin"],
+        "digest_key": "k" * 32,
+    }
+    hidden = "import sys\nsys.modules.update(dict.fromkeys(['valkey', 'redis', 'cryptography']))"
+    (bare,) = run_in_processes("valkey_audit_info", 1, prelude=hidden, **options)
+    assert bare["role"] == "replica"
+    assert bare == run("valkey_audit_info", **options)
+    assert "too short" in fail("valkey_audit_info", **{**options, "digest_key": "k" * 31})["msg"]

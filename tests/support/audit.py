@@ -1,0 +1,216 @@
+"""Audits: of a Molecule fleet by the playbook, and of loopback servers by the module and the judgement."""
+
+import contextlib
+import ipaddress
+import json
+import os
+import secrets
+import shutil
+import tempfile
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from ansible_collections.keyfleet.valkey.plugins.module_utils._connection import parse_info
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._audit import outputs, visit
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology import accounts
+from tests.support.declare import accepted
+from tests.support.modules import run
+from tests.support.servers import Server, free_port, wait_until
+
+PASSWORDS = {name: f"planted-password-of-{name}" for name in ("admin", "app", "repl", "watcher", "other")}
+ADMIN = {"server_login_user": "admin", "server_login_password": PASSWORDS["admin"]}
+NO_STORE = {"store": {"exists": False}, "secrets": {"missing": []}}
+
+_EVERYWHERE = ["default off ~* &* +@all", f"admin on >{PASSWORDS['admin']} ~* &* +@all"]
+_ON_SERVERS = [
+    f"app on >{PASSWORDS['app']} ~app:* +@read +@write -@dangerous",
+    f"repl on >{PASSWORDS['repl']} {accounts.REPLICATION_RULES}",
+    f"watcher on >{PASSWORDS['watcher']} {accounts.SENTINEL_RULES}",
+]
+_ON_SENTINELS = [f"watcher on >{PASSWORDS['watcher']} {accounts.SENTINEL_PEER_RULES}"]
+
+
+def audit(fleet, **variables):
+    """Return the ids that the playbook finds on a Molecule fleet, and fail if a report holds a secret."""
+    directory = fleet.directory / "audit"
+    fleet.play("audit", **{"valkey_audit_fail_on": "never", **variables, "valkey_output_dir": str(directory)})
+    written = (directory / "audit.json").read_text() + (directory / "audit.html").read_text()
+    assert not [secret[:12] for secret in ("canary", *fleet.secrets) if secret in written]
+    return ids(json.loads((directory / "audit.json").read_text()))
+
+
+def ids(report):
+    return {finding["id"] for finding in report["findings"]}
+
+
+class Signed:
+    """A key and its certificate: a CA's without ``names``, and self-signed without an ``issuer``."""
+
+    def __init__(self, subject, issuer=None, names=(), days=3650):
+        self.key = ec.generate_private_key(ec.SECP256R1())
+        self.name = x509.Name([x509.NameAttribute(x509.NameOID.ORGANIZATION_NAME, subject)])
+        end = datetime.now(timezone.utc) + timedelta(days=days, hours=1)
+        signer = issuer or self
+        start = datetime.now(timezone.utc) - timedelta(days=100)
+        public = self.key.public_key()
+        builder = x509.CertificateBuilder(signer.name, self.name, public, x509.random_serial_number(), start, end)
+        entries = [x509.IPAddress(ipaddress.ip_address(n)) if n[0].isdigit() else x509.DNSName(n) for n in names]
+        for extension in (
+            x509.SubjectAlternativeName(entries) if names else x509.BasicConstraints(ca=True, path_length=None),
+            x509.SubjectKeyIdentifier.from_public_key(public),
+            x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.key.public_key()),
+        ):
+            builder = builder.add_extension(extension, critical=False)
+        self.pem = builder.sign(signer.key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()
+        form = (serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+        self.key_pem = self.key.private_bytes(*form).decode()
+
+    def issue(self, names=("127.0.0.1",), days=90):
+        return Signed("node", self, names, days)
+
+
+class Instance(Server):
+    """A sound server that the collection never touched: mutual TLS, saved users, and a socket for the tests."""
+
+    def __init__(self, lab, directory, extra, sentinel, leaf, trust):
+        super().__init__(lab.version, directory, arguments=["--sentinel"] if sentinel else [])
+        if sentinel:
+            self.conf.unlink()
+            self.conf = directory.parent / "sentinel.conf"
+        self.acl = directory / "users.acl"
+        users = [*_EVERYWHERE, *(_ON_SENTINELS if sentinel else _ON_SERVERS)]
+        self.acl.write_text("".join(f"user {user}\n" for user in users))
+        self.install(leaf or lab.ca.issue(), trust or [lab.ca])
+        replication = f"primaryuser repl\nprimaryauth {PASSWORDS['repl']}\nrepl-diskless-sync-delay 0\nsave ''\n"
+        self.conf.write_text(f"bind 127.0.0.1\nport 0\ntls-port {self.port}\ntls-replication yes\nunixsocket {self.socket}\n"
+            f"dir {directory}\nlogfile {self.log}\naclfile {self.acl}\ntls-cert-file {directory}/tls.crt\n"
+            f"tls-key-file {directory}/tls.key\ntls-ca-cert-file {directory}/ca.crt\n"
+            f"{'' if sentinel else replication}{extra}\n",
+        )
+
+    def install(self, leaf=None, trust=()):
+        """Replace the TLS files, which a running server does not notice."""
+        if leaf:
+            (self.directory / "tls.crt").write_text(leaf.pem)
+            (self.directory / "tls.key").write_text(leaf.key_pem)
+        if trust:
+            (self.directory / "ca.crt").write_text("".join(authority.pem for authority in trust))
+
+    def load(self, leaf=None, trust=()):
+        self.install(leaf, trust)
+        self.admin("CONFIG", "SET", "tls-cert-file", str(self.directory / "tls.crt"))
+
+    def admin(self, *command):
+        return self.call(*command, username="admin", password=PASSWORDS["admin"])
+
+    def set_user(self, *words):
+        self.admin("ACL", "SETUSER", *words)
+        self.admin("ACL", "SAVE")
+
+    def configure(self, *words):
+        self.admin("CONFIG", "SET", *words)
+        self.admin("CONFIG", "REWRITE")
+
+    def append(self, line):
+        self.conf.write_text(f"{self.conf.read_text()}{line}\n")
+
+    def info(self):
+        return parse_info(self.admin("INFO"))
+
+    def await_link(self, status="up"):
+        wait_until(lambda: self.info()["master_link_status"] == status, f"the link to be {status}")
+        return self
+
+
+class Lab(contextlib.ExitStack):
+    """Hosts on loopback, outside /tmp, where the roles let no server's files be."""
+
+    def __init__(self, version):
+        super().__init__()
+        self.version, self.ca, self.hosts = version, Signed("Example Valkey CA"), {}
+        self.directory = Path(tempfile.mkdtemp(prefix="kf-", dir="/var/tmp"))
+        self.callback(shutil.rmtree, self.directory)
+        # As a service's: a server's own rewrites would otherwise open its files to every account.
+        self.callback(os.umask, os.umask(0o007))
+
+    def make(self, name, extra="", leaf=None, trust=(), sentinel=False):
+        """Return a server that is not started yet."""
+        directory = self.directory / name / ("sentinel" if sentinel else "")
+        directory.mkdir()
+        instance = Instance(self, directory, extra, sentinel, leaf, trust)
+        self.callback(instance.kill)
+        self.hosts.setdefault(name, instance)
+        return instance
+
+    def server(self, name, extra="", **tls):
+        return self.make(name, extra, **tls).start()
+
+    def replica(self, name, primary, extra="", **tls):
+        return self.server(name, f"replicaof 127.0.0.1 {primary.port}\n{extra}", **tls).await_link()
+
+    def sentinel(self, name, primary):
+        lines = [f"monitor cache 127.0.0.1 {primary.port} 2", "auth-user cache watcher", "sentinel-user watcher"]
+        lines += [f"auth-pass cache {PASSWORDS['watcher']}", f"sentinel-pass {PASSWORDS['watcher']}"]
+        return self.make(name, "".join(f"sentinel {line}\n" for line in lines), sentinel=True).start()
+
+    def cluster(self, *names):
+        """Return the members of a cluster, of which the last is a replica of the first."""
+        lines = "cluster-enabled yes\ntls-cluster yes\ncluster-announce-ip 127.0.0.1\ncluster-node-timeout 60000"
+        buses = [free_port() for _name in names]
+        nodes = [self.server(name, f"{lines}\ncluster-port {bus}") for name, bus in zip(names, buses)]
+        nodes[0].admin("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+        for index, node in enumerate(nodes):
+            for other, bus in zip(nodes[:index], buses):
+                node.admin("CLUSTER", "MEET", "127.0.0.1", other.port, bus)
+
+        def acquainted(node):
+            listing = node.admin("CLUSTER", "NODES")
+            return listing.count(" connected") == len(nodes) == listing.count("master")
+
+        wait_until(lambda: all(map(acquainted, nodes)), "the nodes to meet")
+        nodes[-1].admin("CLUSTER", "REPLICATE", nodes[0].admin("CLUSTER", "MYID"))
+        nodes[-1].await_link()
+        return nodes
+
+    def variables(self, name):
+        """What an inventory says about a host, without valkey_."""
+        server = self.hosts[name]
+        paths = {"server_config_file": str(server.conf), "server_unix_socket": str(server.socket)}
+        return {**paths, "server_address": "127.0.0.1", **ADMIN}
+
+    def declarations(self, **variables):
+        declarations = []
+        for name in self.hosts:
+            declared = {**accepted(**{**self.variables(name), **variables}), "name": name}
+            home = self.directory / name / "keyfleet"
+            declared["tls"]["dir"] = str(home / "tls")
+            declared["instances"]["server"]["node_dir"] = str(home)
+            declared["instances"]["server"]["login"]["login_password_file"] = str(home / "operator.password")
+            declarations.append(declared)
+        return declarations
+
+    def look(self, **variables):
+        """Return what the playbook would hand to the judgement."""
+        declarations, shared = self.declarations(**variables), {"digest_key": secrets.token_hex(20), "timeout": 2}
+        visits = [
+            {"results": [run("valkey_audit_info", **visit.options(each, kind), **shared) for kind in ("server", "sentinel")]}
+            for each in declarations
+        ]
+        run_of = {"surveys": [{}] * len(visits), "members": list(self.hosts), **NO_STORE}
+        return {"declarations": declarations, "visits": visits, **run_of}
+
+    def report(self, **variables):
+        return judge(self.look(**variables))
+
+
+def render(seen):
+    """Return the reports by their files' names."""
+    return {Path(path).name: text for path, text in outputs.audit(**seen)["files"].items()}
+
+
+def judge(seen, **changes):
+    return json.loads(render({**seen, **changes})["audit.json"])
