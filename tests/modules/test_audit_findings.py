@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -35,7 +36,9 @@ def expect(report, *wanted):
     parsed = [re.fullmatch(r"([a-z-]+)(?: on ([^:]+))?(?:: (.*))?", text).groups("") for text in wanted]
     left = list(report["findings"])
     for name, nodes, words in parsed:
-        found = [each for each in left if (each["id"], each["nodes"]) == (name, nodes.split()) and words in each["cause"]]
+        found = [
+            each for each in left if (each["id"], each["nodes"]) == (name, nodes.split()) and words in each["cause"]
+        ]
         assert found, f"no {name} on {nodes} with '{words}' in {json.dumps(report['findings'], indent=1)}"
         left.remove(found[0])
     assert left == []
@@ -60,6 +63,9 @@ def test_standalone_servers_may_have_different_users(each_lab):
 def test_sentinels_are_found_and_their_links_judged(each_lab):
     primary = each_lab.server("a")
     replica = each_lab.replica("b", primary)
+    for server in (primary, replica):
+        server.set_user("watcher", "+slaveof")
+    expect(each_lab.report(), "user-can-escalate on a b: 'watcher' may run SLAVEOF.")
     sentinels = [each_lab.sentinel(name, primary) for name in "ab"]
 
     def settled(sentinel):
@@ -276,14 +282,16 @@ def test_users(each_lab):
 def test_the_commands_mend_what_they_are_given_for(lab):
     server = lab.server("a", f"appendonly yes\nport {free_port()}\ntls-auth-clients no")
     server.set_user("default", "on", "nopass", "-@all", "+ping")
-    server.set_user("o'clock;$(id)", "on", f">{PASSWORDS['other']}", "+@all")
+    server.set_user("o'clock;$(id)", "on", f">{PASSWORDS['other']}", "+@all", "(+@slow)")
+    server.set_user("guest", "on", "nopass")
     findings = lab.report()["findings"]
-    assert len(findings) == 5
-    for finding in findings:
-        for command in finding["command"].split(" && "):
-            program, *words = shlex.split(command)
-            assert program == "valkey-cli"
-            server.admin(*words)
+    assert len(findings) == 6
+    program = shlex.join(map(str, [server.executable.with_name("valkey-cli"), "-e", "-s", server.socket]))
+    login = f"""valkey-cli() {{ {program} --user admin --pass {PASSWORDS["admin"]} "$@"; }}\n"""
+    scripts = [["bash", "-c", login + finding["command"]] for finding in findings]
+    unfilled = [script for script in scripts if subprocess.run(script, env={}, check=False).returncode]
+    expect(lab.report(), "user-nopass on a")
+    subprocess.run(*unfilled, env={"PASSWORD": PASSWORDS["other"]}, check=True)
     expect(lab.report())
 
 
@@ -331,7 +339,9 @@ def test_a_managed_node_is_compared_with_its_store_and_declaration(lab):
     home.mkdir()
     (home / RECORD_FILE).write_bytes(encode_record({}))
     (home / "operator.password").write_text(PASSWORDS["other"])
-    server.acl.write_text(f"user default off ~* &* +@all\nuser keyfleet-operator on >{PASSWORDS['other']} ~* &* +@all\n")
+    server.acl.write_text(
+        f"user default off ~* &* +@all\nuser keyfleet-operator on >{PASSWORDS['other']} ~* &* +@all\n"
+    )
     tls = {"path": home / "tls", "names": ["localhost", "127.0.0.1"]}
     tls["trust"] = run("valkey_tls_pki", path=store, create=True)["trust"]
     files = run("valkey_tls_node", **tls, certificate=sign(store, run("valkey_tls_node", **tls)["csr"]))["files"]
@@ -356,7 +366,7 @@ def test_a_managed_node_is_compared_with_its_store_and_declaration(lab):
     (lab.directory / "other" / "ca.json").write_text("{")
     expect(judge(drifted, store=fail("valkey_tls_pki", path=lab.directory / "other")), "store-unreadable: is damaged")
 
-    order = {"name": "billing", "usage": "client", "days": 5, "path": lab.directory / "billing"}
+    order = {"name": "billing", "usage": "client", "days": 5, "dest": lab.directory / "billing"}
     run("valkey_tls_pki", path=store, certificates=[order])
     run("valkey_tls_pki", path=store, step="add")
     expect(judge(look(port=0)), "client-certificate-expiring: billing", "ca-rotation-open")

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._audit.page import page
 from tests.support.audit import PASSWORDS, Lab, Signed, ids, judge, render
 from tests.support.modules import fail, run
 from tests.support.pki import mode, run_in_processes, snapshot
@@ -104,16 +105,16 @@ def test_the_playbook_writes_and_then_fails_although_its_first_host_and_its_stor
 def test_the_playbook_passes_a_sound_node_and_says_what_it_left_out(lab):
     done = play(lab, "--limit=b", valkey_output_dir="out", valkey_audit_fail_on="warning")
     assert done.returncode == 0, done.stdout[-3000:]
-    assert ids(json.loads((lab.directory / "out" / "audit.json").read_text())) >= {"node-skipped"}
+    assert ids(json.loads((lab.directory / "out" / "audit.json").read_text())) == {"node-skipped"}
 
 
 def test_what_servers_say_stays_text(lab):
     files = render(lab.look(audit_metrics_file="/audit.prom"))
-    page = Page(files["audit.html"])
-    assert page.tags <= set(TAGS.split())
-    assert [name for name, _value in page.attributes if name.startswith(("on", "src", "style"))] == []
-    assert all(value.startswith("#") for name, value in page.attributes if name == "href")
-    assert all(text in page.text for text in (*NAMES, RULE, r"\xff\x1b[2J", r"\u202eevil"))
+    shown = Page(files["audit.html"])
+    assert shown.tags <= set(TAGS.split())
+    assert [name for name, _value in shown.attributes if name.startswith(("on", "src", "style"))] == []
+    assert all(value.startswith("#") for name, value in shown.attributes if name == "href")
+    assert all(text in shown.text for text in (*NAMES, RULE, r"\xff\x1b[2J", r"\u202eevil"))
     style = re.search(r"<style>(.*?)</style>", files["audit.html"], re.S)[1]
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     assert f"default-src 'none'; style-src 'sha256-{digest}';" in files["audit.html"]
@@ -145,6 +146,19 @@ def test_it_fails_at_fail_on(lab, fail_on, failed):
     alone = {key: seen[key][1:] for key in ("declarations", "visits", "surveys", "members")}
     alone["declarations"] = lab.declarations(audit_fail_on=fail_on, audit_warn_days=100)[1:]
     assert [judge(seen)["failed"], judge(seen, **alone)["failed"]] == failed
+
+
+def test_a_large_fleet_gives_a_report_of_the_same_shape(lab):
+    seen = lab.look()
+    names = [f"copy{number}" for number in range(200)]
+    copies = [{**seen["declarations"][1], "name": name} for name in names]
+    more = {"declarations": copies, "visits": seen["visits"][1:] * 200, "surveys": [{}] * 200, "members": names}
+    small, large = judge(seen), judge({**seen, **{key: seen[key] + each for key, each in more.items()}})
+    assert [len(large[key]) for key in ("findings", "trust", "users")] == [
+        len(small[key]) for key in ("findings", "trust", "users")
+    ]
+    assert [len(group["nodes"]) for group in large["trust"]] == [201, 1]
+    assert Page(page(large)).text.count("copy199") <= 4
 
 
 def test_the_module_needs_no_library_and_takes_the_first_file_that_exists(lab):

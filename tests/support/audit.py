@@ -29,7 +29,7 @@ _EVERYWHERE = ["default off ~* &* +@all", f"admin on >{PASSWORDS['admin']} ~* &*
 _ON_SERVERS = [
     f"app on >{PASSWORDS['app']} ~app:* +@read +@write -@dangerous",
     f"repl on >{PASSWORDS['repl']} {accounts.REPLICATION_RULES}",
-    f"watcher on >{PASSWORDS['watcher']} {accounts.SENTINEL_RULES}",
+    f"watcher on >{PASSWORDS['watcher']} {accounts.SENTINEL_RULES} -slaveof -replicaof",
 ]
 _ON_SENTINELS = [f"watcher on >{PASSWORDS['watcher']} {accounts.SENTINEL_PEER_RULES}"]
 
@@ -86,7 +86,8 @@ class Instance(Server):
         self.acl.write_text("".join(f"user {user}\n" for user in users))
         self.install(leaf or lab.ca.issue(), trust or [lab.ca])
         replication = f"primaryuser repl\nprimaryauth {PASSWORDS['repl']}\nrepl-diskless-sync-delay 0\nsave ''\n"
-        self.conf.write_text(f"bind 127.0.0.1\nport 0\ntls-port {self.port}\ntls-replication yes\nunixsocket {self.socket}\n"
+        self.conf.write_text(
+            f"bind 127.0.0.1\nport 0\ntls-port {self.port}\ntls-replication yes\nunixsocket {self.socket}\n"
             f"dir {directory}\nlogfile {self.log}\naclfile {self.acl}\ntls-cert-file {directory}/tls.crt\n"
             f"tls-key-file {directory}/tls.key\ntls-ca-cert-file {directory}/ca.crt\n"
             f"{'' if sentinel else replication}{extra}\n",
@@ -197,7 +198,11 @@ class Lab(contextlib.ExitStack):
         """Return what the playbook would hand to the judgement."""
         declarations, shared = self.declarations(**variables), {"digest_key": secrets.token_hex(20), "timeout": 2}
         visits = [
-            {"results": [run("valkey_audit_info", **visit.options(each, kind), **shared) for kind in ("server", "sentinel")]}
+            {
+                "results": [
+                    run("valkey_audit_info", **visit.options(each, kind), **shared) for kind in ("server", "sentinel")
+                ]
+            }
             for each in declarations
         ]
         run_of = {"surveys": [{}] * len(visits), "members": list(self.hosts), **NO_STORE}

@@ -56,7 +56,7 @@ def describe_server(client: Client, info: Mapping[str, str], dialler: Dialler) -
     if found["role"] == "replica":
         up = info["master_link_status"] == "up"
         end = {"host": info["master_host"], "port": int(info["master_port"]), "id": history if up else None}
-        up = up or info["master_sync_in_progress"] == "1"
+        end["syncing"] = info["master_sync_in_progress"] == "1"
         found["links"] = [dialler.link("replication", user, password, True, up=up, **end)]
     if info.get("cluster_enabled") == "1":
         found.update(_describe_cluster(cluster.observe(client), values))
@@ -104,4 +104,10 @@ def _sentinel_links(
 
 def _end(fields: Mapping[str, str]) -> dict[str, Any]:
     up = {"s_down", "disconnected"}.isdisjoint(fields["flags"].split(","))
-    return {"host": fields["ip"], "port": int(fields["port"]), "id": fields["runid"] or None, "up": up}
+    return {
+        "host": fields["ip"],
+        "port": int(fields["port"]),
+        "id": fields["runid"] or None,
+        "up": up,
+        "syncing": False,
+    }

@@ -56,7 +56,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         **dict.fromkeys(_NULLS),
         **{name: [] for name in (*_LISTS, *_PEERING)},
         "changed": False,
-        "path": str(path),
+        "config_file": str(path),
         "machine": _machine(),
         "managed": bool(params["node_dir"]) and Path(params["node_dir"], RECORD_FILE).exists(),
         "settings": {},

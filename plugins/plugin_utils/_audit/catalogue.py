@@ -52,12 +52,18 @@ CATALOGUE = {
     "passwords-readable": Kind(
         "error", "Passwords are open to every account", "Close the file, and rotate passwords that may have been read."
     ),
-    "tls-files-broken": Kind("error", "The TLS files would not load", "Mend them before the server next starts."),
+    "tls-files-broken": Kind(
+        "error", "The TLS files would not load", "Mend them before the server next starts; loading them proves it."
+    ),
     "certificate-not-loaded": Kind(
         "warning", "The served certificate is not the file's", "Check the file, then have the server load it."
     ),
-    "certificate-expired": Kind("error", "A certificate is not valid now", "Renew it, and have the server load it."),
-    "certificate-expiring": Kind("warning", "A certificate expires soon", "Renew it, and have the server load it."),
+    "certificate-expired": Kind(
+        "error", "A certificate is not valid now", "Renew the file, then have the server load it."
+    ),
+    "certificate-expiring": Kind(
+        "warning", "A certificate expires soon", "Renew the file, then have the server load it."
+    ),
     "client-certificate-expiring": Kind(
         "warning", "A client's certificate expires soon", "Issue it again if it is still in use.", "issue_client"
     ),
@@ -65,10 +71,16 @@ CATALOGUE = {
     "ca-expiring": Kind("warning", "A CA expires soon", "Move the fleet and its clients to a new CA.", "rotate_ca"),
     "ca-rotation-open": Kind("warning", "A CA rotation is unfinished", "Finish it, or abort it.", "rotate_ca"),
     "ca-differs": Kind("warning", "Nodes are under different CAs", "Give all nodes certificates under one CA."),
-    "trust-one-way": Kind("error", "Trust goes one way only", "Have every node trust the CAs of all the others."),
-    "trust-broad": Kind("warning", "A node trusts a whole bundle of CAs", "Trust only the fleet's and its clients' CAs."),
+    "trust-one-way": Kind(
+        "error", "Trust goes one way only", "Add the others' CAs to the trusted ones, then load them."
+    ),
+    "trust-broad": Kind(
+        "warning", "A node trusts a whole bundle of CAs", "Trust only the fleet's and its clients' CAs."
+    ),
     "address-not-in-certificate": Kind(
-        "error", "An announced address is not in the certificate", "Add it to the certificate (valkey_tls_sans)."
+        "error",
+        "An announced address is not in the certificate",
+        "Add it to the certificate (valkey_tls_sans), then load that.",
     ),
     "link-plaintext": Kind("error", "A link is not encrypted", "Open the TLS ports, then move the links to them."),
     "link-down": Kind("error", "A link is down", "Mend the cause; the log of the node that dials has more."),
@@ -88,7 +100,9 @@ CATALOGUE = {
     "user-can-migrate": Kind("warning", "A user can borrow a MIGRATE connection", "Take MIGRATE away from it."),
     "user-undeclared": Kind("warning", "A user is not declared", "Declare it in valkey_acl_users, or delete it."),
     "user-unsaved": Kind("warning", "A restart would change a user", "Save the users, or load them from the file."),
-    "users-file-broken": Kind("error", "The saved users would not load", "Save the users before the server next starts."),
+    "users-file-broken": Kind(
+        "error", "The saved users would not load", "Save the users before the server next starts."
+    ),
     "users-differ": Kind(
         "error", "Users differ between linked nodes", "Valkey does not replicate users: give every node the same."
     ),

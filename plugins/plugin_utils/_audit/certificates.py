@@ -139,7 +139,9 @@ class _Reader:
     def _climb(self, certificate: Certificate, near: Sequence[Certificate], below: Chain) -> Iterator[Chain]:
         # The node's own CAs come first, so that a fleet of CAs with one name costs one signature check a node.
         named = self._by_subject[certificate.parsed.issuer.rfc4514_string()]
-        issuer = next((each for pool in (near, named) for each in pool if signed_by(certificate.parsed, each.parsed)), None)
+        issuer = next(
+            (each for pool in (near, named) for each in pool if signed_by(certificate.parsed, each.parsed)), None
+        )
         if issuer is None or len(below) >= _LONGEST_CHAIN:
             return
         twins = self._by_holder[issuer.holder] - set(below)

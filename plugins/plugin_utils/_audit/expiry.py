@@ -10,7 +10,7 @@ from typing import Any
 
 from ...module_utils._pki.certificates import date_fault, format_time
 from .certificates import Certificate, Material, stored_authorities
-from .model import Finding, Fleet, Subject
+from .model import Finding, Fleet, Subject, reload_tls
 from .trust import MOST_AUTHORITIES
 
 
@@ -54,7 +54,9 @@ def list_terms(fleet: Fleet, materials: Mapping[Subject, Material]) -> list[Term
         for (kind, each), nodes in holders.items()
         if kind == "node" or ("node", each) not in holders
     ]
-    return sorted([*terms, *_issued_to_clients(fleet)], key=lambda term: (term.end, term.subject, term.fingerprint or ""))
+    return sorted(
+        [*terms, *_issued_to_clients(fleet)], key=lambda term: (term.end, term.subject, term.fingerprint or "")
+    )
 
 
 def _issued_to_clients(fleet: Fleet) -> Iterator[Term]:
@@ -80,13 +82,18 @@ def describe_terms(fleet: Fleet, terms: list[Term]) -> list[dict[str, Any]]:
 
 
 def find_expiry(fleet: Fleet, terms: list[Term]) -> Iterator[Finding]:
+    subjects = {subject.name: subject for subject in fleet.subjects}
     for term in (term for term in terms if term.status(fleet) != "valid"):
-        ends = term.fault or f"expires on {term.end:%Y-%m-%d}"
+        ends = f"{'expires' if term.end > fleet.now else 'expired'} on {term.end:%Y-%m-%d}"
+        ends = term.fault if term.fault and term.end > fleet.now else ends
         tense = "expired" if term.fault else "expiring"
         if term.kind == "node":
-            yield Finding(f"certificate-{tense}", term.nodes, f"The certificate {ends}.")
+            for name in term.nodes:
+                yield Finding(f"certificate-{tense}", [name], f"The certificate {ends}.", reload_tls(subjects[name]))
         elif term.kind == "client":
-            yield Finding("client-certificate-expiring", [], f"The certificate of {term.subject} {ends}.", lesser=not term.needed)
+            yield Finding(
+                "client-certificate-expiring", [], f"The certificate of {term.subject} {ends}.", lesser=not term.needed
+            )
         else:
             idle = "" if term.needed else " No node's certificate depends on it, though clients' may."
             cause = f"The CA {term.subject} ({term.fingerprint:.8}) {ends}.{idle}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator
 
-from .model import Finding, Fleet, Subject, cli
+from .model import Finding, Fleet, Subject, set_live
 
 
 def find_exposure(fleet: Fleet) -> Iterator[Finding]:
@@ -37,11 +37,3 @@ def _ports(subject: Subject) -> Iterator[Finding]:
             ["valkey_tls_client_auth=required"],
             lesser=tls["client_auth"] != "required",
         )
-
-
-def set_live(subject: Subject, name: str, value: str) -> str:
-    """Return the command that changes a directive for good. A Sentinel takes directives only from its file."""
-    if subject.kind == "sentinel":
-        edit = shlex.join(["sudoedit", subject.seen["path"]])
-        return f"systemctl stop valkey-sentinel && {edit} && systemctl start valkey-sentinel"
-    return f"{cli('CONFIG', 'SET', name, value)} && {cli('CONFIG', 'REWRITE')}"

@@ -1,4 +1,4 @@
-"""The links between nodes, and whether each could be made again. An open link outlives all that it depended on. Pure."""
+"""The links between nodes, and whether each could be made again: an open one outlives what it needed. Pure."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ...module_utils._replication.address import Address
 from .._fleet.inputs import name_some
 from .._fleet.node import Data
 from .certificates import Material
-from .model import Finding, Fleet, Subject, names_of
+from .model import Finding, Fleet, Subject, blank, cli, few, names_of, set_live
 from .trust import Group
 
 _NAMES = {"replication": "Replication from", "monitor": "Monitoring of", "peer": "The link to"}
@@ -91,12 +91,22 @@ def find_bad_links(links: Sequence[Link], materials: Mapping[Subject, Material],
         transport = _port_fault(link) or _trust_fault(link, materials, now)
         trial = link.seen["problem"] and f"a new connection fails: {link.seen['problem']}"
         faults = "; ".join(filter(None, (transport or trial, _login_fault(link))))
-        if not link.seen["up"]:
-            yield Finding("link-down", nodes, f"{link.label} is down{f': {faults}' if faults else ''}.")
-        elif faults:
-            yield Finding("link-fragile", nodes, f"{link.label}: {faults}.")
+        mend = None if transport or trial or not faults else _new_login(link)
+        if link.seen["up"] and faults:
+            yield Finding("link-fragile", nodes, f"{link.label}: {faults}.", mend)
+        elif faults or not (link.seen["up"] or link.seen["syncing"]):
+            yield Finding("link-down", nodes, f"{link.label} is down{f': {faults}' if faults else ''}.", mend)
         if not link.seen["tls"]:
             yield Finding("link-plaintext", nodes, "tls-replication is off, so its logins and data travel in clear.")
+
+
+def _new_login(link: Link) -> str:
+    user, password = blank("LINK_USER"), blank("PASSWORD")
+    if link.seen["kind"] == "replication":
+        return set_live(link.source, "primaryuser", user, "primaryauth", password)
+    if link.seen["kind"] == "monitor":
+        return cli("SENTINEL", "SET", blank("SET"), "auth-user", user, "auth-pass", password)
+    return cli("SENTINEL", "CONFIG", "SET", "sentinel-user", user, "sentinel-pass", password)
 
 
 def _port_fault(link: Link) -> str | None:
@@ -107,7 +117,7 @@ def _port_fault(link: Link) -> str | None:
 
 
 def _trust_fault(link: Link, materials: Mapping[Subject, Material], now: datetime) -> str | None:
-    if not (link.seen["tls"] and link.target in materials and link.source in materials):
+    if not (link.seen["tls"] and link.target and link.target in materials and link.source in materials):
         return None
     source, target = materials[link.source], materials[link.target]
     if fault := target.server.fault(source.trust, now):
@@ -149,7 +159,9 @@ def find_bad_buses(fleet: Fleet, groups: Sequence[Group], materials: Mapping[Sub
     for members in clusters.values():
         secured = {subject for subject in members if subject.settings["tls-cluster"] == "yes"}
         if plain := names_of(subject for subject in members if subject not in secured):
-            yield Finding("link-plaintext", plain, "tls-cluster is off, so the bus is open to whoever reaches its port.")
+            yield Finding(
+                "link-plaintext", plain, "tls-cluster is off, so the bus is open to whoever reaches its port."
+            )
             if secured:
                 yield Finding("link-fragile", plain, "Cluster bus: tls-cluster is off here, and on at other members.")
         for group in groups:
@@ -158,5 +170,5 @@ def find_bad_buses(fleet: Fleet, groups: Sequence[Group], materials: Mapping[Sub
                 presented = (materials[subject].server, materials[subject].client)
                 fault = next(filter(None, (each.fault(group.material.trust, fleet.now) for each in presented)), None)
                 if fault and peers != [subject]:
-                    cause = f"Cluster bus to {name_some(names_of(peers))}: the certificate of this node {fault}."
+                    cause = f"Cluster bus to {few(names_of(peers))}: the certificate of this node {fault}."
                     yield Finding("link-fragile", [subject.name], cause)

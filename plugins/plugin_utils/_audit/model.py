@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any
 
 from .._fleet.node import Data, Node
 from .catalogue import CATALOGUE, SEVERITIES
@@ -94,6 +93,33 @@ def names_of(subjects: Iterable[Subject]) -> list[str]:
     return [subject.name for subject in subjects]
 
 
-def cli(*words: Any) -> str:
+def few(names: Sequence[str]) -> str:
+    """Return other nodes for a sentence. The report's tables have them all."""
+    return ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more"
+
+
+class Blank(str):
+    """A shell word that the user fills in. Pasted as it is, it stops the command instead of becoming a password."""
+
+
+def blank(name: str, prefix: str = "") -> Blank:
+    return Blank(f'"{prefix}${{{name}:?}}"')
+
+
+def cli(*words: str) -> str:
     """Return a valkey-cli command that is safe to paste, whatever a server calls its users."""
-    return shlex.join(["valkey-cli", *map(str, words)])
+    return " ".join(["valkey-cli", *(word if isinstance(word, Blank) else shlex.quote(word) for word in words)])
+
+
+def set_live(subject: Subject, *words: str) -> str:
+    """Return the command that changes directives for good. A Sentinel takes them only from its file."""
+    if subject.kind == "sentinel":
+        edit = shlex.join(["sudoedit", subject.seen["config_file"]])
+        return f"systemctl stop valkey-sentinel && {edit} && systemctl start valkey-sentinel"
+    return f"{cli('CONFIG', 'SET', *words)} && {cli('CONFIG', 'REWRITE')}"
+
+
+def reload_tls(subject: Subject) -> str:
+    if subject.kind == "sentinel":
+        return "systemctl restart valkey-sentinel"
+    return cli("CONFIG", "SET", "tls-cert-file", subject.seen["tls"]["file"])

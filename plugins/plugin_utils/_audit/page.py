@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 import hashlib
 import math
 from collections import Counter, defaultdict
@@ -10,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, StrictUndefined, Template
 from markupsafe import Markup
 
 from .._fleet.node import Data
@@ -24,17 +25,12 @@ _TODAY, _SPAN = 6, 88
 
 
 def page(report: Data) -> str:
-    environment = Environment(
-        loader=FileSystemLoader(_TEMPLATES), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
-    environment.lstrip_blocks = True
-    environment.filters.update(counted=count, position=_position)
     style = (_TEMPLATES / "page.css").read_text(encoding="utf-8")
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for finding in report["findings"]:
         for node in finding["nodes"]:
             tallies[node][finding["severity"]] += 1
-    return environment.get_template("page.html.j2").render(
+    return _template().render(
         report=report,
         style=Markup(style),
         style_hash=Markup(base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()),
@@ -43,8 +39,16 @@ def page(report: Data) -> str:
         ticks=_TICKS,
         users=list(_users(report)),
         tallies=tallies,
+        groups={node: group["group"] for group in report["trust"] for node in group["nodes"]},
         most_authorities=MOST_AUTHORITIES,
     )
+
+
+@functools.cache
+def _template() -> Template:
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters.update(counted=count, position=_position)
+    return environment.from_string((_TEMPLATES / "page.html.j2").read_text(encoding="utf-8"))
 
 
 def _position(days: int) -> str:
@@ -57,9 +61,13 @@ def _timeline(report: Data) -> list[dict[str, Any]]:
     """Node certificates that end on one day share a row."""
     rows: dict[object, dict[str, Any]] = {}
     for each in report["certificates"]:
-        key = (each["not_after"][:10], each["status"]) if each["kind"] == "node" else each["fingerprint"] or each["subject"]
+        key = (
+            (each["not_after"][:10], each["status"])
+            if each["kind"] == "node"
+            else each["fingerprint"] or each["subject"]
+        )
         rows.setdefault(key, {**each, "nodes": []})["nodes"] += each["nodes"]
-    return [{**row, "nodes": list(dict.fromkeys(row["nodes"]))} for row in rows.values()]
+    return [{**row, "nodes": sorted(set(row["nodes"]))} for row in rows.values()]
 
 
 def _users(report: Data) -> Iterator[dict[str, Any]]:

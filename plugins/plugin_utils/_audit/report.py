@@ -25,14 +25,16 @@ def gather(
     declarations: Sequence[Data], visits: Sequence[Data], surveys: Sequence[Data], now: datetime, **run: Any
 ) -> Fleet:
     """Pair each host with what its loops over valkey_audit_info and valkey_info registered, failures included."""
-    subjects, unreached, surveyed, taken = [], {}, [], set()
+    subjects, surveyed = [], []
+    unreached: dict[str, str] = {}
+    taken: set[tuple[str, str]] = set()
     for declared, visit, survey in zip(declarations, visits, surveys):
         for kind, seen in zip(("server", "sentinel"), visit.get("results") or [visit]):
             if "state" not in seen:
                 unreached.setdefault(declared["name"], _reason(seen))
             elif kind in declared["instances"] or _is_discovery(seen, taken):
                 subjects.append(Subject(declared, seen, kind))
-                taken.add((seen["machine"], seen["path"]))
+                taken.add((seen["machine"], seen["config_file"]))
         results = survey.get("results") or [survey]
         if all("rehearsal" in result for result in results):
             surveyed.append(Node.pair(declared, results))
@@ -43,7 +45,7 @@ def gather(
 
 def _is_discovery(seen: Data, taken: set[tuple[str, str]]) -> bool:
     """Packages ship a sentinel.conf, so an undeclared Sentinel counts only if it runs; and only for one host."""
-    return seen["state"] in ("serving", "refused") and (seen["machine"], seen["path"]) not in taken
+    return seen["state"] in ("serving", "refused") and (seen["machine"], seen["config_file"]) not in taken
 
 
 def _reason(failure: Data) -> str:

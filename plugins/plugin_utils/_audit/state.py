@@ -10,6 +10,7 @@ from .certificates import stored_authorities
 from .model import Finding, Fleet, Subject, cli, names_of
 
 _STATES = {"unconfigured": "config-unreadable", "stopped": "server-stopped", "refused": "login-refused"}
+_UNCOMPARED = "No node was compared with the declaration."
 _DETAILS = ("changed_users", "changed_settings", "changes")
 _PARTS = {"node": "set-up", "files": "TLS files", "tls": "TLS settings"}
 
@@ -32,14 +33,14 @@ def find_store_faults(fleet: Fleet) -> Iterator[Finding]:
     holders = [subject for subject in fleet.subjects if subject.seen["authorities"]]
     if "exists" not in fleet.store or "missing" not in fleet.secrets:
         failure = fleet.secrets if "exists" in fleet.store else fleet.store
-        yield Finding("store-unreadable", [], f"{failure.get('msg')} No node was compared with the declaration.")
+        yield Finding("store-unreadable", [], f"{failure.get('msg')} {_UNCOMPARED}")
     elif holders and not fleet.store["exists"] and (fleet.secrets["missing"] or not fleet.store.get("ca")):
         cause = f"These nodes have a fleet's CA, but there is no store at {fleet.declared['store']['path']}."
-        yield Finding("store-missing", names_of(holders), f"{cause} No node was compared with the declaration.")
+        yield Finding("store-missing", names_of(holders), f"{cause} {_UNCOMPARED}")
     elif holders:
         known = {*fleet.store["retired"], *(authority.fingerprint for authority in stored_authorities(fleet))}
         if foreign := [subject for subject in holders if known.isdisjoint(subject.seen["authorities"])]:
-            cause = "These nodes trust no CA that the store or the issuer's variables have. No node was compared with the declaration."
+            cause = f"These nodes trust no CA that the store or the issuer's variables have. {_UNCOMPARED}"
             yield Finding("store-ca-untrusted", names_of(foreign), cause)
 
 
@@ -59,7 +60,7 @@ def _drift_of(subject: Subject, instance: Instance) -> Iterator[Finding]:
     for label, result in instance.survey["rehearsal"].items():
         if "refusal" in result:
             yield Finding("drift", [subject.name], f"site would refuse: {result['refusal']}")
-        elif result["changed"] or result.get("needs_certificate"):
+        elif result.get("changed") or result.get("needs_certificate"):
             details = name_some([each for key in _DETAILS for each in result.get(key) or ()]) or result.get("reason")
             parts.append(_PARTS.get(label, label) + (f" ({details})" if details else ""))
         if unlisted := sorted(set(result.get("pending_restart", ())) - set(subject.seen["pending_restart"])):

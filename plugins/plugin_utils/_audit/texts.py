@@ -36,7 +36,9 @@ def table(report: Data) -> list[str]:
     rows = []
     for first, _findings, nodes in by_kind(report):
         more = f" +{len(nodes) - _MOST_NODES}" if len(nodes) > _MOST_NODES else ""
-        rows.append((first["severity"], first["id"], (", ".join(nodes[:_MOST_NODES]) or "store") + more, first["title"]))
+        rows.append(
+            (first["severity"], first["id"], (", ".join(nodes[:_MOST_NODES]) or "store") + more, first["title"])
+        )
     rows = [("SEVERITY", "ID", "NODES", "FINDING"), *rows] if rows else []
     widths = [max(map(len, column)) for column in zip(*rows)]
     return [*("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), verdict(report)]
@@ -56,7 +58,10 @@ def metrics(report: Data) -> str:
         for node in nodes or [""]
     )
     ends = (
-        ({**{key: each[key] or "" for key in ("kind", "subject", "fingerprint")}, "node": node}, _seconds(each["not_after"]))
+        (
+            {**{key: each[key] or "" for key in ("kind", "subject", "fingerprint")}, "node": node},
+            _seconds(each["not_after"]),
+        )
         for each in report["certificates"]
         for node in (each["nodes"] if each["kind"] == "node" else [""])
     )

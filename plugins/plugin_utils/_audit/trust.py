@@ -12,8 +12,7 @@ from ...module_utils._pki.certificates import names_of as names_in
 from ...module_utils._pki.names import covers
 from .._fleet.inputs import name_some
 from .certificates import Certificate, Material
-from .exposure import set_live
-from .model import Finding, Fleet, Subject, names_of
+from .model import Finding, Fleet, Subject, few, names_of, reload_tls
 
 MOST_AUTHORITIES = 20
 """More than this is a system's bundle, and not a choice."""
@@ -65,9 +64,12 @@ def find_distrust(groups: Sequence[Group]) -> Iterator[Finding]:
         nodes = names_of(group.subjects)
         spurned = [other for other in groups if other.accepts(group) and not group.accepts(other)]
         if names := [subject.name for other in spurned for subject in other.subjects]:
-            yield Finding("trust-one-way", nodes, f"Accepted by {name_some(names)}, whose certificates are rejected here.")
+            cause = f"Accepted by {few(names)}, whose certificates are rejected here."
+            yield from (Finding("trust-one-way", [each.name], cause, reload_tls(each)) for each in group.subjects)
         if len(group.material.trust) > MOST_AUTHORITIES:
-            cause = f"Any of {len(group.material.trust)} CAs can issue a certificate that passes for a client or a node."
+            cause = (
+                f"Any of {len(group.material.trust)} CAs can issue a certificate that passes for a client or a node."
+            )
             yield Finding("trust-broad", nodes, cause)
 
 
@@ -81,12 +83,10 @@ def find_wrong_certificates(
             continue
         problems = tls["problems"] or ([] if subject in materials else [f"{tls['file']} is damaged."])
         for problem in problems:
-            yield Finding("tls-files-broken", [subject.name], problem)
+            yield Finding("tls-files-broken", [subject.name], problem, reload_tls(subject))
         if tls["served"] and tls["chain"] and tls["served"] != tls["chain"][0]:
             cause = f"A new connection gets another certificate than the one in {tls['file']}."
-            restart = "systemctl restart valkey-sentinel" if subject.kind == "sentinel" else None
-            reload = restart or set_live(subject, "tls-cert-file", tls["file"])
-            yield Finding("certificate-not-loaded", [subject.name], cause, reload)
+            yield Finding("certificate-not-loaded", [subject.name], cause, reload_tls(subject))
         if subject in materials and subject.settings["tls-port"] != "0":
             yield from _missing_names(subject, materials[subject].server.leaf, handed_out.get(subject, set()))
 
@@ -97,4 +97,4 @@ def _missing_names(subject: Subject, leaf: Certificate, handed_out: set[str]) ->
     addresses = sorted(set(map(canonical, [*subject.seen["announced"], *handed_out, *declared])))
     if missing := [each for each in addresses if not any(covers(name, each) for name in names_in(leaf.parsed))]:
         cause = f"Clients are sent to {name_some(missing)}, and those that check names will refuse the certificate."
-        yield Finding("address-not-in-certificate", [subject.name], cause)
+        yield Finding("address-not-in-certificate", [subject.name], cause, reload_tls(subject))

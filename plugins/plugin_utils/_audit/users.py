@@ -11,7 +11,7 @@ from ...module_utils._acl.user import DEFAULT, SYSTEM_PREFIX
 from ...module_utils._node.record import OPERATOR
 from .._fleet.inputs import name_some
 from .._fleet.node import Data
-from .model import Finding, Fleet, Subject, cli, names_of
+from .model import Finding, Fleet, Subject, blank, cli, few, names_of
 
 _LINK_COMMANDS = {"server": {"sync", "psync"}, "sentinel": {"replicaof", "slaveof"}}
 _ASPECTS = {"enabled": "is switched {}", "passwords": "has other passwords", "rules": "has other rules"}
@@ -47,7 +47,9 @@ def _login(subject: Subject, user: Data) -> Iterator[Finding]:
         mend = _set_user(subject, name, "off", "resetpass")
         yield Finding("default-open", nodes, cause, mend, ["valkey_acl_default_user=locked"], lesser=chosen)
     elif user["nopass"]:
-        yield Finding("user-nopass", nodes, f"'{name}' has nopass.", _set_user(subject, name, "resetpass", ">PASSWORD"))
+        yield Finding(
+            "user-nopass", nodes, f"'{name}' has nopass.", _set_user(subject, name, "resetpass", blank("PASSWORD", ">"))
+        )
     given = subject.declared["accounts"].get(name) or ()
     # An account accepts a password that Valkey's files cannot keep in two spellings.
     if len(user["passwords"]) > 1 and len(given) != 1:
@@ -56,7 +58,7 @@ def _login(subject: Subject, user: Data) -> Iterator[Finding]:
             "overlap-open",
             nodes,
             f"'{name}' has {len(user['passwords'])} passwords.",
-            _set_user(subject, name, "<OLD_PASSWORD"),
+            _set_user(subject, name, blank("OLD_PASSWORD", "<")),
             [] if listed else [f"valkey_acl_username={name}", "valkey_step=remove"],
             playbook="site" if listed else None,
         )
@@ -65,15 +67,20 @@ def _login(subject: Subject, user: Data) -> Iterator[Finding]:
 def _is_meant_to_rule(subject: Subject, name: str, declared: Data) -> bool:
     """The operator, the administrator that the inventory names, and those that it declares with allow_admin."""
     operator = subject.managed and name == OPERATOR
-    return operator or name == subject.declared["first_login"]["user"] or bool(declared.get(name, {}).get("allow_admin"))
+    return (
+        operator or name == subject.declared["first_login"]["user"] or bool(declared.get(name, {}).get("allow_admin"))
+    )
 
 
 def _power(subject: Subject, user: Data, needed: set[str]) -> Iterator[Finding]:
     name, nodes = user["name"], [subject.name]
     # Narrowing default would cost data, so that one is locked instead.
-    mend = _set_user(subject, name, "off" if name == DEFAULT else "-@admin")
+    narrowing = ["-@admin", "clearselectors"] if " (" in user["rules"] else ["-@admin"]
+    mend = _set_user(subject, name, *(["off"] if name == DEFAULT else narrowing))
     if not user["understood"]:
-        yield Finding("user-can-escalate", nodes, f"The rules of '{name}' are not understood, so they may allow it.", mend)
+        yield Finding(
+            "user-can-escalate", nodes, f"The rules of '{name}' are not understood, so they may allow it.", mend
+        )
     elif granted := [spell(command) for command in user["admin"] if command not in needed]:
         more = f" and {len(granted) - 3} more such commands" if len(granted) > 3 else ""
         shows = "config|get" in user["admin"] and subject.seen["link_users"] and subject.kind == "server"
@@ -141,16 +148,19 @@ def _differences(
     name: str, variants: Sequence[tuple[Data, list[Subject]]], subjects: Sequence[Subject]
 ) -> Iterator[Finding]:
     (usual, holders), *others = variants
-    where = name_some(names_of(holders))
+    where = few(names_of(holders))
+    login = [blank("PASSWORD", ">")] if usual["nopass"] or usual["passwords"] else []
+    same = ["reset", "on" if usual["enabled"] else "off", *login, *usual["rules"].split(" ")]
+    mend = _set_user(holders[0], name, *same) if usual["understood"] else None
     having = {subject for _user, each in variants for subject in each}
     if lacking := names_of(subject for subject in subjects if subject not in having):
-        yield Finding("users-differ", lacking, f"'{name}' is missing here, but exists on {where}.")
+        yield Finding("users-differ", lacking, f"'{name}' is missing here, but exists on {where}.", mend)
     for user, each in others:
         # A system account's rules follow the server's version.
         compared = [key for key in _ASPECTS if key != "rules" or not name.startswith(SYSTEM_PREFIX)]
         if words := [_ASPECTS[key] for key in compared if _aspects(user)[key] != _aspects(usual)[key]]:
             how = " and ".join(words).format("on" if user["enabled"] else "off")
-            yield Finding("users-differ", names_of(each), f"'{name}' {how} here, compared with {where}.")
+            yield Finding("users-differ", names_of(each), f"'{name}' {how} here, compared with {where}.", mend)
 
 
 def describe_users(fleet: Fleet) -> list[dict[str, Any]]:
