@@ -13,6 +13,7 @@ from ansible_collections.keyfleet.valkey.plugins.plugin_utils._audit.catalogue i
 from tests.support.audit import PASSWORDS, Lab, Signed, judge
 from tests.support.modules import fail, run
 from tests.support.pki import sign
+from tests.support.replication import ENDS
 from tests.support.servers import VERSIONS, free_port, raw_client, wait_until
 from tools.collection import ROOT
 
@@ -25,9 +26,9 @@ def lab():
         yield made
 
 
-@pytest.fixture
-def each_lab(version):
-    with Lab(version) as made:
+@pytest.fixture(params=ENDS)
+def each_lab(request):
+    with Lab(request.param) as made:
         yield made
 
 
@@ -356,8 +357,8 @@ def test_a_managed_node_is_compared_with_its_store_and_declaration(lab):
         return {**seen, "surveys": [{"results": [survey]}], "store": run("valkey_tls_pki", check=True, path=path)}
 
     expect(judge(look(port=0)))
-    drifted = look(maxmemory="1gb")
-    (drift,) = expect(judge(drifted), "drift on a: settings (maxmemory)")
+    drifted = look(maxmemory="1gb", databases=4)
+    (drift,) = expect(judge(drifted), "drift on a: settings (databases, maxmemory)")
     assert drift["command"] == "ansible-playbook -i inventory keyfleet.valkey.site"
 
     expect(judge(drifted, store=fail("valkey_tls_pki", check=True, path=lab.directory / "none")), "store-missing on a")
@@ -365,6 +366,9 @@ def test_a_managed_node_is_compared_with_its_store_and_declaration(lab):
     expect(judge(drifted, store=other), "store-ca-untrusted on a")
     (lab.directory / "other" / "ca.json").write_text("{")
     expect(judge(drifted, store=fail("valkey_tls_pki", path=lab.directory / "other")), "store-unreadable: is damaged")
+
+    server.append("always-show-logo yes")
+    expect(judge(look(always_show_logo="yes")), "restart-pending on a: always-show-logo")
 
     order = {"name": "billing", "usage": "client", "days": 5, "dest": lab.directory / "billing"}
     run("valkey_tls_pki", path=store, certificates=[order])

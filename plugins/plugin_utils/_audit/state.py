@@ -63,7 +63,9 @@ def _drift_of(subject: Subject, instance: Instance) -> Iterator[Finding]:
         elif result.get("changed") or result.get("needs_certificate"):
             details = name_some([each for key in _DETAILS for each in result.get(key) or ()]) or result.get("reason")
             parts.append(_PARTS.get(label, label) + (f" ({details})" if details else ""))
-        if unlisted := sorted(set(result.get("pending_restart", ())) - set(subject.seen["pending_restart"])):
+        # What the file still lacks is drift, and no restart would bring it.
+        known = {*subject.seen["pending_restart"], *result.get("changed_settings", ())}
+        if unlisted := sorted(set(result.get("pending_restart", ())) - known):
             yield _pending(subject, unlisted)
     if parts:
         yield Finding("drift", [subject.name], f"site would change: {'; '.join(parts)}.")
