@@ -10,14 +10,16 @@
 
 # Whatever fails in here is a finding.
 - name: Look
-  ignore_errors: true
   ignore_unreachable: true
   block:
-    - name: Read the fleet's CA
-      ansible.builtin.import_tasks: read_ca.yml
-
-    - name: Read generated passwords and revocations
-      ansible.builtin.import_tasks: read_secrets.yml
+    - name: Read the store
+      ansible.builtin.include_tasks:
+        file: "{{ __valkey_reading }}"
+        apply:
+          ignore_errors: true
+      loop: [read_ca.yml, read_secrets.yml]
+      loop_control:
+        loop_var: __valkey_reading
 
     - name: Visit the data server and any Sentinel
       keyfleet.valkey.valkey_audit_info:
@@ -29,9 +31,13 @@
       loop_control:
         loop_var: __valkey_kind
       register: __valkey_visit
+      ignore_errors: true
 
     - name: Rehearse the declaration where the collection has set the node up
-      ansible.builtin.include_tasks: survey.yml
+      ansible.builtin.include_tasks:
+        file: survey.yml
+        apply:
+          ignore_errors: true
       when:
         - __valkey_visit.results[0].managed | default(false)
         - __valkey_store.exists is defined and __valkey_secrets.missing is defined
