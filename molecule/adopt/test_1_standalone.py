@@ -51,7 +51,9 @@ def test_no_mere_default_locks_and_no_wrong_password_cuts_over(fleet):
 def test_it_reaches_tls_only_with_default_locked_under_a_client(fleet):
     def write(way, key):
         moved = way == "moved"
-        with raw_client(host=fleet.address("node1"), port=TLS if moved else PLAIN, **adoption.login(fleet, moved, way)) as client:
+        with raw_client(
+            host=fleet.address("node1"), port=TLS if moved else PLAIN, **adoption.login(fleet, moved, way)
+        ) as client:
             return client.set(key, "x")
 
     before = adoption.history(fleet, lambda node: adoption.info_by_hand(fleet, node))
@@ -85,7 +87,9 @@ def test_it_reaches_tls_only_with_default_locked_under_a_client(fleet):
     assert traffic.errors == []
     assert adoption.history(fleet, fleet.info) == before
     adoption.assert_tls_only_and_locked(fleet)
-    assert None not in fleet.call("node1", "app", "canary-app-password", "MGET", "app:before", *traffic.acknowledged, port=TLS)
+    assert None not in fleet.call(
+        "node1", "app", "canary-app-password", "MGET", "app:before", *traffic.acknowledged, port=TLS
+    )
 
 
 def test_its_file_users_and_settings_have_stayed(fleet):
@@ -100,7 +104,9 @@ def test_its_file_users_and_settings_have_stayed(fleet):
 def test_a_reboot_changes_nothing_and_an_allowed_restart_brings_the_socket_and_the_acl_file(fleet):
     adoption.assert_a_reboot_changes_nothing(fleet, lambda: fleet.cli("node1", "get app:before") == "x")
     assert "restart is pending" not in fleet.play("site", valkey_server_allow_restart=True).text.split("Summary")[-1]
-    assert fleet.shell("node1", f"test -S /run/valkey/valkey.sock; grep -c '^user' /etc/valkey/users.acl {CONF} || true").split() == [
+    assert fleet.shell(
+        "node1", f"test -S /run/valkey/valkey.sock; grep -c '^user' /etc/valkey/users.acl {CONF} || true"
+    ).split() == [
         "/etc/valkey/users.acl:4",
         f"{CONF}:0",
     ]

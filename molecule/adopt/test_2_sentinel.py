@@ -31,7 +31,11 @@ def servers(fleet):
     wait_until(lambda: by_hand(fleet, "node3", "INFO", "replication").count("online") == 2, "the replicas", 60)
     adoption.on_each(NODES, lambda node: fleet.shell(node, "systemctl start valkey-sentinel"))
     for node in NODES:
-        wait_until(lambda node=node: "slaves=2,sentinels=3" in by_hand(fleet, node, "INFO", port=WATCH, password=None), node, 60)
+        wait_until(
+            lambda node=node: "slaves=2,sentinels=3" in by_hand(fleet, node, "INFO", port=WATCH, password=None),
+            node,
+            60,
+        )
     yield
     adoption.on_each(NODES, fleet.power_off)
 
@@ -62,7 +66,9 @@ def test_it_reaches_tls_only_with_default_locked_and_only_the_announced_gap(flee
             failures.append(time.monotonic())
             raise
 
-    assert "a Sentinel for mymaster; plaintext on 26379; 'default' needs no password" in adoption.paste_first_contact(fleet)
+    assert "a Sentinel for mymaster; plaintext on 26379; 'default' needs no password" in adoption.paste_first_contact(
+        fleet
+    )
     before = adoption.history(fleet, lambda node: adoption.info_by_hand(fleet, node))
     with adoption.never_anonymous(fleet), Traffic(write, False) as traffic:
         adoption.adopt(fleet, sentinel_discovery=True)
@@ -81,9 +87,13 @@ def test_it_reaches_tls_only_with_default_locked_and_only_the_announced_gap(flee
     assert adoption.history(fleet, fleet.info) == before
     adoption.assert_tls_only_and_locked(fleet)
     adoption.assert_tls_only_and_locked(fleet, WATCH, WATCH_TLS)
-    assert None not in fleet.call("node3", "app", "canary-app-password", "MGET", "app:before", *traffic.acknowledged, port=TLS)
+    assert None not in fleet.call(
+        "node3", "app", "canary-app-password", "MGET", "app:before", *traffic.acknowledged, port=TLS
+    )
     for node in NODES:
-        assert f"address={fleet.address('node3')}:{TLS},slaves=2,sentinels=3" in fleet.info(node, "--sentinel")["master0"]
+        assert (
+            f"address={fleet.address('node3')}:{TLS},slaves=2,sentinels=3" in fleet.info(node, "--sentinel")["master0"]
+        )
         assert "down-after-milliseconds\n20000" in fleet.cli(node, "--sentinel sentinel master mymaster")
 
 

@@ -31,7 +31,10 @@ def connect(fleet, moved):
 def servers(fleet):
     adoption.begin(fleet, "cluster", NODES, SETUP)
     members = " ".join(f"{fleet.address(node)}:{PLAIN}" for node in NODES)
-    fleet.shell("node5", f"sleep 1; /opt/valkey/bin/valkey-cli -a {SHARED} --cluster create {members} --cluster-replicas 1 --cluster-yes")
+    fleet.shell(
+        "node5",
+        f"sleep 1; /opt/valkey/bin/valkey-cli -a {SHARED} --cluster create {members} --cluster-replicas 1 --cluster-yes",
+    )
     for node in NODES:
         wait_until(lambda node=node: "state:ok" in by_hand(fleet, node, "CLUSTER", "INFO"), node, 60)
         wait_until(lambda node=node: "link_status:down" not in by_hand(fleet, node, "INFO"), node, 60)
@@ -53,7 +56,12 @@ def test_it_reaches_tls_only_with_default_locked_and_no_failed_request(fleet):
         enable_tls(fleet, "add")
         traffic.password = True
         # With fewer forks than nodes, no single task reaches all at once.
-        print(re.search(r"6 nodes flipped tls-cluster within [\d.]+ ms", fleet.play("enable_tls", "--forks=2", valkey_step="switch").text)[0])
+        print(
+            re.search(
+                r"6 nodes flipped tls-cluster within [\d.]+ ms",
+                fleet.play("enable_tls", "--forks=2", valkey_step="switch").text,
+            )[0]
+        )
         enable_tls(fleet, "remove")
         adoption.declare_locked(fleet)
         fleet.play("site")

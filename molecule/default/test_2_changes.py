@@ -92,7 +92,7 @@ def test_client_auth_modes_ports_and_the_default_user(fleet):
     strict = {"tls_client_auth": "required", "tls_plaintext_port": 0, "tls_port": 6379, "acl_default_user": "locked"}
     with fleet.client("node1", None, "canary-shared-default") as lingering:
         lingering.ping()
-        fleet.play("site", **{f"valkey_{name}": value for name, value in strict.items()})
+        fleet.play("site", valkey_acl_disconnect=True, **{f"valkey_{name}": value for name, value in strict.items()})
         assert "user=default" not in fleet.cli("node1", "client list")
     for node in NODES:
         with pytest.raises(Refused):

@@ -179,8 +179,7 @@ def test_an_acme_ca_signs_through_the_example(fleet, root, tmp_path):
 def test_a_lost_store_is_replaced_with_consent_and_an_imported_ca_that_has_ended_is_too(fleet, root):
     passwords = json.loads((fleet.store / "secrets.json").read_text())["secrets"]
     shutil.rmtree(fleet.store)
-    doomed = root.authority("Doomed", seconds=(-600, 45))
-    deadline = time.monotonic() + 46
+    doomed = root.authority("Doomed")
     use(fleet, valkey_tls_issuer="intermediate", valkey_tls_issuer_chain=root.pem)
     fleet.variables.update(valkey_tls_issuer_cert=doomed.pem, valkey_tls_issuer_key=str(doomed.key))
     fleet.variables["valkey_acl_replication_passwords"] = [passwords["keyfleet-replication"]["current"]]
@@ -189,7 +188,18 @@ def test_a_lost_store_is_replaced_with_consent_and_an_imported_ca_that_has_ended
     fleet.move_client()
     assert_works_under(fleet, root.pem)
 
-    time.sleep(max(0, deadline - time.monotonic()))
+    # Time passes: the same key, certified for the past, takes the place of the CA in the store and on the nodes.
+    ended = root.authority("Doomed", request=doomed.directory / "request.pem", seconds=(-600, -60))
+    ended.key = doomed.key
+    stored = fleet.store / "ca.json"
+    stored.write_text(stored.read_text().replace(json.dumps(doomed.pem)[1:-1], json.dumps(ended.pem)[1:-1]))
+    for node in NODES:
+        leaf = ended.leaf(fleet.address(node), seconds=(-600, -60))
+        script = f"cd /etc/keyfleet/default/tls; echo '{leaf.pem}{ended.pem}' >node.crt; echo '{leaf.key.read_text()}' >node.key"
+        fleet.shell(node, f"{script}; keyfleet-cli config set tls-cert-file $(readlink -f node.crt)")
+    with pytest.raises(Refused, match="expired"):
+        assert_replicates(fleet)
+    use(fleet, valkey_tls_issuer="intermediate")
     assert "rotate_ca" in fleet.play("site", code=2).failure
     use(fleet)
     assert "switched to the new one at once" in rotate_ca(fleet, "add").text

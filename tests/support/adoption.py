@@ -55,14 +55,20 @@ def paste_first_contact(fleet):
     result = fleet.play("site", code=2)
     assert (result.changed, files(), fleet.store.exists()) == (set(), before, False)
     message = re.search(r"^\[ERROR\].*?(?=^Origin:)", result.output, re.M | re.S)[0]
-    for kind, name, text in re.findall(r"^# (group|host)_vars/(\S+)\.yml\n(.*?)(?=^# \w+_vars/|\Z)", message, re.M | re.S):
+    for kind, name, text in re.findall(
+        r"^# (group|host)_vars/(\S+)\.yml\n(.*?)(?=^# \w+_vars/|\Z)", message, re.M | re.S
+    ):
         (fleet.variables if kind == "group" else fleet.members[name]).update(yaml.safe_load(text))
     return message
 
 
 def history(fleet, info):
     """What a restart, a full resync or a failover would change."""
-    return {node: [seen[field] for field in ("run_id", "sync_full", "role")] for node in fleet.members if (seen := info(node))}
+    return {
+        node: [seen[field] for field in ("run_id", "sync_full", "role")]
+        for node in fleet.members
+        if (seen := info(node))
+    }
 
 
 def info_by_hand(fleet, node):

@@ -64,7 +64,8 @@ class Fleet:
         """Hosts to add to the group in every later run, with their variables."""
         self.secrets = {"PRIVATE KEY"}
         self._payloads = tempfile.TemporaryDirectory()
-        self.play("issue_client", valkey_output_dir=str(self.bundle))
+        if self.store.exists():
+            self.play("issue_client", valkey_output_dir=str(self.bundle))
 
     def move_client(self):
         """Give the tests' client new files in a new directory, so that no connection meets half of them."""
@@ -151,6 +152,10 @@ class Fleet:
         subprocess.run([*engine(), "start", self.hosts.containers[host]], check=True, capture_output=True)
         self.hosts.wait_for_ssh(host)
         self.await_server(host)
+
+    def reboot(self, host):
+        subprocess.run([*engine(), "stop", "--time=60", self.hosts.containers[host]], check=True, capture_output=True)
+        self.power_on(host)
 
     def await_server(self, host, options=""):
         wait_until(lambda: self.shell(host, f"keyfleet-cli {options} ping", check=False) == "PONG", host, 60)

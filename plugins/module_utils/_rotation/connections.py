@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from .._connection import Client, parse_info
 
+_SENTINEL = re.compile(r"sentinel-[0-9a-f]{8}-(cmd|pubsub)")
 _CLOSING_FLAGS = frozenset("cA")
 
 
@@ -21,6 +23,7 @@ class Connection:
     name: str
     age: int
     opened: int
+    kind: str
 
     def describe(self) -> dict[str, Any]:
         return {"user": self.user, "address": self.address, "name": self.name, "age": self.age}
@@ -29,6 +32,25 @@ class Connection:
 def parse_client(line: str) -> dict[str, str]:
     """Return the fields of a line of CLIENT LIST."""
     return dict(word.split("=", 1) for word in line.split(" ") if "=" in word)
+
+
+def kind_of(one: Mapping[str, str]) -> str:
+    # MONITOR carries a replica's flag on some versions.
+    if "S" in one["flags"] and "O" not in one["flags"]:
+        return "replica"
+    return "sentinel" if _SENTINEL.fullmatch(one["name"]) else "client"
+
+
+def describe(one: Mapping[str, str]) -> dict[str, Any]:
+    shown = {"user": one["user"], "address": one["addr"], "name": one["name"]}
+    return {**shown, "age": int(one["age"]), "kind": kind_of(one)}
+
+
+def label(described: Mapping[str, Any]) -> str:
+    """Return a connection's name in messages."""
+    kind = "" if described["kind"] == "client" else f"a {described['kind']} as "
+    name = f" ({described['name']})" if described["name"] else ""
+    return f"{kind}{described['user']} from {described['address']}{name}"
 
 
 def other_clients(client: Client, users: Collection[str]) -> tuple[int, list[dict[str, str]]]:
@@ -47,7 +69,9 @@ def list_connections(client: Client, users: Collection[str]) -> list[Connection]
     """Return the users' connections other than this one."""
     now, clients = other_clients(client, users)
     return [
-        Connection(int(one["id"]), one["user"], one["addr"], one["name"], int(one["age"]), now - int(one["age"]))
+        Connection(
+            int(one["id"]), one["user"], one["addr"], one["name"], int(one["age"]), now - int(one["age"]), kind_of(one)
+        )
         for one in clients
     ]
 

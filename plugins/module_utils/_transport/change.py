@@ -14,6 +14,7 @@ from .._connection import Client
 from .._errors import KeyfleetError
 from .._replication import steps
 from .._replication.address import Address
+from .._rotation.connections import describe, kind_of, label
 from . import bus, connections
 from .instance import Instance
 from .request import Request
@@ -89,7 +90,7 @@ def apply(client: Client, instance: Instance, change: Change) -> None:
 def left_behind(client: Client, instance: Instance, change: Change) -> list[connections.Fields]:
     """Return the connections on the port that is shut. A cluster's replicas leave it by themselves."""
     found = connections.by_port(client, instance.ports)[change.closed] if change.closed else []
-    return [one for one in found if not (instance.clustered and connections.kind_of(one) == "replica")]
+    return [one for one in found if not (instance.clustered and kind_of(one) == "replica")]
 
 
 def _require_neighbour(instance: Instance, request: Request, address: str) -> None:
@@ -123,7 +124,7 @@ def _check_material(plan: Plan, values: dict[str, str], check_mode: bool) -> Non
 
 def _require_unused(client: Client, instance: Instance, change: Change) -> None:
     if users := left_behind(client, instance, change):
-        named = ", ".join(connections.label(connections.describe(one)) for one in users[:9])
+        named = ", ".join(label(describe(one)) for one in users[:9])
         raise KeyfleetError(
             f"The server at {client.login.address} has {len(users)} connections on the port that would be closed, "
             f"among them {named}. Move them to the other port, or allow them to be disconnected."

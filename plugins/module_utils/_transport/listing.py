@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._config.plan import file_differences
+from .._rotation.connections import describe as describe_connection
 from .._sentinel.stored import primaries
 from . import bus, connections
 from .instance import Instance
@@ -31,7 +32,7 @@ def describe(instance: Instance, found: Mapping[str, list[connections.Fields]] |
         "primary": instance.primary.as_dict() if instance.primary else None,
         "monitored": sorted(primaries(instance.document)),
         "cluster": view and {"id": view["id"], "primary_id": view["primary_id"], "members": len(view["nodes"])},
-        "connections": {port: [connections.describe(one) for one in each[:_CAP]] for port, each in by_port.items()},
+        "connections": {port: [describe_connection(one) for one in each[:_CAP]] for port, each in by_port.items()},
         "connection_counts": {port: len(each) for port, each in by_port.items()},
     }
 

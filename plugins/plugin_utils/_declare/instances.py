@@ -55,7 +55,9 @@ def declare_instances(
 
 def declare_sentinel(variables: Mapping[str, Any], platforms: Platforms) -> dict[str, Any]:
     """Return the Sentinel that the host runs if it is one of valkey_topology_sentinels."""
-    paths = _sentinel_paths({name: variables[f"valkey_server_{name}"] for name in _PATHS}, variables["valkey_server_instance"])
+    paths = _sentinel_paths(
+        {name: variables[f"valkey_server_{name}"] for name in _PATHS}, variables["valkey_server_instance"]
+    )
     paths["config_file"] = variables["valkey_topology_sentinel_config_file"] or paths["config_file"]
     sentinel, port = _instance("sentinel", paths, variables, platforms), variables["valkey_topology_sentinel_port"]
     if service := variables["valkey_topology_sentinel_service"]:
@@ -109,7 +111,7 @@ def _instance(
         "kind": kind,
         "node_dir": node_dir,
         # Only an adopted instance has other values here: see as_found.
-        **{"adopting": False, "unsettled": False, "stage": None, "plain_port": None},
+        "adopting": False, "unsettled": False, "stage": None, "plain_port": None,
         "services": [f"{services[0]}@{name}"] if name else list(dict.fromkeys(services)),
         "login": {
             "login_unix_socket": paths["unix_socket"],

@@ -111,7 +111,10 @@ def _tls(node: Node, instance: Instance, run: Run) -> Iterator[str]:
         yield f"Client certificates are {found['client_auth']} here. Set valkey_tls_client_auth to that, or to required."
     present = _fingerprints(found["foreign_trust"])
     roots = run.store["ca"]["roots"] if run.store.get("ca") else []
-    if present and (present.isdisjoint(roots) or not present <= _fingerprints(trust_of(declared, run.store), declared["tls"]["issuer"]["pair"].get("chain"))):
+    if present and (
+        present.isdisjoint(roots)
+        or not present <= _fingerprints(trust_of(declared, run.store), declared["tls"]["issuer"]["pair"].get("chain"))
+    ):
         yield (
             "It speaks TLS under CAs of its own, and other ones would cut its clients off. Declare its files with "
             "valkey_tls_issuer: files and its CAs in valkey_tls_chain; rotate_ca can move it to another issuer later."

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ...module_utils._acl.user import DEFAULT, SYSTEM_PREFIX
-from ...module_utils._transport.connections import label
+from ...module_utils._rotation.connections import label
 from .inputs import name_some
 from .node import Node, Run
 

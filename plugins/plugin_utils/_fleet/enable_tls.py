@@ -16,7 +16,12 @@ from .trust import fleet_peers
 
 
 def judge_enable_tls(
-    nodes: Sequence[Node], listings: Sequence[Sequence[Data]], members: Sequence[str], store: Data, token: str, check_mode: bool
+    nodes: Sequence[Node],
+    listings: Sequence[Sequence[Data]],
+    members: Sequence[str],
+    store: Data,
+    token: str,
+    check_mode: bool,
 ) -> dict[str, Any]:
     """``listings`` has each node's results of valkey_transport, in the order of its instances."""
     declared = nodes[0].declared
@@ -31,7 +36,9 @@ def judge_enable_tls(
     except KeyfleetError as error:
         return {"errors": str(error).splitlines()}
     seen = [
-        Seen.of(node.name, kind, node.declared["address"], each.declared["plain_port"], each.declared["tls_port"], listing)
+        Seen.of(
+            node.name, kind, node.declared["address"], each.declared["plain_port"], each.declared["tls_port"], listing
+        )
         for node, results in moving
         for (kind, each), listing in zip(node.instances.items(), results)
     ]
@@ -42,7 +49,11 @@ def judge_enable_tls(
     if any(action["opens"] for action in actions):
         actions.insert(0, {"do": "certificates"})
     blocked = [action["blocker"] for action in actions if action.get("blocker")]
-    done = ["Remove valkey_tls_plaintext_port from the inventory."] if step in ("remove", "all") and declared["tls"]["plaintext_port"] else []
+    done = (
+        ["Remove valkey_tls_plaintext_port from the inventory."]
+        if step in ("remove", "all") and declared["tls"]["plaintext_port"]
+        else []
+    )
     return {
         "errors": blocked[:1],
         "actions": actions,
@@ -71,7 +82,9 @@ def _nothing_to_move(nodes: Sequence[Node], step: str) -> dict[str, Any]:
         raise KeyfleetError(
             "These servers are not on their way to TLS, so valkey_tls_plaintext_port decides. Set it, and run site."
         )
-    summary = f"The fleet speaks TLS; {name_some(open_ports)} also plaintext." if open_ports else "The fleet speaks only TLS."
+    summary = (
+        f"The fleet speaks TLS; {name_some(open_ports)} also plaintext." if open_ports else "The fleet speaks only TLS."
+    )
     return {"errors": [], "actions": [], "warnings": [], "summary": [summary]}
 
 
@@ -79,7 +92,9 @@ def _require_ready(nodes: Sequence[Node], store: Data) -> None:
     if reasons := by_message((node.name, reason) for node in nodes for reason in _obstacles(node)):
         raise KeyfleetError("\n".join(reasons))
     if not store.get("ca"):
-        raise KeyfleetError(f"There is no CA in {nodes[0].declared['store']['path']}. Run site first, or correct valkey_fleet_store.")
+        raise KeyfleetError(
+            f"There is no CA in {nodes[0].declared['store']['path']}. Run site first, or correct valkey_fleet_store."
+        )
     refuse_other_issuer(nodes[0].declared, store)
 
 

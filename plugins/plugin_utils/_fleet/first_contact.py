@@ -22,7 +22,10 @@ LOGIN_ADVICE = "Give the login of a user with all rights in valkey_server_login_
 def describe_strangers(nodes: Sequence[Node]) -> list[str]:
     """Return the whole message, line by line."""
     lines = by_message(
-        (node.name, f"A server that this collection did not set up is in service here (it {', '.join(node.server.in_service)}).")
+        (
+            node.name,
+            f"A server that this collection did not set up is in service here (it {', '.join(node.server.in_service)}).",
+        )
         for node in nodes
     )
     entered = [node for node in nodes if node.server.survey["contact"]]
@@ -54,7 +57,9 @@ def variables_of(node: Node, nodes: Sequence[Node]) -> dict[str, Any]:
     }
     return {
         "valkey_server_adopt": True,
-        **({"valkey_server_install": False, "valkey_server_bin_dir": bin_dir} if bin_dir != declared["bin_dir"] else {}),
+        **(
+            {"valkey_server_install": False, "valkey_server_bin_dir": bin_dir} if bin_dir != declared["bin_dir"] else {}
+        ),
         **{f"valkey_server_{key}": value for key, (value, now) in present.items() if value and value != now},
         **_default_user(found),
         **_tls(node, found),
@@ -92,7 +97,11 @@ def _findings(node: Node) -> Iterator[str]:
             yield f"The {kind} does not let the collection look. {LOGIN_ADVICE}"
         elif survey["contact"] and survey["server"]:
             found = survey["found"]
-            ports = [f"{name} on {found[key]}" for name, key in (("plaintext", "plain_port"), ("TLS", "tls_port")) if found[key]]
+            ports = [
+                f"{name} on {found[key]}"
+                for name, key in (("plaintext", "plain_port"), ("TLS", "tls_port"))
+                if found[key]
+            ]
             users = ", ".join(name for name in survey["users"] if name != "default") or "none"
             yield (
                 f"Valkey {survey['server']['version']}, {_role(instance)}; {' and '.join(ports) or 'no port'}; "
@@ -105,7 +114,11 @@ def _role(instance: Instance) -> str:
     if survey["sentinel"] is not None:
         return f"a Sentinel for {', '.join(survey['sentinel']) or 'nothing'}"
     seen = survey["replication"]
-    role = f"a replica of {Address.of(seen['primary'])}" if seen["primary"] else f"a primary with {len(seen['replicas'])} replica(s)"
+    role = (
+        f"a replica of {Address.of(seen['primary'])}"
+        if seen["primary"]
+        else f"a primary with {len(seen['replicas'])} replica(s)"
+    )
     return f"{role} in a cluster of {len(survey['cluster']['nodes'])}" if survey["cluster"] else role
 
 
@@ -162,8 +175,14 @@ def _topology(node: Node, nodes: Sequence[Node]) -> dict[str, Any]:
 def _users(server: Instance) -> list[str]:
     """Undeclared users stay as they are. Declaring one takes its password, which the server does not know."""
     users = [(name, user) for name, user in server.survey["users"].items() if name != "default"][:_MOST_USERS]
-    entries = [f"#   - {json.dumps({'name': name, 'rules': user['rules'], 'passwords': ['...']})}" for name, user in users]
-    return ["# These users stay as they are. To manage them, add their passwords:", "# valkey_acl_users:", *entries] if users else []
+    entries = [
+        f"#   - {json.dumps({'name': name, 'rules': user['rules'], 'passwords': ['...']})}" for name, user in users
+    ]
+    return (
+        ["# These users stay as they are. To manage them, add their passwords:", "# valkey_acl_users:", *entries]
+        if users
+        else []
+    )
 
 
 def _yaml(variables: Data) -> list[str]:

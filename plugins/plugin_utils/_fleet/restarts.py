@@ -24,10 +24,17 @@ def pending(node: Node) -> list[str]:
     if not server.serving:
         return []
     names = [name for label in ("settings", "tls") for name in server.rehearsal(label).get("pending_restart", [])]
+    # The directive only pins the port that an adopted node's bus is on already.
+    if server.survey["found"]["bus_port"] == node.declared["topology"]["bus_port"]:
+        names = [name for name in names if name != "cluster-port"]
     running = PurePosixPath(server.survey["server"]["executable"] or "")
     command = server.survey["service"]["command"][:1]
     moved = command and PurePosixPath(command[0]).name == running.name and PurePosixPath(command[0]) != running
-    others = {"the program's path": moved, "taking the primary's place back": server.survey["hand_back"], "a unix socket and an ACL file": server.declared["unsettled"]}
+    others = {
+        "the program's path": moved,
+        "taking the primary's place back": server.survey["hand_back"],
+        "a unix socket and an ACL file": server.declared["unsettled"],
+    }
     return [*names, *(reason for reason, holds in others.items() if holds)]
 
 
@@ -54,7 +61,9 @@ def _sentinel_is_behind(node: Node, run: Run) -> bool:
     return node.has_tls and bool(sentinel.rehearsal("tls").get("restart_required", "tls" in run.roles))
 
 
-def turns(servers: Sequence[Node], sentinels: Sequence[Node], nodes: Sequence[Node], members: Sequence[str]) -> list[dict[str, Any]]:
+def turns(
+    servers: Sequence[Node], sentinels: Sequence[Node], nodes: Sequence[Node], members: Sequence[str]
+) -> list[dict[str, Any]]:
     """Return the restarts in order, each with the health that it waits for before and after."""
     declared = nodes[0].declared
     topology, absent = declared["topology"], len(declared["fleet"]["absent"])

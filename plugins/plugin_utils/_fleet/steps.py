@@ -75,7 +75,9 @@ def _future_service(node: Node, instance: Instance, run: Run) -> str:
 def plan_settings(node: Node) -> dict[str, Any]:
     """Return the directives that differ from the declared ones only until the server has started."""
     server = node.server
-    overrides = {} if server.serving or server.declared["stage"] else {"port": str(node.declared["tls"]["plaintext_port"])}
+    overrides = (
+        {} if server.serving or server.declared["stage"] else {"port": str(node.declared["tls"]["plaintext_port"])}
+    )
     file = server.survey["file"]
     declared = (server.declared["settings"].get("appendonly") or "").lower()
     if not server.serving and declared and server.has_data and not server.running:
@@ -110,7 +112,9 @@ def describe_steps(node: Node, plan: Data) -> dict[str, list[str]]:
     for kind, instance in node.instances.items():
         todo = plan["instances"][kind]
         server[f"stop the {kind}, which holds nothing"] = todo["stop"]
-        server[_details(f"{'adopt' if instance.adopting else 'set up'} the {kind}", instance, "node", "changes")] = todo["node"]
+        server[_details(f"{'adopt' if instance.adopting else 'set up'} the {kind}", instance, "node", "changes")] = (
+            todo["node"]
+        )
         purged = instance.rehearsal("users").get("undeclared", []) if node.declared["purge"] else []
         acl[_details(f"set the {kind}'s users", instance, "users", "changed_users")] = todo["users"]
         acl[f"delete the {kind}'s undeclared users: {name_some(purged)}"] = purged

@@ -71,7 +71,10 @@ def plan_topology(nodes: Sequence[Node], whole: bool) -> dict[str, dict[str, Any
         }
         checks = plan["join"] or plan["monitor"] or plan["unwell"]
         chosen = upstream_peers(node.declared) or (_choose_peers(node, join, peers) if checks else [])
-        plans[node.name] = {**plan, "peers": [] if node.server.declared["link_port"] != node.server.declared["tls_port"] else chosen}
+        plans[node.name] = {
+            **plan,
+            "peers": [] if node.server.declared["link_port"] != node.server.declared["tls_port"] else chosen,
+        }
     return plans
 
 

@@ -21,7 +21,9 @@ def refuse_topology(node: Node, nodes: Sequence[Node], whole: bool) -> Iterator[
     elif mode == "standalone" and linked and record.get("valkey_topology_mode", mode) != mode:
         yield f"This server replicates. Set valkey_topology_mode: {record['valkey_topology_mode']}, or end its links."
     elif linked and mode != "standalone":
-        for variable in (each for each in _FIXED_ONCE_LINKED if each != "valkey_tls_port" or not server.declared["stage"]):
+        for variable in (
+            each for each in _FIXED_ONCE_LINKED if each != "valkey_tls_port" or not server.declared["stage"]
+        ):
             if record.get(variable) not in (None, node.declared["record"][variable]):
                 yield f"Peers know this node by {variable}: {record[variable]}. Keep that, or replace the node."
     if (

@@ -25,7 +25,10 @@ def rehearsal(declared: Data, access: Data, kind: str, store: Data, tls_directiv
     if instance["stage"] != "plain":
         tls = {**config_options(declared, kind), "content": tls_directives}
         tasks["files"] = _task("valkey_tls_node", plan_certificate(declared, store)["options"])
-        tasks["tls"] = {**_task("valkey_sentinel" if kind == "sentinel" else "valkey_config", tls), "files_from": "files"}
+        tasks["tls"] = {
+            **_task("valkey_sentinel" if kind == "sentinel" else "valkey_config", tls),
+            "files_from": "files",
+        }
     if kind == "sentinel":
         return {**tasks, "link": _task("valkey_sentinel", sentinel_options(declared, access))}
     executable = f"{declared['bin_dir']}/valkey-server"
@@ -65,7 +68,10 @@ def node_options(declared: Data, access: Data, kind: str) -> dict[str, Any]:
 def _without_socket(declared: Data, instance: Data) -> dict[str, Any]:
     return {
         "login_config_file": instance["config_file"],
-        "ports": {"tls": instance["tls_port"], "plain": declared["record"].get("plain_ports", {}).get(instance["kind"], 0)},
+        "ports": {
+            "tls": instance["tls_port"],
+            "plain": declared["record"].get("plain_ports", {}).get(instance["kind"], 0),
+        },
         **{f"first_login_{key}": value for key, value in declared["first_login"].items() if instance["adopting"]},
     }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...module_utils._transport.connections import label
+from ...module_utils._rotation.connections import label
 from ...module_utils._transport.stages import reaches
 from .._fleet.inputs import name_some
 from .seen import Fleet, Seen
