@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any
 
-from ._errors import KeyfleetError, LoginError, NotListeningError, ReplyError, UnreachableError
+from ._errors import FilelessError, KeyfleetError, LoginError, NotListeningError, ReplyError, UnreachableError
 from ._login import CONNECTION_SPEC, Login
 from ._wire import BrokenError, Command, LibraryWire, PlainWire, Refusal, RejectedError
 
@@ -115,7 +115,7 @@ class Client:
         from ._route import Routes
 
         routes = Routes(login)
-        trouble = None
+        trouble: KeyfleetError | None = None
         for route in routes:
             try:
                 self._open(route, password)
@@ -128,9 +128,12 @@ class Client:
                     trouble = trouble or error
                 continue
             (info,) = self.try_many([["INFO", "server"]])
-            if routes.is_own(route, None if isinstance(info, ReplyError) else parse_info(info)):
+            fields = None if isinstance(info, ReplyError) else parse_info(info)
+            if routes.is_own(route, fields):
                 return True
             self.close()
+            if fields and not fields.get("config_file"):
+                trouble = trouble or FilelessError(route.address)
         if trouble:
             raise trouble
         return False
@@ -157,9 +160,11 @@ class Client:
         return ReplyError(f"The server at {self.login.address} refused {name}: {text}", text)
 
     def _refused(self) -> LoginError:
+        password = self.login.read_password() or ""
+        blanks = " Its password begins or ends with a blank, which counts." if password != password.strip() else ""
         return LoginError(
             f"The server at {self.login.address} refused the login of '{self.login.user or 'default'}': the password "
-            "is wrong or missing, or the user is off. Check login_user and login_password."
+            f"is wrong or missing, or the user is off.{blanks} Check login_user and login_password."
         )
 
     def _unreachable(self, error: BrokenError) -> UnreachableError:
