@@ -97,14 +97,31 @@
         wait:
           seconds: 10
 
-    - name: Give it a replica
+    - name: Read it for an audit
+      keyfleet.valkey.valkey_audit_info:
+        login_config_file: "{{ server.conf }}"
+        digest_key: a key that has at least 32 characters
+
+    - name: Open a TLS port on another server
+      keyfleet.valkey.valkey_transport:
+        path: "{{ replica.conf }}"
+        login_unix_socket: "{{ replica.socket }}"
+        stage: added
+        plain_port: "{{ replica.port }}"
+        tls_port: "{{ replica_tls_port }}"
+        content: |
+          tls-cert-file {{ work }}/tls/node.crt
+          tls-key-file {{ work }}/tls/node.key
+          tls-ca-cert-file {{ work }}/tls/ca.crt
+
+    - name: Make that one a replica
       keyfleet.valkey.valkey_replica:
         path: "{{ replica.conf }}"
         login_unix_socket: "{{ replica.socket }}"
         primary_host: 127.0.0.1
         primary_port: "{{ server.port }}"
 
-    - name: Watch it
+    - name: Watch the first
       keyfleet.valkey.valkey_sentinel:
         path: "{{ sentinel.conf }}"
         login_unix_socket: "{{ sentinel.socket }}"

@@ -67,6 +67,7 @@ def test_every_module_does_its_work(python, work, make_server, vault):
         "vault": {"url": vault.url, "token": vault.token, "ca_cert": vault.ca_cert},
         "work": work,
         "tls_port": tls_port,
+        "replica_tls_port": free_port(),
         "owner": pwd.getpwuid(os.geteuid()).pw_name,
         "group": grp.getgrgid(os.getegid()).gr_name,
     }
@@ -83,7 +84,7 @@ def test_every_module_does_its_work(python, work, make_server, vault):
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr
     started = set(re.findall(r"^Using module file .*/(\w+)\.py", done.stdout, re.M))
     assert started == {path.stem for path in ROOT.glob("plugins/modules/valkey_*.py")}
-    assert set(re.findall(r"EXEC .*?(/[^\s']*python[\d.]*)\s", done.stdout)) == {str(python)}
+    assert set(re.findall(r"EXEC .*?(/[^\s']*python[\d.]*)['\s]", done.stdout)) == {str(python)}
     password = run("valkey_secret", path=work / "store", passphrase="a passphrase that is long enough", name="app")
     files = {"ssl_ca_certs": "ca.crt", "ssl_certfile": "client.crt", "ssl_keyfile": "client.key"}
     tls = {"ssl": True, **{option: str(work / "client" / name) for option, name in files.items()}}
@@ -91,5 +92,6 @@ def test_every_module_does_its_work(python, work, make_server, vault):
         assert client.execute_command("SET", "app:1", "x") == "OK"
     assert "keyfleet-operator" in servers["server"].call("ACL", "USERS")
     assert servers["replica"].call("ROLE")[:3] == ["slave", "127.0.0.1", servers["server"].port]
+    assert servers["replica"].call("CONFIG", "GET", "tls-port")[1] == str(variables["replica_tls_port"])
     assert servers["sentinel"].call("ROLE") == ["sentinel", ["cache"]]
     assert servers["shard"].call("CLUSTER", "SLOTS")[0][:2] == [0, 16383]
