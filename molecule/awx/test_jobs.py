@@ -113,7 +113,7 @@ def test_the_ca_rotates_in_three_jobs_and_a_client_moves_by_an_artifact(awx, fle
 
 
 def test_a_scheduled_audit_passes_and_leaves_its_reports_on_a_host(awx, fleet):
-    assert awx.launch("audit", user=None).result["playbook"] == "audit"
+    assert awx.launch("audit", user=None).result["counts"]["error"] == 0
     reports = [fleet.shell("node2", f"cat /srv/audit/audit.{kind}") for kind in ("json", "html")]
     assert "node1" in json.dumps(json.loads(reports[0]))
     assert awx.secrets_in("".join(reports)) == []
