@@ -16,7 +16,8 @@ SETUP = f"""
     cd /etc/valkey; mkdir conf.d /var/lib/valkey/shop; chown valkey: /var/lib/valkey/shop
     printf '# R\\303\\251glages de la boutique\\r\\nBIND\\t0.0.0.0\\r\\nmaxmemory 50mb\\r\\n' >shop.conf
     printf "requirepass '{SHARED}'\\r\\ndir /var/lib/valkey/shop\\r\\nslave-read-only yes\\r\\n" >>shop.conf
-    printf 'user legacy on >canary-legacy ~old:* +get\\r\\ninclude /etc/valkey/conf.d/*.conf\\r\\nmaxmemory 64mb' >>shop.conf
+    printf 'user legacy on >canary-legacy ~old:* +get\\r\\ninclude /etc/valkey/conf.d/*.conf\\r\\n' >>shop.conf
+    printf 'maxmemory 64mb' >>shop.conf
     printf 'appendonly yes\\nhz 15\\n' >conf.d/1.conf
     ln -sf shop.conf valkey.conf; chown -R valkey: .; systemctl start valkey-server
 """

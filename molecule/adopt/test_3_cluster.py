@@ -16,8 +16,9 @@ SETUP = f"""
     printf 'dir /srv/shard\\ncluster-enabled yes\\nrepl-diskless-sync-delay 0\\n' >valkey.conf
     printf 'requirepass {SHARED}\\nmasterauth {SHARED}\\n' >>valkey.conf
     chown -R shard: . /srv/shard
-    printf '[Service]\\nUser=shard\\nExecStart=/opt/valkey/bin/valkey-server /etc/valkey/valkey.conf\\n' >/etc/systemd/system/shard.service
-    printf '[Install]\\nWantedBy=multi-user.target\\n' >>/etc/systemd/system/shard.service
+    cd /etc/systemd/system
+    printf '[Service]\\nUser=shard\\nExecStart=/opt/valkey/bin/valkey-server /etc/valkey/valkey.conf\\n' >shard.service
+    printf '[Install]\\nWantedBy=multi-user.target\\n' >>shard.service
     systemctl enable --now shard
 """
 
@@ -31,10 +32,8 @@ def connect(fleet, moved):
 def servers(fleet):
     adoption.begin(fleet, "cluster", NODES, SETUP)
     members = " ".join(f"{fleet.address(node)}:{PLAIN}" for node in NODES)
-    fleet.shell(
-        "node5",
-        f"sleep 1; /opt/valkey/bin/valkey-cli -a {SHARED} --cluster create {members} --cluster-replicas 1 --cluster-yes",
-    )
+    create = f"--cluster create {members} --cluster-replicas 1 --cluster-yes"
+    fleet.shell("node5", f"sleep 1; /opt/valkey/bin/valkey-cli -a {SHARED} {create}")
     for node in NODES:
         wait_until(lambda node=node: "state:ok" in by_hand(fleet, node, "CLUSTER", "INFO"), node, 60)
         wait_until(lambda node=node: "link_status:down" not in by_hand(fleet, node, "INFO"), node, 60)

@@ -195,8 +195,9 @@ def test_a_lost_store_is_replaced_with_consent_and_an_imported_ca_that_has_ended
     stored.write_text(stored.read_text().replace(json.dumps(doomed.pem)[1:-1], json.dumps(ended.pem)[1:-1]))
     for node in NODES:
         leaf = ended.leaf(fleet.address(node), seconds=(-600, -60))
-        script = f"cd /etc/keyfleet/default/tls; echo '{leaf.pem}{ended.pem}' >node.crt; echo '{leaf.key.read_text()}' >node.key"
-        fleet.shell(node, f"{script}; keyfleet-cli config set tls-cert-file $(readlink -f node.crt)")
+        files = f"echo '{leaf.pem}{ended.pem}' >node.crt; echo '{leaf.key.read_text()}' >node.key"
+        reload = "keyfleet-cli config set tls-cert-file $(readlink -f node.crt)"
+        fleet.shell(node, f"cd /etc/keyfleet/default/tls; {files}; {reload}")
     with pytest.raises(Refused, match="expired"):
         assert_replicates(fleet)
     use(fleet, valkey_tls_issuer="intermediate")

@@ -235,10 +235,11 @@ login_password_file:
 
 from ..module_utils._entry import run_module
 from ..module_utils._node.task import SPEC, run
+from ..module_utils._survey.contact import CONTACT_WITHHELD
 
 
 def main() -> None:
-    run_module(run, SPEC)
+    run_module(run, SPEC, withheld=CONTACT_WITHHELD)
 
 
 if __name__ == "__main__":

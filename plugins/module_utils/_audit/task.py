@@ -20,7 +20,7 @@ from .._errors import KeyfleetError, NotListeningError
 from .._node.record import RECORD_FILE
 from .._pki.manifest import installed
 from .._survey.contact import CONTACT_SPEC, enter, require_complete
-from .._survey.host import _machine
+from .._survey.host import machine_id
 from . import links, settings, users
 from .files import describe_tls, find_exposed
 from .text import printable
@@ -57,7 +57,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         **{name: [] for name in (*_LISTS, *_PEERING)},
         "changed": False,
         "config_file": str(path),
-        "machine": _machine(),
+        "machine": machine_id(),
         "managed": bool(params["node_dir"]) and Path(params["node_dir"], RECORD_FILE).exists(),
         "settings": {},
         "loopback_only": False,

@@ -13,8 +13,10 @@ from .stored import read_file
 
 CONTACT_SPEC: dict[str, Any] = {
     "first_login_user": {"type": "str"},
-    "first_login_password": {"type": "str", "no_log": True},
+    "first_login_password": {"type": "str", "no_log": False},
 }
+# With no_log, a weak password such as "valkey" would be blanked in every returned path, which would also betray it.
+CONTACT_WITHHELD = ("first_login_password",)
 
 
 def open_client(params: Mapping[str, Any]) -> tuple[Client, str]:

@@ -21,7 +21,7 @@ def describe_host(params: Mapping[str, Any], running_version: str | None) -> dic
     release = read_text("/etc/os-release") or read_text("/usr/lib/os-release")
     return {
         "os": " ".join(re.findall(r"""^ID(?:_LIKE)?=["']?([\w .-]*)""", release, re.MULTILINE)).split(),
-        "machine": _machine(),
+        "machine": machine_id(),
         "client_library": client_library(),
         "cryptography": importlib.util.find_spec("cryptography") is not None,
         "installed": os.access(program, os.X_OK),
@@ -31,7 +31,7 @@ def describe_host(params: Mapping[str, Any], running_version: str | None) -> dic
     }
 
 
-def _machine() -> str:
+def machine_id() -> str:
     """Cloned VMs share a machine id and containers share a boot id, so the network namespace joins both."""
     network = Path("/proc/self/ns/net")
     parts = [read_text("/etc/machine-id"), read_text("/proc/sys/kernel/random/boot_id")]

@@ -16,7 +16,7 @@ from .._node.record import HAND_BACK_FILE, read_certificate, read_record
 from .._pki.manifest import installed
 from .._systemd import find_service
 from . import found, obstacles
-from .contact import CONTACT_SPEC, require_complete
+from .contact import CONTACT_SPEC, CONTACT_WITHHELD, require_complete
 from .gate import GATE_SPEC, pass_gate
 from .host import describe_host
 from .rehearsal import rehearse
@@ -52,7 +52,7 @@ SPEC: dict[str, Any] = {
     "rehearse": {"type": "json"},
     "wait": {"type": "dict", "options": GATE_SPEC},
 }
-WITHHELD = ("rehearse",)
+WITHHELD = ("rehearse", *CONTACT_WITHHELD)
 
 
 def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:

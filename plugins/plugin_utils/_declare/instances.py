@@ -111,7 +111,10 @@ def _instance(
         "kind": kind,
         "node_dir": node_dir,
         # Only an adopted instance has other values here: see as_found.
-        "adopting": False, "unsettled": False, "stage": None, "plain_port": None,
+        "adopting": False,
+        "unsettled": False,
+        "stage": None,
+        "plain_port": None,
         "services": [f"{services[0]}@{name}"] if name else list(dict.fromkeys(services)),
         "login": {
             "login_unix_socket": paths["unix_socket"],

@@ -62,7 +62,7 @@ def _default_user(node: Node) -> Iterator[str]:
             "password (with today's in valkey_acl_default_passwords) or unmanaged to keep them working, or locked."
         )
     elif mode == "password" and found["default_user"] != "locked" and not has_all_rights(found):
-        yield "'default' has narrow rights here, and valkey_acl_default_user: password would give it all. Set unmanaged."
+        yield "'default' has narrow rights, and valkey_acl_default_user: password would give it all. Set unmanaged."
 
 
 def _mode(node: Node) -> Iterator[str]:
@@ -97,7 +97,8 @@ def _addresses(node: Node, by_address: dict[Address, Node]) -> Iterator[str]:
     elif primary and seen["link_up"] and (listed := by_address[primary].server.survey["replication"]):
         replicas = [Address.of(replica) for replica in listed["replicas"]]
         if node.link_address not in replicas:
-            yield f"Its primary knows it as one of {name_some(list(map(str, replicas)))}. Set valkey_server_address to its own."
+            known = name_some(list(map(str, replicas)))
+            yield f"Its primary knows it as one of {known}. Set valkey_server_address to its own."
 
 
 def _tls(node: Node, instance: Instance, run: Run) -> Iterator[str]:
@@ -108,7 +109,7 @@ def _tls(node: Node, instance: Instance, run: Run) -> Iterator[str]:
     if found["tls_port"] != instance.declared["tls_port"]:
         yield f"It speaks TLS on port {found['tls_port']}. Set {_port_variable(instance)} to that."
     if "valkey_tls_client_auth" in declared["unset"] and found["client_auth"] != "required":
-        yield f"Client certificates are {found['client_auth']} here. Set valkey_tls_client_auth to that, or to required."
+        yield f"Client certificates are {found['client_auth']} here. Set valkey_tls_client_auth, to that or required."
     present = _fingerprints(found["foreign_trust"])
     roots = run.store["ca"]["roots"] if run.store.get("ca") else []
     if present and (
@@ -131,7 +132,7 @@ def _ports(node: Node, instance: Instance) -> Iterator[str]:
         yield f"Its plaintext port is {plain}, and only enable_tls closes that. Set valkey_tls_plaintext_port: {plain}."
     found = instance.survey["found"]["tls_port"]
     if not instance.adopting and found not in (0, instance.declared["tls_port"]):
-        yield f"enable_tls has opened port {found} for the {instance.declared['kind']}. Set {_port_variable(instance)} to that."
+        yield f"enable_tls has opened port {found}. Set {_port_variable(instance)} to that."
 
 
 def _port_variable(instance: Instance) -> str:

@@ -107,7 +107,7 @@ def _obstacles(node: Node) -> Iterator[str]:
         if instance.survey["found"]["tls_support"] is False:
             yield f"The {kind} was built without TLS, or has it as a module. Upgrade it to a build that has TLS first."
         elif port in node.host["listening"]:
-            yield f"Port {port} is in use, and TLS needs a port of its own beside the plain one. Set {variable} to a free one."
+            yield f"Port {port} is in use, and TLS needs its own beside the plain one. Set {variable} to a free one."
 
 
 def _complete(action: Data, nodes: Sequence[Node], members: Sequence[str], step: str) -> dict[str, Any]:

@@ -21,13 +21,8 @@ LOGIN_ADVICE = "Give the login of a user with all rights in valkey_server_login_
 
 def describe_strangers(nodes: Sequence[Node]) -> list[str]:
     """Return the whole message, line by line."""
-    lines = by_message(
-        (
-            node.name,
-            f"A server that this collection did not set up is in service here (it {', '.join(node.server.in_service)}).",
-        )
-        for node in nodes
-    )
+    busy = "A server that this collection did not set up is in service here"
+    lines = by_message((node.name, f"{busy} (it {', '.join(node.server.in_service)}).") for node in nodes)
     entered = [node for node in nodes if node.server.survey["contact"]]
     lines += ["Nothing was changed.", *by_message((node.name, each) for node in nodes for each in _findings(node))]
     if not entered:

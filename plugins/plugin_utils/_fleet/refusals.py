@@ -119,7 +119,7 @@ def _exposure(node: Node, instance: Instance, run: Run) -> Iterator[str]:
 
 
 def _rehearsals(node: Node, instance: Instance, run: Run) -> Iterator[str]:
-    if not instance.managed or not node.host["client_library"]:
+    if not instance.managed:
         return
     # Nothing else may stand in the way of certificates. What was rehearsed with an earlier store says nothing.
     labels = ("files", "tls") if run.roles == ["tls"] else instance.survey["rehearsal"]

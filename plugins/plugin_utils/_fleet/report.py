@@ -17,18 +17,10 @@ _NEXT_STEP = {"plain": "add", "added": "switch", "switched": "remove"}
 
 def notices(node: Node, run: Run) -> Iterator[str]:
     """Yield what the user should know about a node although the run leaves it as it is."""
-    stage, port = node.server.declared["stage"], node.server.declared["plain_port"]
-    if stage in _NEXT_STEP:
-        yield f"Plaintext is open on port {port}, which site leaves as it is. Run enable_tls, step {_NEXT_STEP[stage]}."
-    elif stage and node.declared["tls"]["plaintext_port"]:
-        yield f"enable_tls has closed port {port}, and it stays closed. Remove valkey_tls_plaintext_port."
+    yield from _transport(node)
     if names := pending(node):
         yield f"A restart is pending for {name_some(names)}. Set valkey_server_allow_restart, or run restart."
-    if node.declared["tls"]["certificate_user"] != "off":
-        named = {client["login"] for client in run.store.get("clients", [])}
-        users = [user["name"] for user in node.declared["users"] if user["options"].get("password_hashes")]
-        for name in sorted(named.intersection(users)):
-            yield f"A certificate from when '{name}' was certificate_only still logs in as it. Rename the user."
+    yield from _stale_logins(node, run)
     for kind, instance in node.instances.items():
         if instance.managed and not instance.running:
             yield f"The {kind} is stopped, so its users could not be compared."
@@ -38,6 +30,22 @@ def notices(node: Node, run: Run) -> Iterator[str]:
             yield "A link still logs in with an earlier password. A whole run moves it."
         for label in instance.survey["rehearsal"]:
             yield from instance.rehearsal(label).get("warnings", [])
+
+
+def _transport(node: Node) -> Iterator[str]:
+    stage, port = node.server.declared["stage"], node.server.declared["plain_port"]
+    if stage in _NEXT_STEP:
+        yield f"Plaintext is open on port {port}, which site leaves as it is. Run enable_tls, step {_NEXT_STEP[stage]}."
+    elif stage and node.declared["tls"]["plaintext_port"]:
+        yield f"enable_tls has closed port {port}, and it stays closed. Remove valkey_tls_plaintext_port."
+
+
+def _stale_logins(node: Node, run: Run) -> Iterator[str]:
+    if node.declared["tls"]["certificate_user"] != "off":
+        named = {client["login"] for client in run.store.get("clients", [])}
+        users = [user["name"] for user in node.declared["users"] if user["options"].get("password_hashes")]
+        for name in sorted(named.intersection(users)):
+            yield f"A certificate from when '{name}' was certificate_only still logs in as it. Rename the user."
 
 
 def failed_handshakes(node: Node) -> Iterator[str]:
