@@ -1,5 +1,5 @@
 BIN := .venv/bin
-SCENARIO ?= default replication sentinel cluster
+SCENARIO ?= default replication sentinel cluster issuers adopt awx
 KEYFLEET_QUICK_VERSION ?= 9.1
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
@@ -25,8 +25,8 @@ lint-python: venv
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-lint: lint-python ## Run ruff, mypy, ansible-lint and module validation
-	$(BIN)/ansible-lint --offline
+lint: lint-python setup ## Run ruff, mypy, ansible-lint and module validation
+	ANSIBLE_COLLECTIONS_PATH=$(ANSIBLE_COLLECTIONS_PATH):$(CURDIR)/.cache/peers/collections $(BIN)/ansible-lint --offline
 	$(BIN)/python -m tools.validate_modules
 
 unit: venv ## Run the tests that need no server

@@ -50,7 +50,6 @@ __keyfleet_questions:
     question_name: Fail on
     type: multiplechoice
     choices: [error, warning, never]
-    default: error
     required: false
   warn_days:
     variable: valkey_audit_warn_days

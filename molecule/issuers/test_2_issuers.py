@@ -184,7 +184,7 @@ def test_a_lost_store_is_replaced_with_consent_and_an_imported_ca_that_has_ended
     fleet.variables.update(valkey_tls_issuer_cert=doomed.pem, valkey_tls_issuer_key=str(doomed.key))
     fleet.variables["valkey_acl_replication_passwords"] = [passwords["keyfleet-replication"]["current"]]
     assert "valkey_fleet_new_store" in rotate_ca(fleet, "add", code=2).text
-    rotate_ca(fleet, "all", valkey_fleet_new_store=True)
+    rotate_ca(fleet, "all", valkey_fleet_new_store=True, **CONSENT)
     fleet.move_client()
     assert_works_under(fleet, root.pem)
 

@@ -39,6 +39,11 @@ def _on_nodes(rule: Callable[..., Any]) -> Callable[..., Any]:
     return apply
 
 
+def _plainly(rule: Callable[..., Any]) -> Callable[..., Any]:
+    """For a rule that copies its arguments: a copy of Ansible's containers would take its templar along."""
+    return lambda *arguments: rule(*json.loads(json.dumps(arguments)))
+
+
 def _judge(nodes: list[Node], **run: Any) -> dict[str, Any]:
     return judge(nodes, Run(**run, today=current_time().date().isoformat()))
 
@@ -55,8 +60,8 @@ class FilterModule:
     def filters(self) -> dict[str, Callable[..., Any]]:
         return {
             "access": access.resolve,
-            "as_found": as_found.as_found,
-            "at_stage": as_found.at_stage,
+            "as_found": _plainly(as_found.as_found),
+            "at_stage": _plainly(as_found.at_stage),
             "ca_obstacles": _on_nodes(ca_status.obstacles),
             "config_options": wanted.config_options,
             "describe_flip": describe_flip,

@@ -72,12 +72,13 @@ class LookupModule(LookupBase):
             unset=[variable for variable in given if _is_unset(variables[variable])],
             platforms=self._resolve("__valkey_server_platforms"),
             in_awx="AWX_PRIVATE_DATA_DIR" in os.environ or "awx_job_id" in variables,
+            sliced=_is_slice(variables),
             read=self._read,
         )
         return [declare_host(given, context)]
 
     def _read(self, path: str) -> bytes | None:
-        loader = cast("DataLoader", self._loader)
+        loader = cast(DataLoader, self._loader)
         try:
             real = loader.get_real_file(str(Path(path).expanduser()))
         except (AnsibleError, OSError, RuntimeError, ValueError):
@@ -89,8 +90,14 @@ class LookupModule(LookupBase):
 
     def _resolve(self, variable: str) -> Any:
         """Return a variable as plain data, with every template in it evaluated."""
-        templar = cast("Templar", self._templar)
+        templar = cast(Templar, self._templar)
         return json.loads(json.dumps(templar.resolve_variable_expression(variable), default=_plain))
+
+
+def _is_slice(variables: Mapping[str, Any]) -> bool:
+    """No variable says so. AWX runs the slices as a workflow that has the job template's name."""
+    workflow = variables.get("awx_workflow_job_name")
+    return workflow is not None and workflow == variables.get("awx_job_template_name")
 
 
 def _is_unset(template: object) -> bool:

@@ -48,7 +48,7 @@ class LibraryWire:
         errors = self._errors
         try:
             self._connection.send_packed_command(self._connection.pack_commands(commands))
-            return [self._read() for _ in commands]
+            return [self._read() for _unused in commands]
         except errors.AuthenticationError:
             raise RejectedError from None
         except (errors.ConnectionError, errors.TimeoutError, errors.InvalidResponse, OSError) as error:
@@ -82,7 +82,7 @@ class PlainWire:
             self._socket = self._socket or _connect(self._login)
             self._socket.sendall(b"".join(map(_pack, commands)))
             with self._socket.makefile("rb") as stream:
-                return [read_reply(stream) for _ in commands]
+                return [read_reply(stream) for _unused in commands]
         except (OSError, ValueError, OverflowError) as error:
             reason = error if isinstance(error, OSError) else "its reply is not Valkey's"
             raise BrokenError(reason, absent=_is_absent(error)) from None
@@ -106,7 +106,7 @@ def read_reply(stream: BinaryIO) -> Any:
     if kind == b":" or number < 0:
         return number if kind == b":" else None
     if kind == b"*":
-        return [read_reply(stream) for _ in range(number)]
+        return [read_reply(stream) for _unused in range(number)]
     data = stream.read(number + 2)
     if data[number:] != b"\r\n":
         raise ValueError
@@ -186,7 +186,13 @@ def _make_connection(library: ModuleType, login: Login) -> Any:
             ssl_cert_reqs="required" if login.validate_certs else "none",
             ssl_check_hostname=login.validate_certs,
         )
-    accepted = {name for base in kind.__mro__ for name in inspect.signature(base.__init__).parameters}
+    accepted: set[str] = set()
+    for base in kind.__mro__:
+        parameters = inspect.signature(base.__init__).parameters
+        accepted.update(parameters)
+        # Old libraries' class for unix sockets takes fewer options than its parent.
+        if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+            break
     if "driver_info" in accepted:
         accepted -= {"lib_name", "lib_version"}
     return kind(**{name: value for name, value in options.items() if name in accepted})

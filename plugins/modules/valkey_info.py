@@ -218,6 +218,10 @@ connections:
   returned: success
   type: list
   elements: dict
+watched:
+  description: With O(connections), whether a Sentinel is connected, as any user.
+  returned: success
+  type: bool
 connection_count:
   description: How many such connections there are.
   returned: success
@@ -253,6 +257,7 @@ peers:
     - C(trusts_peer) and C(trusted_by_peer) tell each direction on its own, and are null if the peer is unreachable.
       Like Valkey's links they ignore host names, for which there is C(name_matches).
     - C(peer_issuer) and C(own_issuer) name the issuers of the two certificates, if C(cryptography) is installed.
+    - C(probe) is as RV(probe), for that peer.
   returned: success
   type: list
   elements: dict

@@ -108,7 +108,7 @@ options:
   successor:
     description:
       - Another node's directory on this host that this module keeps, where the next certificate was staged.
-      - When a certificate is needed and the one there fits, it is taken with its key, and no request is made.
+      - Whenever the one there fits, it is taken with its key, and no request is made.
     type: path
   request:
     description:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action.normal import ActionModule as OrdinaryAction
@@ -17,13 +17,13 @@ from ..module_utils._entry import explain
 
 
 class InProcessAction(OrdinaryAction):
-    work: ClassVar[ModuleType]
+    work: ModuleType
     """Has the module's ``SPEC`` and ``run``."""
 
     def run(self, tmp: Any = None, task_vars: Any = None) -> dict[str, Any]:
         params = self._local_params()
         if params is None:
-            return dict(super().run(tmp, task_vars))
+            return dict(OrdinaryAction.run(self, tmp, task_vars))
         try:
             result: dict[str, Any] = self.work.run(params, bool(self._task.check_mode))
         except Exception as error:

@@ -171,6 +171,7 @@ def test_the_module_needs_no_library_and_takes_the_first_file_that_exists(lab):
     }
     hidden = "import sys\nsys.modules.update(dict.fromkeys(['valkey', 'redis', 'cryptography']))"
     (bare,) = run_in_processes("valkey_audit_info", 1, prelude=hidden, **options)
+    bare.pop("_ansible_new_secrets", None)
     assert bare["role"] == "replica"
     assert bare == run("valkey_audit_info", **options)
     assert "too short" in fail("valkey_audit_info", **{**options, "digest_key": "k" * 31})["msg"]

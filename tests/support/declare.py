@@ -33,7 +33,7 @@ def declare(in_awx=False, **given):
             scope[name] = _compile(value).render(scope) if "{{" in str(value) else value
     unset = [name for name, value in templates.items() if name not in given and "__valkey_unset" in str(value)]
     platforms = private["__valkey_server_platforms"]
-    return declare_host(scope, Context("a", "/inventory", GROUPS, unset, platforms, in_awx, _read))
+    return declare_host(scope, Context("a", "/inventory", GROUPS, unset, platforms, in_awx, False, _read))
 
 
 def _read(path):

@@ -25,7 +25,10 @@ def _run(module, arguments, check):
         contextlib.suppress(SystemExit),
     ):
         main()
-    return json.loads(output.getvalue())
+    result = json.loads(output.getvalue())
+    # From 2.22 a module tells the controller what to mask, and the controller takes that out of the result.
+    result.pop("_ansible_new_secrets", None)
+    return result
 
 
 def run(module, /, check=False, **arguments):

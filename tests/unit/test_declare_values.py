@@ -1,5 +1,7 @@
 """The forms that each variable takes, and those that it refuses."""
 
+import json
+
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from hypothesis import example, given
@@ -16,6 +18,7 @@ from tools.reference import ROLES, read_spec
 SPECS = {name: option for role in ROLES for name, option in read_spec(role)["options"].items()}
 UNSET = [(None, None), ("", None)]
 BOOLEAN = [(True, True), ("Yes", True), ("false", False), ("OFF", False), (0, False)]
+PEM = "-----BEGIN CERTIFICATE-----\nAA, A\n-----END CERTIFICATE-----\n"
 TEXT = [(" a ", "a"), (7, "7")]
 
 
@@ -39,12 +42,33 @@ def required(accepted, refused):
 FORMS = {
     "fleet_name topology_sentinel_name": required([("cache-1.a", "cache-1.a"), (7, "7")], ["a b", True]),
     "fleet_store server_address": required(TEXT, [" ", True, ["a"]]),
+    (
+        "server_login_user client_csr audit_metrics_file tls_issuer_cert tls_issuer_key tls_cert tls_key "
+        "tls_client_cert tls_client_key tls_sign_tasks tls_vault_url tls_vault_mount tls_vault_role tls_vault_client_role "
+        "tls_vault_namespace tls_vault_token tls_vault_role_id tls_vault_secret_id tls_vault_ca_cert"
+    ): optional(TEXT, [False, [PLANTED]]),
+    "tls_issuer_key_passphrase tls_key_passphrase client_pkcs12_passphrase": optional([(" a ", " a ")], [1, [PLANTED]]),
+    "server_login_password": optional([("[a]", "[a]"), ("a b\r\n", "a b")], [1, " ", [PLANTED]]),
+    "tls_trusted_cas tls_issuer_chain tls_chain": (
+        [
+            *((form, ["a b", "c"]) for form in (["a b", "c"], "a b, c", '["a b", "c"]')),
+            *((form, [PEM.strip()]) for form in (PEM, [PEM], json.dumps([PEM]))),
+            *((form, []) for form in (None, "", [])),
+        ],
+        [True, {"a": PLANTED}, [None]],
+    ),
+    "tls_certificate_user": required([*choice("off", "cn", "uri")[0], (False, "off")], ["other", True]),
+    "tls_issuer": required(*choice("fleet", "intermediate", "files", "csr")),
+    "audit_fail_on": optional(*choice("error", "warning", "never")),
+    "audit_warn_days": optional(*number(0, 36500)),
+    "client_hours": optional(*number(1, 87600)),
+    "topology_sentinel_config_file": optional([("/srv/a", "/srv/a")], ["a/b"]),
     "fleet_store_host topology_primary topology_zone acl_username output_dir output_host": optional(TEXT, [False, {}]),
     (
         "fleet_store_become fleet_partial server_install server_allow_restart server_allow_data_loss acl_purge "
-        "acl_allow_cutover"
+        "acl_allow_cutover server_adopt tls_allow_foreign_users tls_remote_src"
     ): required(BOOLEAN, ["maybe", 2, []]),
-    "acl_disconnect output_become": optional(BOOLEAN, ["maybe"]),
+    "acl_disconnect output_become tls_disconnect fleet_new_store client_login": optional(BOOLEAN, ["maybe"]),
     "fleet_passphrase fleet_ca_passphrase": ([(None, None), (" a b ", " a b ")], ["", 123456, True, [PLANTED]]),
     "fleet_absent server_bind tls_protocols tls_sans topology_sentinels": (
         [
@@ -54,7 +78,7 @@ FORMS = {
         ],
         [True, {"a": 1}, [["a"]], [None]],
     ),
-    "server_settings server_extra_settings topology_sentinel_settings": (
+    "server_settings server_extra_settings topology_sentinel_settings topology_upstream": (
         [*((form, {"a": 1}) for form in ({"a": 1}, '{"a": 1}', "a: 1")), (None, {}), ("", {})],
         [["a"], "a 1", "{a: ", False],
     ),
@@ -74,14 +98,14 @@ FORMS = {
     "server_bin_dir server_config_file server_acl_file server_data_dir server_log_file server_unix_socket": required(
         [("/srv/a", "/srv/a"), ("/srv/a/", "/srv/a")], ["/", "a/b", "/a b", "/a%i", "/$a", "/a'"]
     ),
-    "server_service": optional([("valkey@a.service", "valkey@a.service")], ["-a", "a b"]),
+    "server_service topology_sentinel_service": optional([("valkey@a.service", "valkey@a.service")], ["-a", "a b"]),
     "server_user server_group": required([("_valkey", "_valkey")], [999, "a b", True]),
     "tls_port topology_sentinel_port": required(*number(1, 65535)),
     "tls_plaintext_port": required(*number(0, 65535)),
     "topology_bus_port": optional(*number(1, 65535)),
     "fleet_timeout": required(*number(1, 86400)),
     "tls_days tls_client_days tls_ca_days": required(*number(1, 36500)),
-    "tls_renew_before_days": required(*number(0, 36500)),
+    "tls_renew_before_days tls_ca_warn_days": required(*number(0, 36500)),
     "acl_min_password_length": required(*number(1, 1024)),
     "acl_watch_seconds": required(*number(0, 3600)),
     "topology_replicas_per_shard": required(*number(0, 100)),

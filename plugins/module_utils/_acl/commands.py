@@ -55,8 +55,10 @@ class Catalog:
             if name.startswith("@"):
                 covered = name == "@all" or not names.isdisjoint(self.categories.get(name[1:], ()))
             else:
-                parent, bar, argument = name.partition("|")
-                narrowed = bool(bar) and parent == command and rule[0] == "+" and first_argument in (None, argument)
+                parent, separator, argument = name.partition("|")
+                narrowed = (
+                    bool(separator) and parent == command and rule[0] == "+" and first_argument in (None, argument)
+                )
                 covered = name in names or narrowed
             if covered:
                 return rule[0] == "+"

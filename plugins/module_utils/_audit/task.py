@@ -75,6 +75,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 def _examine(document: Document, login: Login, params: Mapping[str, Any]) -> dict[str, Any]:
     stored = at_start(document.entries)
     saved = users.stored_users(document, stored)
+    stopped, problem = False, ""
     try:
         with reading_only(), enter(login, _without_futile_login(params, saved, stored))[0] as client:
             return _describe_live(client, document, stored, params)
@@ -93,7 +94,7 @@ def _sentence(error: KeyfleetError) -> str:
     """The advice that follows names this module's options, which a playbook's user has not seen."""
     if "login_password_file" in str(error):
         return "The server accepts none of the logins that the audit has."
-    return str(error).split(". ")[0].rstrip(".") + "."
+    return str(error).partition(". ")[0].rstrip(".") + "."
 
 
 def _without_futile_login(

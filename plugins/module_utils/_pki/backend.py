@@ -22,7 +22,7 @@ except ImportError:
         ec = ed25519 = exceptions = fernet = hashes = oid = padding = rsa = scrypt = serialization = x509 = None
         pkcs7 = pkcs12 = None
 else:
-    HAS_CRYPTOGRAPHY = int(cryptography.__version__.split(".")[0]) >= OLDEST_RELEASE
+    HAS_CRYPTOGRAPHY = int(cryptography.__version__.partition(".")[0]) >= OLDEST_RELEASE
 
 __all__ = [
     "HAS_CRYPTOGRAPHY",

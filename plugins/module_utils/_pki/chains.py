@@ -104,7 +104,7 @@ def _search(
 ) -> list[x509.Certificate]:
     pool = list(dict.fromkeys([*candidates, *trust]))
     paths, whole, furthest = deque([[leaf]]), [], [leaf]
-    for _ in range(_MOST_PATHS):
+    for _unused in range(_MOST_PATHS):
         if not paths:
             break
         furthest = path = paths.popleft()

@@ -154,8 +154,9 @@ def _renewal_reason(chain: Sequence[x509.Certificate], wanted: Wanted, now: date
     end = not_after(chain[0])
     if wanted.lifetime and end - now > wanted.lifetime + _CLOCK_SLACK:
         return f"the certificate lasts until {format_time(end)}, which is longer than {_span(wanted.lifetime)}"
-    # The successor of one that ends with its CA would end no later.
-    return None if chain[1:] and end == chain_end(chain[1:]) else ending(chain, wanted, now)
+    # The successor of one that ends with its CA would end no later. An outside signer may have a newer intermediate.
+    above = chain[1:] if wanted.exact else chain[1:][-1:]
+    return None if above and end == chain_end(above) else ending(chain, wanted, now)
 
 
 def _chain(

@@ -59,9 +59,9 @@ class Choice:
                 else self._signed(offer, own, pending_key, wanted)
             )
             return taken, outbound, None
-        verdict = self._judge(own, wanted)
-        if verdict.reason and (staged := self._successor(wanted)):
+        if staged := self._successor(wanted):
             return staged, outbound, None
+        verdict = self._judge(own, wanted)
         return own.with_chain(verdict), outbound, verdict.reason
 
     def _judge(self, pair: Pair, wanted: Wanted) -> Verdict:

@@ -67,9 +67,9 @@ def read_manifest(directory: Path) -> Manifest | None:
 
 
 def installed(path: str | Path) -> dict[str, Any] | None:
-    """Return the CAs' fingerprints, the current files' paths (None for one not there) and their root, if any."""
+    """Return the CAs' fingerprints and text, the current files (None for one not there) and their root, if any."""
     manifest = read_manifest(Path(path))
     if manifest is None:
         return None
     files = {kind: str(Path(path, manifest.files[kind])) if kind in manifest.files else None for kind in LINKS}
-    return {"authorities": manifest.authorities, "files": files, "root": manifest.root}
+    return {"authorities": manifest.authorities, "trust": manifest.trust, "files": files, "root": manifest.root}

@@ -83,7 +83,7 @@ def _split(data: bytes, where: str, *, unwrap: bool = True) -> list[_Part]:
         raise KeyfleetError(f"{where} is larger than {LARGEST // 2**20} MiB. Check that it is the right file.")
     # Without its zero bytes and byte order marks, UTF-16 is ASCII wherever PEM is.
     text = data.replace(b"\0", b"").decode("ascii", errors="ignore")
-    _, *pieces = _BEGIN.split(text)
+    _unused, *pieces = _BEGIN.split(text)
     if pieces:
         return [_block(label, rest, where) for label, rest in zip(pieces[::2], pieces[1::2])]
     if data.startswith(b"\x30"):

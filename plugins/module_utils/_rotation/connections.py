@@ -53,7 +53,7 @@ def label(described: Mapping[str, Any]) -> str:
     return f"{kind}{described['user']} from {described['address']}{name}"
 
 
-def other_clients(client: Client, users: Collection[str]) -> tuple[int, list[dict[str, str]]]:
+def other_clients(client: Client, users: Collection[str] | None) -> tuple[int, list[dict[str, str]]]:
     """Return the server's time, and the users' other connections, picked here as 8.x has no CLIENT LIST USER."""
     # In a round trip of its own, so that the server first notices the connections which this task has just closed.
     own = client.call("CLIENT", "ID")
@@ -61,7 +61,10 @@ def other_clients(client: Client, users: Collection[str]) -> tuple[int, list[dic
     return int(parse_info(info)["server_time_usec"]) // 1_000_000, [
         one
         for one in map(parse_client, listing.split("\n"))
-        if one.get("user") in users and int(one["id"]) != own and _CLOSING_FLAGS.isdisjoint(one["flags"])
+        if "user" in one
+        and (users is None or one["user"] in users)
+        and int(one["id"]) != own
+        and _CLOSING_FLAGS.isdisjoint(one["flags"])
     ]
 
 

@@ -95,7 +95,7 @@ def _put_back(client: Client, others: Hashes) -> None:
             with Client(client.login) as fresh:
                 fresh.call_many(_edits(others, "#"))
         except KeyfleetError as error:
-            return f"this failed: {str(error).split('. ')[0]}"
+            return f"this failed: {str(error).partition('. ')[0]}"
         return None
 
     try:

@@ -35,6 +35,8 @@ def describe_directives(values: Mapping[str, str], default: User | None, tls_dir
         "tls_links": _is_on(values, "tls-replication"),
         "tls_cluster": _is_on(values, "tls-cluster"),
         "client_auth": _CLIENT_AUTH.get(values.get("tls-auth-clients", "yes").lower()),
+        "certificate_user": values.get("tls-auth-clients-user", "off").lower(),
+        "protocols": values.get("tls-protocols", "").split(),
         "bind": values.get("bind", "* -::*"),
         "dir": values.get("dir"),
         **{name: path_of(values, name) for name in ("logfile", "aclfile", "unixsocket")},
@@ -91,7 +93,9 @@ def _bus_port(values: Mapping[str, str], pid: str | None) -> int | None:
         return declared
     derived = (secure if _is_on(values, "tls-cluster") else plain) + 10000
     others = [port for port in (ports_of(pid) if pid else []) if port not in (plain, secure)]
-    return derived if derived in others or not others else others[0]
+    if not others:
+        return _number(values, "cluster-announce-bus-port") or derived
+    return derived if derived in others else others[0]
 
 
 def _has_tls(pid: str | None, program: str | None) -> bool | None:

@@ -45,11 +45,12 @@ def pass_gate(login: Login, params: Mapping[str, Any]) -> None:
         return lines + (journal(find_service(params["service"]).name) if params["service"] else [])
 
     def obstacle() -> str | None:
+        seen = ""
         try:
             with Client(login) as client:
                 return _obstacle(client, gate)
         except (UnreachableError, LoginError, ReplyError) as error:
-            seen = str(error).split(". ")[0]
+            seen = str(error).partition(". ")[0]
         service = find_service(params["service"]) if params["service"] else None
         failures.append(service is not None and service.state == "failed")
         # A start that was only just requested can still show the failure before it.

@@ -30,24 +30,32 @@ def shake_own(login: Login, values: Mapping[str, str], name: str | None) -> dict
 
 def shake_probe(login: Login, values: Mapping[str, str], directory: str | None) -> dict[str, Any] | None:
     """Show the certificate of another directory to this server, to learn whether it is trusted."""
-    files = ((installed(directory) if directory else None) or {}).get("files", {})
-    prefix = "client_" if files.get("client_certificate") else ""
-    if not files.get(f"{prefix}certificate"):
-        return None
-    shown = {"cert_file": files[f"{prefix}certificate"], "key_file": files[f"{prefix}key"], "key_password": None}
-    seen = own_handshake(values, login.timeout, ca_file=None, **shown)
+    shown = _staged_pair(directory)
+    seen = own_handshake(values, login.timeout, ca_file=None, **shown) if shown else None
     return seen.describe() if seen else None
 
 
-def shake_peers(login: Login, values: Mapping[str, str], peers: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+def _staged_pair(directory: str | None) -> dict[str, Any]:
+    files = ((installed(directory) if directory else None) or {}).get("files", {})
+    prefix = "client_" if files.get("client_certificate") else ""
+    if not files.get(f"{prefix}certificate"):
+        return {}
+    return {"cert_file": files[f"{prefix}certificate"], "key_file": files[f"{prefix}key"], "key_password": None}
+
+
+def shake_peers(
+    login: Login, values: Mapping[str, str], peers: Sequence[Mapping[str, Any]], probe_dir: str | None
+) -> list[dict[str, Any]]:
     """Connect to each peer as the server would, and tell the trust in each direction."""
     if not peers:
         return []
-    files = outgoing_files(values)
+    files, staged = outgoing_files(values), _staged_pair(probe_dir)
     own_issuer = _issuer(read_bytes(Path(files["cert_file"])) if files["cert_file"] else None)
 
     def shake(peer: Mapping[str, Any]) -> dict[str, Any]:
-        return {**peer, **_judge_peer(peer["host"], peer["port"], files, login.timeout), "own_issuer": own_issuer}
+        probe = handshake(peer["host"], peer["port"], timeout=login.timeout, **staged).describe() if staged else None
+        judged = _judge_peer(peer["host"], peer["port"], files, login.timeout)
+        return {**peer, **judged, "own_issuer": own_issuer, "probe": probe}
 
     # Side by side, so that a firewall that drops packets costs one timeout and not one for each peer.
     with ThreadPoolExecutor(max_workers=32) as pool:

@@ -83,6 +83,7 @@ def _survey(params: Mapping[str, Any]) -> dict[str, Any]:
         "obstacles": [],
         "connections": [],
         "connection_count": 0,
+        "watched": False,
         "settings": {},
         "users": {},
     }

@@ -158,4 +158,4 @@ class Visit:
             seen["found"]["announced"] = seen["found"]["announced"] or own["address"] or None
         seen["handshake"] = shake_own(login, values, params["tls_name"])
         seen["probe"] = shake_probe(login, values, params["probe_dir"])
-        seen["peers"] = shake_peers(login, values, params["peers"])
+        seen["peers"] = shake_peers(login, values, params["peers"], params["probe_dir"])

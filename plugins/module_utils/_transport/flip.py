@@ -114,7 +114,7 @@ def _serve(login: Login, instance: Instance, token: str, secure: bool, pipe: int
     # A ping that crossed the flip has been misread, and only the next one mends that.
     bus.announce(client, instance, rounds=2)
     _rest(client, f"{FLIPPER}:{int(seconds) * 1_000_000 + int(microseconds)}")
-    for _ in messages:
+    for _unused in messages:
         pass
 
 
@@ -132,4 +132,4 @@ def _subscribe(login: Login) -> Iterator[str]:
     if any(isinstance(reply, Refusal) for reply in replies):
         raise KeyfleetError("The subscription was refused.")
     # The server does not answer an empty command, so what is read in its place is the next message.
-    return (wire.exchange([()])[0][2] for _ in itertools.count())
+    return (wire.exchange([()])[0][2] for _unused in itertools.count())

@@ -26,5 +26,5 @@ def audit(declarations: Sequence[Data], **seen: Any) -> dict[str, Any]:
     return {
         "files": files,
         "table": [*texts.table(report), f"Causes and commands: {directory}/audit.html{place}"],
-        "summary": texts.summary(report),
+        "summary": {**texts.summary(report), "playbook": "audit", "summary": texts.table(report)},
     }

@@ -25,6 +25,8 @@ class Context:
     """The variables that are at their role's default, of those whose default tells."""
     platforms: Platforms
     in_awx: bool
+    sliced: bool
+    """Whether AWX has given this job only a slice of the inventory."""
     read: Callable[[str], bytes | None]
     """Returns a file of the controller, decrypted if it is vaulted; None if it cannot be read."""
 

@@ -105,7 +105,8 @@ def _fleet(variables: Mapping[str, Any], context: Context) -> dict[str, Any]:
     for host in variables["valkey_fleet_absent"]:
         if host not in members:
             raise KeyfleetError(f"valkey_fleet_absent: '{host}' is not in the group '{name}'. Correct or remove it.")
-    return {"name": name, **{key: variables[f"valkey_fleet_{key}"] for key in ("absent", "partial", "timeout")}}
+    fleet = {key: variables[f"valkey_fleet_{key}"] for key in ("absent", "timeout")}
+    return {"name": name, **fleet, "partial": variables["valkey_fleet_partial"] or context.sliced}
 
 
 def _store(variables: Mapping[str, Any], context: Context) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from ...module_utils._node.record import DEFAULT_INSTANCE, OPERATOR, PASSWORD_FI
 from ...module_utils._pki.names import as_address
 from .context import Platforms
 from .settings import declare_settings
+from .values import node_path
 
 _PATHS = ("config_file", "acl_file", "data_dir", "log_file", "unix_socket")
 
@@ -101,7 +102,7 @@ def _instance(
     kind: str, paths: Mapping[str, str], variables: Mapping[str, Any], platforms: Platforms
 ) -> dict[str, Any]:
     for path in paths.values():
-        if PurePosixPath(path).parts[1] in ("home", "root", "tmp"):
+        if not is_valid_path(path):
             raise KeyfleetError(f"The service is kept out of /home, /root and /tmp, so it cannot use {path}. Move it.")
     name = variables["valkey_server_instance"]
     services = [platform["services"][kind] for platform in platforms.values()]
@@ -134,8 +135,21 @@ def _instance(
     }
 
 
+def is_valid_path(path: str | None) -> bool:
+    try:
+        return PurePosixPath(node_path(path)).parts[1] not in ("home", "root", "tmp")
+    except ValueError:
+        return False
+
+
+def is_valid_bind(addresses: list[str]) -> bool:
+    return bool(addresses) and all(
+        word.lstrip("-") in ("*", "::*") or as_address(word.lstrip("-")) for word in addresses
+    )
+
+
 def _bind(addresses: list[str]) -> str:
-    if not addresses or not all(word.lstrip("-") in ("*", "::*") or as_address(word.lstrip("-")) for word in addresses):
+    if not is_valid_bind(addresses):
         raise KeyfleetError(
             "valkey_server_bind is not valid. Give it IP addresses, '*' or '::*'; '-' makes one optional."
         )

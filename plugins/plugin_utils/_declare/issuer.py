@@ -35,7 +35,7 @@ def declare_issuer(tls: Mapping[str, Any], context: Context) -> dict[str, Any]:
                 f"valkey_tls_{name} has no effect while valkey_tls_issuer is {kind}. Remove it, or set the issuer to "
                 f"{' or '.join(kinds)}."
             )
-    issuer = {"kind": kind, "store": {"issuer": kind}, "pair": {}, "outbound": {}, "sign_tasks": None}
+    issuer: dict[str, Any] = {"kind": kind, "store": {"issuer": kind}, "pair": {}, "outbound": {}, "sign_tasks": None}
     if kind == "intermediate":
         issuer["store"].update(_intermediate(tls, context))
     elif kind in _OUTSIDE:

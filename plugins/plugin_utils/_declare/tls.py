@@ -14,7 +14,7 @@ from .issuer import declare_issuer, declare_trusted_cas, declare_vault
 
 _PROTOCOLS = {"tlsv1.2": "TLSv1.2", "tlsv1.3": "TLSv1.3"}
 _AS_GIVEN = (
-    *("port", "plaintext_port", "client_auth", "certificate_user", "key_type"),
+    *("port", "plaintext_port", "client_auth", "certificate_user", "allow_foreign_users", "key_type"),
     *("days", "renew_before_days", "client_days", "ca_days", "ca_warn_days"),
 )
 

@@ -14,7 +14,7 @@ from ...module_utils._acl.declared import USER_SPEC, DeclaredUser, parse_user, r
 from ...module_utils._acl.user import DEFAULT
 from ...module_utils._errors import KeyfleetError, closest
 from ...module_utils._node.accounts import EVERYTHING
-from ...module_utils._pki.issuing import LONGEST_SUBJECT_PART
+from ...module_utils._pki.names import LONGEST_SUBJECT_PART
 from .._topology.accounts import REPLICATION, REPLICATION_RULES, SENTINEL
 from . import values
 

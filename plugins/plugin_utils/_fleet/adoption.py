@@ -9,9 +9,22 @@ from ...module_utils._pki.certificates import fingerprint, parse_certificates
 from ...module_utils._replication.address import Address
 from ...module_utils._replication.observe import upstream
 from .certificates import trust_of
-from .first_contact import has_all_rights, known_as, mode_of
+from .default_user import former_link_users
+from .first_contact import SENTINELS_ELSEWHERE, has_all_rights, known_as, mode_of, watched_set
 from .inputs import name_some
 from .node import Instance, Node, Run
+
+_HAS = {
+    "plain": "has no TLS port",
+    "added": "has a TLS port and plaintext links",
+    "switched": "has a plain port and TLS links",
+    None: "is new, or speaks only TLS",
+}
+_ALIGN = "Make tls-port, tls-replication and tls-cluster alike on all by hand, and add new hosts after enable_tls."
+_CATCH_UP = (
+    "Run the unfinished step of enable_tls again. For a host that was absent meanwhile: stop its services, delete its "
+    "configuration files, its data and its directory under /etc/keyfleet, and site sets it up anew."
+)
 
 
 def refuse_adoption(nodes: Sequence[Node], run: Run, partial: str | None) -> Iterator[tuple[str, str]]:
@@ -21,14 +34,31 @@ def refuse_adoption(nodes: Sequence[Node], run: Run, partial: str | None) -> Ite
         for instance in node.instances.values():
             if instance.declared["stage"]:
                 yield from ((node.name, reason) for reason in _ports(node, instance))
+            if node.declared["adopt"] and _is_dormant(instance):
+                yield (
+                    node.name,
+                    "A stopped server with data or a set-up of its own is here. Start it, to have it adopted.",
+                )
             if instance.adopting:
                 reasons = instance.survey["obstacles"] or [*_process(node, instance), *_tls(node, instance, run)]
                 yield from ((node.name, reason) for reason in reasons)
         if node.server.adopting and not node.server.survey["obstacles"]:
             reasons = [*_run(node, run, partial), *_default_user(node)]
-            reasons += list(_mode(node)) or ([] if partial else list(_addresses(node, by_address)))
+            reasons += list(_mode(node, nodes)) or ([] if partial else list(_addresses(node, by_address)))
             yield from ((node.name, reason) for reason in reasons)
-    yield from _mixed_stages(nodes)
+    if partial and "topology" in run.roles and not run.restart and former_link_users(nodes):
+        yield nodes[0].name, f"Links get a new login only when every node has its account, but {partial}. Run on all."
+    if not any(node.declared["adopt"] and _is_dormant(node.server) for node in nodes):
+        yield from _mixed_stages(nodes)
+
+
+def _is_dormant(instance: Instance) -> bool:
+    """Otherwise it is a package's fresh server, which is set up like a new one."""
+    survey = instance.survey
+    if survey["record"] is not None or instance.running or not survey["found"] or instance.declared["kind"] != "server":
+        return False
+    linked = "replicaof" in instance.stored or instance.stored.get("cluster-enabled") == "yes"
+    return instance.has_data or linked or survey["found"]["default_user"] == "password"
 
 
 def _run(node: Node, run: Run, partial: str | None) -> Iterator[str]:
@@ -65,9 +95,11 @@ def _default_user(node: Node) -> Iterator[str]:
         yield "'default' has narrow rights, and valkey_acl_default_user: password would give it all. Set unmanaged."
 
 
-def _mode(node: Node) -> Iterator[str]:
+def _mode(node: Node, nodes: Sequence[Node]) -> Iterator[str]:
     topology, found = node.declared["topology"], mode_of(node)
-    if found not in (topology["mode"], "standalone") and (found, topology["mode"]) != ("replication", "sentinel"):
+    if found == "sentinel" == topology["mode"] and not any(map(watched_set, nodes)):
+        yield SENTINELS_ELSEWHERE
+    elif found not in (topology["mode"], "standalone") and (found, topology["mode"]) != ("replication", "sentinel"):
         yield f"This server is part of a {found} set-up. Set valkey_topology_mode: {found}."
     sets = node.instances["sentinel"].survey["sentinel"] if "sentinel" in node.instances else None
     view = (sets or {}).get(topology["sentinel_name"])
@@ -110,12 +142,21 @@ def _tls(node: Node, instance: Instance, run: Run) -> Iterator[str]:
         yield f"It speaks TLS on port {found['tls_port']}. Set {_port_variable(instance)} to that."
     if "valkey_tls_client_auth" in declared["unset"] and found["client_auth"] != "required":
         yield f"Client certificates are {found['client_auth']} here. Set valkey_tls_client_auth, to that or required."
+    if found["certificate_user"] != "off" and "valkey_tls_certificate_user" in declared["unset"]:
+        yield f"Certificates log users in here. Set valkey_tls_certificate_user: {found['certificate_user']}, or off."
+    if (
+        found["protocols"]
+        and "tlsv1.2" not in map(str.lower, found["protocols"])
+        and "valkey_tls_protocols" in declared["unset"]
+    ):
+        yield "It takes only TLSv1.3, which a mere default value does not loosen. Set valkey_tls_protocols."
+    if instance.declared["stage"] == "added" and instance.survey["cluster"] and not found["tls_links"]:
+        yield "Replicas would lose their links here. Close tls-port, and leave opening it to enable_tls."
     present = _fingerprints(found["foreign_trust"])
     roots = run.store["ca"]["roots"] if run.store.get("ca") else []
-    if present and (
-        present.isdisjoint(roots)
-        or not present <= _fingerprints(trust_of(declared, run.store), declared["tls"]["issuer"]["pair"].get("chain"))
-    ):
+    issuer = declared["tls"]["issuer"]
+    covered = present <= _fingerprints(trust_of(declared, run.store), issuer["pair"].get("chain"))
+    if (present.isdisjoint(roots) or not covered) if present else issuer["kind"] != "files":
         yield (
             "It speaks TLS under CAs of its own, and other ones would cut its clients off. Declare its files with "
             "valkey_tls_issuer: files and its CAs in valkey_tls_chain; rotate_ca can move it to another issuer later."
@@ -146,8 +187,11 @@ def _mixed_stages(nodes: Sequence[Node]) -> Iterator[tuple[str, str]]:
     stages = {(node.name, kind): each.declared["stage"] for node in nodes for kind, each in node.instances.items()}
     if not {"plain", "added"} & set(stages.values()) or len(set(stages.values())) == 1:
         return
+    foreign = any(node.server.adopting for node in nodes)
     for (name, kind), stage in stages.items():
-        if stage is None:
+        if foreign:
+            yield name, f"The {kind} {_HAS[stage]}, unlike others. {_ALIGN}"
+        elif stage is None:
             yield name, f"A new {kind} speaks only TLS, and the fleet's links do not yet. Add it after enable_tls."
         elif None not in stages.values():
-            yield name, f"A step of enable_tls is unfinished: the {kind} is at '{stage}'. Run that step again."
+            yield name, f"The {kind} is at the stage '{stage}', unlike others. {_CATCH_UP}"

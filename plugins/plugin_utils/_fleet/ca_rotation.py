@@ -10,9 +10,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils._errors import KeyfleetError
-from .ca_status import clients_under, describe_status, obstacles
+from ...module_utils._pki.certificates import encode_certificates, fingerprint, parse_certificates
+from ...module_utils._pki.chains import roots_of
+from .ca_status import clients_under, describe_status, is_behind, obstacles
+from .certificates import way_to_sign
 from .inputs import name_some
 from .node import Data, Node, missed_members
+from .store import refuse_foreign_users, require_one_ca
 
 Actions = list[dict[str, Any]]
 
@@ -47,6 +51,10 @@ def _require_store(nodes: Sequence[Node], store: Data) -> None:
     if declared["store"]["vanishes"]:
         raise KeyfleetError("The rotation would vanish with this AWX job's store. Set valkey_fleet_store_host.")
     if store["exists"]:
+        require_one_ca(nodes, store, declared["store"]["path"])
+    if declared["inputs"]["step"] in ("add", "all"):
+        refuse_foreign_users(declared, store if store["exists"] else {})
+    if store["exists"]:
         return
     if declared["inputs"]["step"] not in ("add", "all"):
         raise KeyfleetError(
@@ -79,12 +87,15 @@ def _add(nodes: Sequence[Node], store: Data) -> tuple[Actions, list[str]]:
 
 
 def _first_authority(nodes: Sequence[Node], store: Data) -> dict[str, Any]:
-    """Without a store, the old CA is whichever the nodes are under."""
+    """Without a store, the old CA is whatever the nodes trust, apart from what stays declared."""
     if store["exists"]:
         return {}
     declared = store["ca"]["roots"] if store.get("ca") else []
-    roots = {node.root["fingerprint"]: node.root["certificate"] for node in nodes if node.root}
-    previous = "".join(pem for fingerprint, pem in roots.items() if fingerprint not in declared)
+    trusted = parse_certificates("".join(node.server.survey["tls_files"]["trust"] for node in nodes).encode())
+    others = parse_certificates("".join(node.declared["tls"]["trusted_cas"] for node in nodes).encode())
+    own = {node.root["fingerprint"] for node in nodes if node.root}
+    roots = [root for root in roots_of(trusted) if root not in others or fingerprint(root) in own]
+    previous = encode_certificates(root for root in roots if fingerprint(root) not in declared).decode()
     if not previous:
         raise KeyfleetError("Every node is under the declared CA already. Declare the new issuer, then run this again.")
     return {"create": True, "previous": previous}
@@ -93,12 +104,12 @@ def _first_authority(nodes: Sequence[Node], store: Data) -> dict[str, Any]:
 def _cannot_overlap(nodes: Sequence[Node], store: Data) -> bool:
     """Whether some node has no working certificate, and the old CA can give it none."""
     old = store["ca"] if store["exists"] else {"can_sign": False, "expired": False}
-    broken = [node.name for node in nodes if (node.server.survey["handshake"] or {}).get("distrust")]
+    broken = [node.name for node in nodes if "expired" in str((node.server.survey["handshake"] or {}).get("problem"))]
     if old["expired"] or (not old["can_sign"] and len(broken) == len(nodes)):
         return True
     if broken and not old["can_sign"] and not nodes[0].declared["inputs"]["tls_disconnect"]:
         raise KeyfleetError(
-            f"The certificates of {name_some(broken)} no longer work, and the old CA cannot renew them. To switch all "
+            f"The certificates of {name_some(broken)} have expired, and the old CA cannot renew them. To switch all "
             "nodes at once, which cuts every client off until it has the new CA, add -e valkey_tls_disconnect=true."
         )
     return bool(broken) and not old["can_sign"]
@@ -107,17 +118,24 @@ def _cannot_overlap(nodes: Sequence[Node], store: Data) -> bool:
 def _switch(nodes: Sequence[Node], store: Data) -> tuple[Actions, list[str]]:
     if _stage(store) not in ("ready", "switched"):
         raise KeyfleetError("No new CA is proved on every node. Run the step add first.")
+    _require_new_issuer(nodes, store)
     if _stage(store) == "ready":
-        _require(obstacles(nodes, staged=True), "Run the step add again.")
+        _require(obstacles(nodes, store, staged=True), "Run the step add again.")
     summary = ["Every node serves a certificate under the new CA. Next is the step remove."]
     return [_record("switch"), *_APPLY], [*summary, *clients_under(store, "old")]
+
+
+def _require_new_issuer(nodes: Sequence[Node], store: Data) -> None:
+    if way_to_sign(nodes[0].declared, store, store["rotation"]["new"]) is None:
+        raise KeyfleetError("The variables do not describe the rotation's new issuer. Declare it as for the step add.")
 
 
 def _remove(nodes: Sequence[Node], store: Data) -> tuple[Actions, list[str]]:
     if _stage(store) in ("added", "ready"):
         raise KeyfleetError("The nodes are still under the old CA. Run the step switch first.")
     if _stage(store):
-        _require(obstacles(nodes, staged=False), "Run the step switch again.")
+        _require_new_issuer(nodes, store)
+        _require(obstacles(nodes, store, staged=False), "Run the step switch again.")
     return _closing("remove", nodes), _removed(nodes, store)
 
 
@@ -126,6 +144,7 @@ def _removed(nodes: Sequence[Node], store: Data) -> list[str]:
     return [
         "The fleet trusts only the new CA." if not _shares_root(store) else _SHARED_ROOT,
         *clients_under(store, "old"),
+        "Only certificates that this store has signed and recorded are known.",
         "Users' connections were closed." if closed else "Open connections stay; valkey_tls_disconnect closes them.",
     ]
 
@@ -137,14 +156,14 @@ def _shares_root(store: Data) -> bool:
 
 def _closing(step: str, nodes: Sequence[Node]) -> Actions:
     disconnect: Actions = [{"do": "disconnect"}] if nodes[0].declared["inputs"]["tls_disconnect"] else []
-    return [_record(step), *_APPLY, {"do": "unstage"}, *disconnect]
+    return [_record(step), *_APPLY, *disconnect, {"do": "unstage"}]
 
 
 def _abort(nodes: Sequence[Node], store: Data) -> tuple[Actions, list[str]]:
     actions: Actions = []
     rotation = store["rotation"]
     # An abort that was interrupted has left the store at ready, and nodes that are still due.
-    if _stage(store) == "switched" or (_stage(store) == "ready" and any(node.server.drifts("tls") for node in nodes)):
+    if _stage(store) == "switched" or (_stage(store) == "ready" and any(map(is_behind, nodes))):
         old = rotation["old"]
         if old["expired"] or not (old["can_sign"] or (old["issuer"] == "outside" and store["declared"] == "old")):
             raise KeyfleetError(
@@ -157,16 +176,19 @@ def _abort(nodes: Sequence[Node], store: Data) -> tuple[Actions, list[str]]:
 
 
 def _all(nodes: Sequence[Node], store: Data) -> tuple[Actions, list[str]]:
-    if store.get("clients") and not nodes[0].declared["inputs"]["tls_disconnect"]:
+    if not nodes[0].declared["inputs"]["tls_disconnect"]:
         raise KeyfleetError(
             "Clients have to move between the steps add and switch. Run those; or, after a leak, cut them all off "
             "with -e valkey_tls_disconnect=true."
         )
+    summary = ["The fleet is under the new CA. Run issue_client for every client."]
+    staged = any(node.server.survey["probe"] for node in nodes)
+    # The staged certificates go last, so then an earlier run stopped after the store had dropped the old CA.
+    if store["exists"] and not store["rotation"] and store["declared"] == "current" and staged:
+        return _closing("remove", nodes), summary
     added = _add(nodes, store)[0]
     switch = [] if _record("switch") in added else [_record("switch"), *_APPLY]
-    return [*added, *switch, *_closing("remove", nodes)], [
-        "The fleet is under the new CA. Run issue_client for every client."
-    ]
+    return [*added, *switch, *_closing("remove", nodes)], summary
 
 
 def _require(problems: Sequence[str], advice: str) -> None:

@@ -13,26 +13,40 @@ _MOST_CLIENTS = 50
 _NEXT = {"added": "add", "ready": "switch", "switched": "remove"}
 
 
-def obstacles(nodes: Sequence[Node], *, staged: bool) -> list[str]:
+def obstacles(nodes: Sequence[Node], store: Data, *, staged: bool) -> list[str]:
     """Return why the fleet is not proved to be as the store says. ``staged`` also asks for trust in the new CA."""
-    behind = by_message((node.name, reason) for node in nodes for reason in _behind(node, staged))
+    behind = by_message((node.name, reason) for node in nodes for reason in _behind(node, store, staged))
     return behind or distrust({node.name: node.server.survey["peers"] for node in nodes}, {})
 
 
-def _behind(node: Node, staged: bool) -> Iterator[str]:
+def is_behind(node: Node) -> bool:
+    """Whether an instance has yet to load the files that the store asks for."""
+    results = [instance.rehearsal("tls") for instance in node.instances.values()]
+    return any(result["changed"] or result["restart_required"] for result in results)
+
+
+def _behind(node: Node, store: Data, staged: bool) -> Iterator[str]:
     files = node.server.rehearsal("files")
     if files["changed"] or files["needs_certificate"]:
         yield f"It is behind: {files.get('reason') or 'its TLS files are not the current ones'}."
+    elif store.get("ca") and (node.root or {}).get("fingerprint") not in store["ca"]["roots"]:
+        yield "It is behind: its certificate is under another CA than the one that signs now."
+    elif is_behind(node):
+        yield "It is behind: it has not loaded its TLS files."
+    else:
+        yield from failed_handshakes(node)
+        yield from _probes(node) if staged else ()
+
+
+def _probes(node: Node) -> Iterator[str]:
+    if node.server.survey["probe"] is None:
+        yield "It is behind: it has no certificate under the new CA yet."
         return
-    yield from failed_handshakes(node)
-    for kind, instance in node.instances.items():
-        loaded = instance.rehearsal("tls")
-        if loaded["changed"] or (kind == "sentinel" and loaded["restart_required"]):
-            yield f"It is behind: the {kind} has not loaded its TLS files."
-        elif staged and instance.survey["probe"] is None:
-            yield "It is behind: it has no certificate under the new CA yet."
-        elif staged and (problem := instance.survey["probe"]["problem"]):
-            yield f"The {kind} does not accept a certificate under the new CA: {problem}."
+    probes = {f"The {kind}": instance.survey["probe"] for kind, instance in node.instances.items()}
+    probes.update({f"Its peer {peer['host']}:{peer['port']}": peer["probe"] for peer in node.server.survey["peers"]})
+    for who, probe in probes.items():
+        if probe and probe["problem"]:
+            yield f"{who} does not accept a certificate under the new CA, and must trust it first: {probe['problem']}."
 
 
 def clients_under(store: Data, which: str) -> list[str]:
@@ -61,7 +75,7 @@ def describe_status(nodes: Sequence[Node], members: Sequence[str], store: Data) 
     if missed := missed_members(nodes, members):
         lines.append(f"{name_some(missed)}: Down, or not surveyed.")
     serving = [node for node in nodes if node.name not in missed]
-    problems = obstacles(serving, staged=bool(rotation) and rotation["stage"] != "switched")
+    problems = obstacles(serving, store, staged=(rotation or {}).get("stage") in ("added", "ready"))
     ready = [] if problems or not serving else [f"{name_some([node.name for node in serving])}: Up to date and proved."]
     return [*lines, *problems, *ready, *clients_under(store, "old")]
 

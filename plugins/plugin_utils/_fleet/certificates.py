@@ -51,7 +51,7 @@ def plan_certificate(declared: Data, store: Data, staged: bool = False) -> dict[
     if declared["record"].get("adopted") and not staged:
         # The operator's way into an instance that has no unix socket.
         options["also_trust"] = [f"{each['node_dir']}/{CERTIFICATE_FILE}" for each in declared["instances"].values()]
-    if store.get("rotation") and not staged and way != "files":
+    if (store.get("rotation") or {}).get("stage") == "switched" and not staged and way != "files":
         options["successor"] = tls["next_dir"]
     return {"way": way, "options": {name: value for name, value in options.items() if value is not None}}
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...module_utils._node.accounts import EVERYTHING
 from ...module_utils._replication.address import Address
+from .._declare.instances import is_valid_bind, is_valid_path
 from .as_found import PATHS
 from .inputs import by_message
 from .node import Data, Instance, Node
@@ -16,6 +17,10 @@ from .node import Data, Instance, Node
 _DEFAULT_USER = {"open": "needs no password", "password": "has a password", "locked": "is locked"}
 _MOST_USERS = 50
 
+SENTINELS_ELSEWHERE = (
+    "Sentinels watch this set, and none was found beside these servers. The collection manages a Sentinel only beside "
+    "a data server: move them there, or set valkey_topology_sentinel_config_file if they are."
+)
 LOGIN_ADVICE = "Give the login of a user with all rights in valkey_server_login_user and valkey_server_login_password."
 
 
@@ -23,10 +28,12 @@ def describe_strangers(nodes: Sequence[Node]) -> list[str]:
     """Return the whole message, line by line."""
     busy = "A server that this collection did not set up is in service here"
     lines = by_message((node.name, f"{busy} (it {', '.join(node.server.in_service)}).") for node in nodes)
-    entered = [node for node in nodes if node.server.survey["contact"]]
+    entered = [node for node in nodes if node.server.survey["replication"]]
     lines += ["Nothing was changed.", *by_message((node.name, each) for node in nodes for each in _findings(node))]
     if not entered:
         return lines
+    if "sentinel" in map(mode_of, entered) and not any(map(watched_set, entered)):
+        return [*lines, SENTINELS_ELSEWHERE]
     variables = {node.name: variables_of(node, entered) for node in entered}
     first, *others = variables.values()
     shared = {name: value for name, value in first.items() if all(other.get(name) == value for other in others)}
@@ -39,16 +46,20 @@ def describe_strangers(nodes: Sequence[Node]) -> list[str]:
 
 
 def variables_of(node: Node, nodes: Sequence[Node]) -> dict[str, Any]:
-    """Return the variables that describe a host. One that its declaration has right already is left out."""
+    """Return the variables that describe a host. Those that are right already are left out, and so are
+    values that no variable takes, which stay as they are found."""
     declared, found = node.declared, node.server.survey["found"]
     bin_dir = str(PurePosixPath(found["executable"] or f"{declared['bin_dir']}/").parent)
     present = {
-        "bind": (found["bind"].split(), node.server.declared["settings"]["bind"].split()),
+        "bind": (
+            is_valid_bind(found["bind"].split()) and found["bind"].split(),
+            node.server.declared["settings"]["bind"].split(),
+        ),
         "user": (found["process_user"], declared["user"]),
         "group": (found["process_group"], declared["group"]),
         "address": (known_as(node), declared["address"]),
         "service": (found["unit"], found["unit"] if found["unit"] in node.server.declared["services"] else None),
-        **{key: (found[name], node.server.declared[key]) for name, key in PATHS.items()},
+        **{key: (is_valid_path(found[name]) and found[name], node.server.declared[key]) for name, key in PATHS.items()},
     }
     return {
         "valkey_server_adopt": True,
@@ -65,7 +76,7 @@ def variables_of(node: Node, nodes: Sequence[Node]) -> dict[str, Any]:
 def mode_of(node: Node) -> str:
     """Return the topology that a running server is part of."""
     survey = node.server.survey
-    watched = any(each["kind"] == "sentinel" for each in survey["connections"]) or _watched_set(node)
+    watched = survey["watched"] or watched_set(node)
     linked = survey["replication"]["primary"] or survey["replication"]["replicas"]
     return "cluster" if survey["cluster"] else "sentinel" if watched else "replication" if linked else "standalone"
 
@@ -73,11 +84,11 @@ def mode_of(node: Node) -> str:
 def known_as(node: Node) -> str | None:
     """Return the address that a server gives its peers, if it gives one."""
     survey = node.server.survey
-    myself = next((each for each in (survey["cluster"] or {}).get("nodes", []) if "myself" in each["flags"]), {})
+    myself: Data = next((each for each in (survey["cluster"] or {}).get("nodes", []) if "myself" in each["flags"]), {})
     return myself.get("hostname") or survey["found"]["announced"] or myself.get("address") or None
 
 
-def _watched_set(node: Node) -> tuple[str, Data] | None:
+def watched_set(node: Node) -> tuple[str, Data] | None:
     """A package's Sentinel that nobody has set up watches an example with no peers."""
     sets = node.instances["sentinel"].survey["sentinel"] if "sentinel" in node.instances else None
     return next(((name, view) for name, view in (sets or {}).items() if view["peers"] or view["known_replicas"]), None)
@@ -90,7 +101,7 @@ def _findings(node: Node) -> Iterator[str]:
             yield from survey["obstacles"]
         if survey["running"] and not survey["contact"]:
             yield f"The {kind} does not let the collection look. {LOGIN_ADVICE}"
-        elif survey["contact"] and survey["server"]:
+        elif survey["replication"] or survey["sentinel"] is not None:
             found = survey["found"]
             ports = [
                 f"{name} on {found[key]}"
@@ -132,10 +143,15 @@ def _tls(node: Node, found: Data) -> dict[str, Any]:
     ports = {"valkey_tls_plaintext_port": found["plain_port"], "valkey_tls_port": _tls_port(node, found)}
     if not found["tls_port"]:
         return ports
+    mapping = found["certificate_user"]
     names = {"certificate": "cert", "key": "key", "client_certificate": "client_cert", "client_key": "client_key"}
     return {
         **ports,
         "valkey_tls_client_auth": found["client_auth"],
+        **({"valkey_tls_protocols": found["protocols"]} if found["protocols"] else {}),
+        **(
+            {"valkey_tls_certificate_user": mapping, "valkey_tls_allow_foreign_users": True} if mapping != "off" else {}
+        ),
         "valkey_tls_issuer": "files",
         "valkey_tls_remote_src": True,
         **{f"valkey_tls_{name}": found["tls_files"][kind] for kind, name in names.items() if found["tls_files"][kind]},
@@ -152,12 +168,12 @@ def _tls_port(node: Node, found: Data) -> int:
 def _topology(node: Node, nodes: Sequence[Node]) -> dict[str, Any]:
     mode = mode_of(node)
     variables: dict[str, Any] = {"valkey_topology_mode": mode}
-    watchers = [other for other in nodes if _watched_set(other)]
+    watchers = [other for other in nodes if watched_set(other)]
     if mode == "cluster":
         variables["valkey_topology_bus_port"] = node.server.survey["found"]["bus_port"]
     elif mode == "sentinel" and watchers:
         watcher = node if node in watchers else watchers[0]
-        name, view = _watched_set(watcher) or ("", {})
+        name, view = watched_set(watcher) or ("", {})
         variables.update(
             valkey_topology_sentinel_name=name,
             valkey_topology_sentinel_quorum=view["quorum"],

@@ -35,7 +35,9 @@ def plan_store(nodes: Sequence[Node], run: Run, due: Sequence[Node]) -> dict[str
         # After an abort the variables may still describe the CA that was given up.
         if not run.rotating:
             refuse_other_issuer(declared, run.store)
-        _require_one_ca(nodes, run.store, where)
+        require_one_ca(nodes, run.store, where)
+        refuse_foreign_users(declared, run.store)
+        _require_trusted_roots(nodes, run)
         if due:
             _require_signer(declared, run.store, where)
     if creates:
@@ -59,8 +61,38 @@ def refuse_other_issuer(declared: Data, store: Data) -> None:
         )
 
 
-def _require_one_ca(nodes: Sequence[Node], store: Data, where: str) -> None:
-    authorities = [store["rotation"][which] for which in ("old", "new")] if store["rotation"] else [store["ca"]]
+def refuse_foreign_users(declared: Data, store: Data) -> None:
+    """The variables name only one issuer, and in a rotation the nodes also trust the one before it."""
+    tls = declared["tls"]
+    own = store.get("ca") and all(authority["issuer"] == "fleet" for authority in _authorities(store))
+    if tls["certificate_user"] != "off" and not (own or tls["allow_foreign_users"]):
+        raise KeyfleetError(
+            "The nodes trust a CA whose key is not in the store, and with valkey_tls_certificate_user it can name any "
+            "account. Turn that on after the rotation, or set valkey_tls_allow_foreign_users: true."
+        )
+
+
+def _authorities(store: Data) -> list[Data]:
+    return [store["rotation"][which] for which in ("old", "new")] if store["rotation"] else [store["ca"]]
+
+
+def _require_trusted_roots(nodes: Sequence[Node], run: Run) -> None:
+    """An outside issuer may have several roots. A node moves to another only when all its peers trust that."""
+    if run.store["rotation"] or run.rotating:
+        return
+    for node in nodes:
+        root = (node.server.rehearsal("files").get("certificate") or {}).get("root")
+        present = node.root["fingerprint"] if node.root else None
+        moves = present in run.store["ca"]["roots"] and root not in (None, present)
+        if moves and (why_partial(nodes, run) or any(root not in other.authorities for other in nodes)):
+            raise KeyfleetError(
+                f"{node.name}: the new certificate is under another root, which not every node is known to trust. "
+                "Move to it with rotate_ca."
+            )
+
+
+def require_one_ca(nodes: Sequence[Node], store: Data, where: str) -> None:
+    authorities = _authorities(store)
     own = {*store["retired"], *(root for authority in authorities for root in authority["roots"])}
     under = {node.name: [node.root["fingerprint"]] if node.root else node.authorities for node in nodes}
     if foreign := [name for name, roots in under.items() if roots and own.isdisjoint(roots)]:

@@ -50,7 +50,7 @@ def refuse_topology(node: Node, nodes: Sequence[Node], whole: bool) -> Iterator[
 
 def _follows_stranger(node: Node, nodes: Sequence[Node]) -> bool:
     primary = (node.server.survey["replication"] or {}).get("primary")
-    return bool(primary) and all(Address.of(primary) != other.link_address for other in nodes)
+    return primary is not None and all(Address.of(primary) != other.link_address for other in nodes)
 
 
 def _restores_its_data(server: Instance) -> bool:

@@ -38,7 +38,7 @@ def judge_trust(names: Sequence[str], results: Sequence[Data], addresses: Data) 
 
 def distrust(peers: Mapping[str, Sequence[Data]], addresses: Data) -> list[str]:
     """Take each node's handshakes by its name. ``addresses`` names unsurveyed hosts."""
-    findings = {}
+    findings: dict[tuple[str, str], str] = {}
     for name, handshakes in peers.items():
         for peer in handshakes:
             other = peer["name"] or addresses.get(peer["host"]) or f"{peer['host']}:{peer['port']}"

@@ -4,6 +4,7 @@
 argument_specs:
   main:
     short_description: Keep ACL users and their passwords as declared
+    description: Keep ACL users and their passwords as declared.
     options:
       valkey_acl_users:
         type: raw

@@ -1,8 +1,8 @@
 ---
 - name: Set and prove the users
   vars:
-    # Links that log in as default would break at their next reconnect, so it waits until valkey_topology has moved them.
-    __valkey_spared: "{{ ['default'] if __valkey_plan.former_link_users else [] }}"
+    # Closing a user that links log in as would break them, so it waits until valkey_topology has moved them.
+    __valkey_spared: "{{ __valkey_plan.former_link_users + ['default'] if __valkey_plan.former_link_users else [] }}"
   block:
     - name: Set the users
       ansible.builtin.import_tasks: users.yml

@@ -4,7 +4,7 @@
     users: >-
       {{ __valkey_fleet_access.users | selectattr('name', 'in', __valkey_names) if __valkey_names is defined
          else __valkey_fleet_access.users | rejectattr('name', 'in', __valkey_spared | default([])) }}
-    purge: "{{ __valkey_declared.purge and __valkey_names is not defined }}"
+    purge: "{{ __valkey_declared.purge and __valkey_names is not defined and not __valkey_spared | default([]) }}"
   module_defaults:
     group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
   become: true

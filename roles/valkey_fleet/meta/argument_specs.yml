@@ -4,6 +4,7 @@
 argument_specs:
   main:
     short_description: Validate the variables, survey the nodes, plan the run and keep the fleet's store
+    description: Validate the variables, survey the nodes, plan the run and keep the fleet's store.
     options:
       valkey_fleet_name:
         type: str

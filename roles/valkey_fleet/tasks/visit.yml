@@ -15,7 +15,7 @@
     users: "{{ ['*'] if __valkey_declared.only_looks is defined else [] }}"
     connections: [default]
     peers: "{{ __valkey_peers | default(__valkey_declared | keyfleet.valkey.upstream_peers) if __valkey_kind == 'server' else [] }}"
-    probe_dir: "{{ __valkey_declared.tls.next_dir if __valkey_store.rotation | default(none) else omit }}"
+    probe_dir: "{{ __valkey_declared.tls.next_dir if __valkey_rotating is defined else omit }}"
     rehearse: >-
       {{ omit if __valkey_unrehearsed is defined else __valkey_declared | keyfleet.valkey.rehearsal(
            access=__valkey_fleet_access,

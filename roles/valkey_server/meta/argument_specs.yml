@@ -4,6 +4,7 @@
 argument_specs:
   main:
     short_description: Install, configure and start Valkey
+    description: Install, configure and start Valkey.
     options:
       valkey_server_install:
         type: bool

@@ -4,6 +4,7 @@
 argument_specs:
   main:
     short_description: Issue and renew certificates, and set up TLS
+    description: Issue and renew certificates, and set up TLS.
     options:
       valkey_tls_port:
         type: int

@@ -4,6 +4,7 @@
 argument_specs:
   main:
     short_description: Link the nodes by replication, Sentinel or cluster
+    description: Link the nodes by replication, Sentinel or cluster.
     options:
       valkey_topology_mode:
         type: str

@@ -10,7 +10,7 @@
 
 - name: Try the upstream
   ansible.builtin.include_tasks: upstream.yml
-  when: __valkey_declared.topology.upstream is not none and not ansible_check_mode
+  when: __valkey_declared.topology.upstream is not none and __valkey_fleet_todo.topology.peers | length > 0 and not ansible_check_mode
 
 - name: Set the logins to peers
   ansible.builtin.import_tasks: logins.yml

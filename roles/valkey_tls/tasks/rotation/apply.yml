@@ -29,6 +29,8 @@
   ansible.builtin.fail:
     msg: "{{ __valkey_errors | join('\n') }}\nMend that, and run the same command again."
   vars:
-    __valkey_errors: "{{ __valkey_fleet_declarations | keyfleet.valkey.ca_obstacles(__valkey_fleet_surveys, staged=__valkey_action.staged) }}"
+    __valkey_errors: >-
+      {{ __valkey_fleet_declarations | keyfleet.valkey.ca_obstacles(
+           __valkey_fleet_surveys, store=__valkey_store, staged=__valkey_action.staged) }}
   run_once: true
   when: __valkey_errors | length > 0
