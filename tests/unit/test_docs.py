@@ -4,6 +4,7 @@ import importlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +14,8 @@ import pytest
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare.variables import VARIABLES
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare.variables import EXCHANGED, VARIABLES
+from tests.support import customer
 from tools.collection import COLLECTIONS, ROOT
 
 PREFIX = "keyfleet.valkey."
@@ -49,7 +51,25 @@ def declared_hosts():
         yield f"example-{path.parent.parent.name}", yaml.safe_load(path.read_text())
 
 
+def provide_files(inventory):
+    """Put the certificates, keys and task files that the examples name beside the inventory."""
+    root = customer.root(inventory / "made", "Root")
+    issuer = root.authority("Valkey")
+    pairs = {
+        **dict.fromkeys(("root", "pki/root", "pki/applications-root", "pki/east-root", "pki/west-root"), root),
+        "pki/valkey-ca": issuer,
+        "pki/node1": issuer.leaf("192.0.2.11", usage="serverAuth"),
+        "pki/outbound": issuer.leaf(usage="clientAuth"),
+    }
+    (inventory / "pki").mkdir()
+    for name, pair in pairs.items():
+        shutil.copy(pair.cert, inventory / f"{name}.crt")
+        shutil.copy(pair.key, inventory / f"{name}.key")
+    shutil.copytree(ROOT / "examples/acme/tasks", inventory / "tasks")
+
+
 def test_every_block_of_variables_passes_the_declaration(tmp_path):
+    provide_files(tmp_path)
     examples = {**dict(declared_hosts()), "control": {"valkey_tls_port": "not a port"}}
     groups = {
         "examples": {"hosts": examples},
@@ -127,7 +147,7 @@ def test_every_name_exists(page):
     text = page.read_text()
     plugins = {path.stem for pattern in ("playbooks/*.yml", "plugins/lookup/*.py") for path in ROOT.glob(pattern)}
     assert set(re.findall(r"keyfleet\.valkey\.(\w+)", text)) <= {*plugins, *MODULES, *ROLES}
-    assert set(re.findall(r"\bvalkey_\w+", text)) <= {*VARIABLES, *MODULES, *ROLES}
+    assert set(re.findall(r"\bvalkey_\w+", text)) <= {*VARIABLES, *EXCHANGED, *MODULES, *ROLES}
 
     targets = re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.M)
     assert set(re.findall(r"(?:^|`|; )make ([a-z-]+)(?=`| {2}| [A-Z]+=| removes|$)", text, re.M)) <= set(targets)
