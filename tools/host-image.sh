@@ -17,6 +17,26 @@ mv /var/cache/apt/archives/*.deb /srv/packages/
 rm -rf /etc/apt/sources.list.d/* /var/lib/apt/lists/* /usr/sbin/policy-rc.d
 echo 'deb [trusted=yes] file:/srv/packages ./' >/etc/apt/sources.list
 
+# Ansible sends each module as source in a zip file, and compiling that is half of what a task costs on a host.
+site=/usr/lib/python3/dist-packages
+echo 'import keep_bytecode' >$site/keep_bytecode.pth
+cat >$site/keep_bytecode.py <<'END'
+import _imp, marshal, os, zipimport
+
+def compile_once(name, source, compile_source=zipimport._compile_source):
+    path = f"/var/tmp/bytecode-{os.geteuid()}-{_imp.source_hash(0, source).hex()}"
+    if not os.path.exists(path):
+        with open(f"{path}.{os.getpid()}", "wb") as file:
+            marshal.dump(compile_source(name, source), file)
+        os.rename(file.name, path)
+    with open(path, "rb") as file:
+        code = marshal.loads(file.read())
+    _imp._fix_co_filename(code, name)
+    return code
+
+zipimport._compile_source = compile_once
+END
+
 useradd --create-home --shell /bin/bash --password '*' deploy
 echo 'deploy ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/deploy
 # The keys are mounted from the controller, so they belong to whoever runs the tests.

@@ -61,7 +61,8 @@ PLAYBOOK_INPUTS = {
         _WRITERS,
         "`.valkey/<fleet name>.clients/<user>`; for `audit`, `.valkey/<fleet name>.audit`",
         "Where `ca.crt`, `client.crt` and `client.key` or the reports go; if it is given, also a new password, as "
-        "`<user>.password`. A relative path starts as that of the store does.",
+        "`<user>.password`. A relative path starts as that of the store does. "
+        "A name with punctuation is simplified there.",
     ),
     "valkey_output_host": (_WRITERS, "the controller", "The inventory host that has it."),
     "valkey_output_become": (_WRITERS, "`false`", "Use `become` to write there."),

@@ -5,6 +5,7 @@ from collections import Counter
 
 from valkey.cluster import ValkeyCluster
 
+from tests.support.audit import audit
 from tests.support.ca_rotation import rotate_ca, rotate_under_traffic
 from tests.support.certificates import assert_under
 from tests.support.rotation import (
@@ -80,6 +81,7 @@ def test_a_second_run_is_within_the_budget(fleet):
     assert result.changed == set()
     assert result.executions(fleet.address("node1")) == 1
     assert "3 shards on 6 nodes" in result.text
+    assert audit(fleet) == set()
 
 
 def test_layouts_that_cannot_work_are_refused(fleet):

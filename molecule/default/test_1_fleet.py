@@ -7,6 +7,7 @@ import pytest
 from valkey.exceptions import AuthenticationError, NoPermissionError
 from valkey.exceptions import ConnectionError as Refused
 
+from tests.support.audit import audit
 from tests.support.certificates import assert_under, served
 from tests.support.modules import run
 
@@ -84,6 +85,10 @@ def test_a_second_run_changes_nothing_within_the_budget(fleet):
     assert f"on {served(fleet, 'node1').not_valid_after_utc:%Y-%m-%d}" in result.text
 
 
+def test_the_audit_finds_nothing(fleet):
+    assert audit(fleet, valkey_audit_fail_on="warning") == set()
+
+
 def test_drift_is_predicted_and_then_repaired(fleet):
     fleet.cli("node1", "acl setuser app +@all allkeys")
     fleet.cli("node1", "acl setuser default on nopass")
@@ -103,6 +108,7 @@ def test_drift_is_predicted_and_then_repaired(fleet):
         return [(fleet.shell(node, state, check=False), fleet.cli(node, "config get maxmemory")) for node in NODES]
 
     before = snapshot()
+    assert {"drift", "default-open", "user-can-escalate", "user-unsaved", "ca-differs"} <= audit(fleet)
     prediction = fleet.play("site", "--check")
     assert prediction.changed == set(NODES)
     assert snapshot() == before

@@ -4,6 +4,7 @@ import pytest
 from valkey.exceptions import AuthenticationError, NoPermissionError
 from valkey.sentinel import Sentinel
 
+from tests.support.audit import audit
 from tests.support.ca_rotation import rotate_under_traffic
 from tests.support.certificates import assert_under, served
 from tests.support.rotation import (
@@ -89,6 +90,7 @@ def test_the_exporter_scrapes_over_mutual_tls(fleet):
 def test_a_second_run_is_within_the_budget_and_bad_layouts_are_refused(fleet):
     result = fleet.play("site")
     assert (result.changed, result.executions(fleet.address("node1"))) == (set(), 2)
+    assert audit(fleet) == set()
     assert "must be from 1 to 2" in fleet.play("site", code=2, valkey_topology_sentinel_quorum=3).text
     assert "needs Valkey 9.0, and this is 8.1" in fleet.play("site", code=2, valkey_tls_certificate_user="CN").text
     assert "no longer declared" in fleet.play("site", code=2, valkey_topology_sentinels="node1,node2").text

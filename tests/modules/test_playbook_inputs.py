@@ -132,4 +132,5 @@ def test_vaulted_unsafe_and_text_forms_are_read(play, work):
     assert {"x.test", "y.test", "127.0.0.1"} <= set(declared["tls"]["names"])
     assert declared["topology"]["mode"] == "cluster"
     assert declared["instances"]["server"]["settings"]["hz"] == "20"
-    assert declared["unset"] == ["valkey_tls_plaintext_port", "valkey_acl_default_user"]
+    assert {"valkey_tls_plaintext_port", "valkey_acl_default_user"} <= set(declared["unset"])
+    assert {"valkey_tls_port", "valkey_tls_client_auth"}.isdisjoint(declared["unset"])

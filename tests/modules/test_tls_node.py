@@ -66,7 +66,8 @@ def test_installing_is_predicted_and_happens_once(work, node, pki):
     assert (result["changed"], result["rewritten"], result["certificate"]["names"]) == (True, False, NAMES)
     assert "PRIVATE" not in json.dumps(result)
     root = {name: pki["ca"][name] for name in ("fingerprint", "certificate")}
-    assert installed(path) == {"authorities": [root["fingerprint"]], "files": result["files"], "root": root}
+    trusted = {"authorities": [root["fingerprint"]], "trust": root["certificate"]}
+    assert installed(path) == {**trusted, "files": result["files"], "root": root}
     assert {str((path / link).resolve()) for link in ("node.crt", "node.key", "ca.crt")} == {*paths(result["files"])}
     assert (mode(path), mode(path / "node.key"), len(list(path.iterdir()))) == (0o700, 0o600, 7)
     before = snapshot(work)

@@ -138,12 +138,12 @@ def test_a_sound_certificate_is_held_back_but_a_broken_one_is_not(node):
     assert run(NODE, **{**moved, "trust": OTHER.pem})["needs_certificate"]
 
 
-def test_a_staged_certificate_is_taken_when_it_is_needed_and_fits(work, node):
+def test_a_staged_certificate_is_taken_whenever_it_fits(work, node):
     issue(node)
     moved = {**node, "issuer": OTHER.pem, "successor": work / "next"}
     assert run(NODE, check=True, **moved)["needs_certificate"]
     staged = issue({**node, "path": work / "next"}, OTHER)
-    assert not run(NODE, **node, successor=work / "next")["changed"]
+    assert run(NODE, check=True, **node, successor=work / "next")["changed"]
     assert run(NODE, check=True, **{**moved, "names": ["new.test"]})["needs_certificate"]
     for check in (True, False):
         result = run(NODE, check=check, **moved)

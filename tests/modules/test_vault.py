@@ -178,7 +178,7 @@ def test_a_sealed_vault_is_named(vault, options):
         ({"token": "canary one\ncanary two"}, "token is empty, or holds"),
         ({"token": ""}, "token is empty"),
         ({"token": None}, "one of the following is required"),
-        ({"csr": "node.csr"}, "not a signing request"),
+        ({"csr": "node.csr"}, "holds no signing request"),
         ({"names": ["a,b"]}, "cannot be a name"),
         ({"days": 0}, "days is 0"),
         ({"hours": 0}, "hours is 0"),

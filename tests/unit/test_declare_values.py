@@ -44,7 +44,8 @@ FORMS = {
     "fleet_store server_address": required(TEXT, [" ", True, ["a"]]),
     (
         "server_login_user client_csr audit_metrics_file tls_issuer_cert tls_issuer_key tls_cert tls_key "
-        "tls_client_cert tls_client_key tls_sign_tasks tls_vault_url tls_vault_mount tls_vault_role tls_vault_client_role "
+        "tls_client_cert tls_client_key tls_sign_tasks tls_vault_url tls_vault_mount tls_vault_role "
+        "tls_vault_client_role "
         "tls_vault_namespace tls_vault_token tls_vault_role_id tls_vault_secret_id tls_vault_ca_cert"
     ): optional(TEXT, [False, [PLANTED]]),
     "tls_issuer_key_passphrase tls_key_passphrase client_pkcs12_passphrase": optional([(" a ", " a ")], [1, [PLANTED]]),
@@ -165,7 +166,12 @@ def test_anything_is_a_value_that_ansible_admits_or_a_refusal_that_does_not_echo
 
 @given(ANYTHING)
 def test_ansible_never_judges_a_variable_that_may_hold_a_secret(value):
-    for name in filter(lambda name: name.endswith(("passphrase", "passwords", "users", "settings")), SPECS):
+    for name in filter(
+        lambda name: name.endswith(
+            ("passphrase", "passwords", "password", "acl_users", "settings", "_key", "token", "_id", "upstream")
+        ),
+        SPECS,
+    ):
         assert not ansible_objects(name, value)
         assert not ansible_objects(name, [{"name": value, "enabled": value, PLANTED: value}])
 

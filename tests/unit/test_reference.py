@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from ansible_collections.keyfleet.valkey.plugins.filter.fleet import FilterModule
+from ansible_collections.keyfleet.valkey.plugins.filter import audit, fleet
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare import users
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare.variables import (
     PLAYBOOK_VARIABLES,
@@ -72,7 +72,7 @@ def test_every_key_of_a_user_is_documented():
 
 def test_every_filter_says_that_it_is_internal():
     sidecars = {path.stem: yaml.safe_load(path.read_text()) for path in ROOT.glob("plugins/filter/*.yml")}
-    assert set(sidecars) == set(FilterModule().filters())
+    assert set(sidecars) == {name for module in (audit, fleet) for name in module.FilterModule().filters()}
     for name, sidecar in sidecars.items():
         assert sidecar["DOCUMENTATION"]["name"] == name
         assert sidecar["DOCUMENTATION"]["description"].startswith("Internal")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,7 +29,7 @@ def declare_inputs(variables: Mapping[str, Any], output_host: str, context: Cont
 
 def declare_output(variables: Mapping[str, Any], host: str, context: Context) -> dict[str, Any]:
     user, given = variables["valkey_acl_username"], variables["valkey_output_dir"]
-    name = "".join(letter if letter.isalnum() or letter in "_-" else "_" for letter in user or "client")
+    name = _file_name(user or "client")
     home = f".valkey/{variables['valkey_fleet_name']}"
     return {
         "host": host,
@@ -35,8 +37,14 @@ def declare_output(variables: Mapping[str, Any], host: str, context: Context) ->
         "audit_path": context.locate(given or f"{home}.audit", host),
         "become": bool(variables["valkey_output_become"]),
         "given": bool(given),
-        "name": name[:40],
+        "name": name,
     }
+
+
+def _file_name(user: str) -> str:
+    """A name that has to be altered gets a mark of its own, so that two users never share their files."""
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", user)[:40]
+    return name if name == user else f"{name[:31]}-{zlib.crc32(user.encode(errors='replace')):08x}"
 
 
 def _client(variables: Mapping[str, Any], context: Context) -> dict[str, Any]:

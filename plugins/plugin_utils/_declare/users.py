@@ -147,9 +147,10 @@ def _declare_default(variables: Mapping[str, Any]) -> list[dict[str, Any]]:
         raise KeyfleetError(
             "valkey_acl_default_user: password and valkey_acl_default_passwords go together. Set both, or neither."
         )
+    cuts_off = variables["valkey_acl_allow_cutover"] and bool(variables["valkey_acl_disconnect"])
     modes: dict[str, dict[str, Any]] = {
         "locked": {"enabled": False, "rules": EVERYTHING},
-        "password": {"passwords": passwords, "rules": EVERYTHING, "allow_admin": True},
+        "password": {"passwords": passwords, "rules": EVERYTHING, "allow_admin": True, "disconnect": cuts_off},
         "open": {"nopass": True, "rules": _OPEN},
     }
     if mode not in modes:

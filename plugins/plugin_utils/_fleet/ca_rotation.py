@@ -82,8 +82,14 @@ def _add(nodes: Sequence[Node], store: Data) -> tuple[Actions, list[str]]:
     if _cannot_overlap(nodes, store):
         summary = "The old CA no longer works, so every node has switched to the new one at once."
         return [*actions, _record("ready"), _record("switch"), *_APPLY], [summary, _MOVE, "Then run the step remove."]
+    waiting = clients_under(store, "old", before="current")
     actions += [{"do": "apply", "staged": True}, _record("ready")]
-    return actions, ["Every node trusts both CAs, as new handshakes show.", _MOVE, "Then run the step switch."]
+    return actions, [
+        "Every node trusts both CAs, as new handshakes show.",
+        _MOVE,
+        "Then run the step switch.",
+        *waiting,
+    ]
 
 
 def _first_authority(nodes: Sequence[Node], store: Data) -> dict[str, Any]:
@@ -182,6 +188,8 @@ def _all(nodes: Sequence[Node], store: Data) -> tuple[Actions, list[str]]:
             "with -e valkey_tls_disconnect=true."
         )
     summary = ["The fleet is under the new CA. Run issue_client for every client."]
+    if store["exists"] and nodes[0].declared["tls"]["issuer"]["kind"] != "fleet":
+        summary.append("If the old CA has the same root as the new one, its certificates are still accepted.")
     staged = any(node.server.survey["probe"] for node in nodes)
     # The staged certificates go last, so then an earlier run stopped after the store had dropped the old CA.
     if store["exists"] and not store["rotation"] and store["declared"] == "current" and staged:

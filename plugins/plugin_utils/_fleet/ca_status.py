@@ -49,12 +49,15 @@ def _probes(node: Node) -> Iterator[str]:
             yield f"{who} does not accept a certificate under the new CA, and must trust it first: {probe['problem']}."
 
 
-def clients_under(store: Data, which: str) -> list[str]:
-    """Name the unexpired certificates from issue_client that are under the ``old`` or the ``new`` CA."""
+def clients_under(store: Data, which: str, before: str | None = None) -> list[str]:
+    """Name the unexpired certificates from issue_client that are under the ``old`` or the ``new`` CA.
+
+    ``before`` is what that CA is called while no rotation is open yet.
+    """
     lines = [
         f"Still under the {which} CA: '{client['name']}' in {client['place']}, until {client['not_after'][:10]}."
         for client in store.get("clients", [])
-        if client["under"] == which
+        if client["under"] == (which if store["rotation"] else before)
     ]
     more = [f"And {len(lines) - _MOST_CLIENTS} more."] if lines[_MOST_CLIENTS:] else []
     return [*lines[:_MOST_CLIENTS], *more, "Run issue_client for each that is in use."] if lines else []

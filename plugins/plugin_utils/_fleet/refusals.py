@@ -14,7 +14,10 @@ from .node import Instance, Node, Run
 _MAPPING_SINCE = {"cn": (9, 0), "uri": (9, 1)}
 _VARIABLES = {"files": "The TLS files: ", "settings": "valkey_server_settings: ", "users": "valkey_acl_users: "}
 _OTHER_FILE = " If it is a Valkey to adopt, set valkey_server_config_file to the file that it runs from."
-_CUTOVER = " For a host that missed a rotation, run once with --limit on it and -e valkey_acl_allow_cutover=true."
+_CUTOVER = (
+    " For a host that missed a rotation, run once with --limit on it and -e valkey_acl_allow_cutover=true. After a "
+    "lost store, declare the passwords that are in use."
+)
 
 
 def refuse_node(node: Node, run: Run) -> Iterator[str]:
