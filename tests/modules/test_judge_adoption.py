@@ -1,0 +1,221 @@
+"""What site says about servers that were set up by hand, and when it adopts them."""
+
+import pytest
+import yaml
+
+from tests.support.declare import PLANTED
+from tests.support.judging import NEWEST, Fleet, files_under, filters, passed, refused, tls_by_hand
+from tests.support.modules import run
+from tests.support.pki import authority
+from tests.support.servers import free_port, wait_until
+
+THEIRS = authority("theirs")
+ADOPT = {"server_adopt": True, "acl_default_user": "unmanaged"}
+LINKED = {**ADOPT, "topology_mode": "replication"}
+PASSWORD = {"acl_default_user": "password", "acl_default_passwords": [PLANTED]}
+
+
+@pytest.fixture
+def fleet():
+    with Fleet() as fleet:
+        yield fleet
+
+
+def in_service(fleet, extra="", name="a"):
+    host = fleet.add(name, extra)
+    host.server.call("SET", "key", "x", password=PLANTED if PLANTED in extra else None)
+    return host
+
+
+def with_tls(fleet, extra="", name="a"):
+    port = free_port()
+    host = in_service(fleet, tls_by_hand(fleet.directory, THEIRS, port) + extra, name)
+    host.variables["tls_port"] = port
+    return host
+
+
+def replica_of(fleet, primary, extra=""):
+    replica = fleet.add("b", f"replicaof 127.0.0.1 {primary.server.port}\n{extra}")
+    wait_until(lambda: "master_link_status:up" in replica.server.call("INFO", "replication"), "the link")
+    return replica
+
+
+def paste(fleet, **variables):
+    """Take the variables that a first contact prints into the inventory, and return them all."""
+    text = refused(fleet.judge(**variables)).replace("{{ vault_default_password }}", PLANTED)
+    shared, *own = text.partition("# group_vars/valkey.yml\n")[2].split("# host_vars/")
+    pasted = {}
+    for names, part in [(fleet.hosts, shared), *((each[0], each.partition("\n")[2]) for each in own)]:
+        found = {name.removeprefix("valkey_"): value for name, value in yaml.safe_load(part).items()}
+        pasted.update(found)
+        for name in names:
+            fleet.hosts[name].variables.update(found)
+    return pasted
+
+
+@pytest.mark.parametrize(
+    ("extra", "obstacle"),
+    [
+        ('rename-command CONFIG ""\n', "The command CONFIG is renamed or removed"),
+        ("user default on nopass ~* &* +@all -@admin\n", "The user 'default' may not run"),
+        (f"user default on >{PLANTED} ~* &* +@all\n", "does not let the collection"),
+    ],
+    ids=["renamed", "no admin", "unknown password"],
+)
+def test_first_contact_names_the_obstacle(fleet, extra, obstacle):
+    in_service(fleet, extra)
+    message = refused(fleet.judge())
+    assert obstacle in message
+    assert "Nothing was changed" in message
+    assert "group_vars" not in message
+    assert obstacle in refused(fleet.judge(**ADOPT))
+
+
+@pytest.mark.parametrize(
+    ("extra", "mode"),
+    [("", "unmanaged"), ("appendonly yes\n", "unmanaged"), (f"requirepass {PLANTED}\n", "password")],
+    ids=["open", "append-only", "password"],
+)
+def test_the_printed_variables_adopt_a_plain_server(fleet, extra, mode):
+    host = in_service(fleet, extra)
+    host.unit = "cache"
+    fleet.variables.update(server_user="valkey", server_group="valkey")
+    assert paste(fleet)["acl_default_user"] == mode
+    assert passed(fleet.judge())["restarts"] == []
+
+
+def test_the_printed_variables_keep_a_tls_servers_logins_and_protocols(fleet):
+    with_tls(fleet, "tls-auth-clients optional\ntls-auth-clients-user CN\ntls-protocols TLSv1.3\n")
+    message = refused(fleet.judge(**ADOPT))
+    for advice in ("Set valkey_tls_client_auth", "valkey_tls_certificate_user: cn", "only TLSv1.3", "CAs of its own"):
+        assert advice in message
+    pasted = paste(fleet)
+    kept = [pasted[f"tls_{name}"] for name in ("client_auth", "certificate_user", "protocols", "chain")]
+    assert kept == ["optional", "cn", ["TLSv1.3"], THEIRS.pem]
+    assert passed(fleet.judge())["restarts"] == []
+    assert "It speaks TLS on port" in refused(fleet.judge(tls_port=free_port()))
+
+
+def test_a_socket_in_tmp_is_left_out_of_the_printed_variables_and_stays(fleet, work):
+    server = in_service(fleet).server
+    server.stop()
+    server.conf.write_text(server.conf.read_text().replace(str(server.socket), str(work / "s.sock")))
+    declared, server.socket = server.socket, work / "s.sock"
+    server.start()
+    server.socket = declared
+    assert "server_unix_socket" not in paste(fleet)
+    passed(fleet.judge())
+    assert fleet.gather().declarations[0]["instances"]["server"]["unix_socket"] == str(work / "s.sock")
+
+
+def test_the_printed_variables_adopt_a_primary_and_its_replica(fleet):
+    replica_of(fleet, in_service(fleet))
+    assert "Set valkey_topology_mode: replication" in refused(fleet.judge(**ADOPT))
+    assert "Its primary 127.0.0.1" in refused(fleet.judge(**LINKED, server_address="localhost"))
+    assert "Linked servers are adopted together" in refused(fleet.judge(["a"], **LINKED))
+    assert paste(fleet)["topology_mode"] == "replication"
+    assert passed(fleet.judge())["former_link_users"] == ["default"]
+
+
+def test_a_tls_server_without_a_ca_file_is_not_given_the_fleets_certificate(fleet):
+    port = free_port()
+    directives = tls_by_hand(fleet.directory, THEIRS, port).partition("tls-ca-cert-file")[0]
+    in_service(fleet, f"{directives}tls-auth-clients no\n")
+    variables = {**ADOPT, "tls_port": port, "tls_client_auth": "disabled"}
+    assert "It speaks TLS under CAs of its own" in refused(fleet.judge(**variables))
+    passed(fleet.judge(**variables, **files_under(THEIRS)))
+
+
+def test_a_stopped_server_with_data_is_not_set_up_like_a_new_one(fleet):
+    server = in_service(fleet).server
+    server.stop()
+    assert "Start it, to have it adopted" in refused(fleet.judge(**ADOPT))
+    (server.directory / "dump.rdb").unlink()
+    passed(fleet.judge(**ADOPT))
+
+
+@pytest.mark.parametrize("user", ["default", "copy"])
+def test_links_keep_their_login_while_a_host_is_lost(fleet, user):
+    users = "user copy on >copy ~* &* +@all\n"
+    login = "primaryuser copy\nprimaryauth copy\n" if user == "copy" else ""
+    replica_of(fleet, in_service(fleet, users), users + login)
+    fleet.variables.update(LINKED, acl_replication_passwords=[PLANTED])
+    play = fleet.gather()
+    play.record({"create": True})
+    play.keep_nodes()
+    assert "only when every node has its account" in refused(fleet.judge(["b"], lost=["a"]))
+    assert passed(fleet.judge())["former_link_users"] == [user]
+    if user == "default":
+        assert "Links still log in as 'default'" in refused(fleet.judge(roles=["acl"], acl_default_user="locked"))
+
+
+def test_a_cluster_that_is_half_way_to_tls_is_refused(fleet):
+    port = free_port()
+    host = fleet.add("a", f"{tls_by_hand(fleet.directory, THEIRS, port)}cluster-enabled yes\n")
+    variables = {**ADOPT, **files_under(THEIRS), "topology_mode": "cluster", "tls_port": port}
+    with host.server.client() as client:
+        client.execute_command("PING")
+        assert "Replicas would lose their links here" in refused(fleet.judge(**variables))
+        message = refused(fleet.judge(**variables, topology_bus_port=free_port()))
+    assert f"The cluster bus is on port {host.server.port + 10000}" in message
+
+
+def test_linked_servers_at_different_stages_are_refused(fleet):
+    replica_of(fleet, with_tls(fleet))
+    message = refused(fleet.judge(**LINKED, **files_under(THEIRS)))
+    assert "a: The server has a TLS port and plaintext links, unlike others" in message
+    assert "b: The server has no TLS port, unlike others" in message
+
+
+def test_sentinels_on_other_hosts_are_noticed(fleet, make_server):
+    server = in_service(fleet).server
+    make_server(NEWEST, f"sentinel monitor theirs 127.0.0.1 {server.port} 1\n", ["--sentinel"]).start()
+    wait_until(lambda: "name=sentinel-" in server.call("CLIENT", "LIST"), "the Sentinel")
+    message = refused(fleet.judge())
+    assert "none was found beside these servers" in message
+    assert "group_vars" not in message
+    assert "part of a sentinel set-up" in refused(fleet.judge(**LINKED))
+    assert "none was found beside these servers" in refused(fleet.judge(**ADOPT, topology_mode="sentinel"))
+
+
+def test_a_wrong_address_account_or_service_is_named(fleet):
+    host = in_service(fleet, "replica-announce-ip localhost\n")
+    passed(fleet.judge(**LINKED, server_address="localhost"))
+    assert "Peers know this node as localhost" in refused(fleet.judge(**LINKED))
+    for key in ("user", "group"):
+        assert f"Set valkey_server_{key} to it" in refused(fleet.judge(**ADOPT, **{f"server_{key}": "valkey"}))
+    assert "Set valkey_server_bin_dir" in refused(fleet.judge(**ADOPT, server_bin_dir=str(fleet.directory)))
+    assert "run by the service valkey-a" in refused(fleet.judge(**ADOPT, server_service="other"))
+    host.unit = None
+    assert "not run by a systemd service" in refused(fleet.judge(**ADOPT))
+
+
+def test_default_is_neither_widened_nor_locked_unasked(fleet):
+    server = in_service(fleet, f"user default on >{PLANTED} ~* &* +@all -flushall\n").server
+    fleet.variables.update(server_login_password=PLANTED)
+    assert "'default' has narrow rights" in refused(fleet.judge(server_adopt=True, **PASSWORD))
+    assert "a mere default value does not lock" in refused(fleet.judge(server_adopt=True))
+    assert paste(fleet)["acl_default_user"] == "unmanaged"
+    with server.client(password=PLANTED) as client:
+        client.execute_command("CLIENT", "SETNAME", "shop")
+        assert "shop" in refused(fleet.judge(acl_default_user="locked"))
+        passed(fleet.judge(acl_default_user="locked", acl_disconnect=True))
+
+
+def test_enable_tls_waits_for_adoption_a_ca_the_whole_fleet_and_a_free_port(fleet):
+    def enable(limit=None, **variables):
+        play = fleet.gather(limit, step="add", **variables)
+        listings = [[{}] for _host in play.hosts]
+        options = {"members": play.members, "store": play.store, "token": "t", "check_mode": False}
+        return refused(filters.judge_enable_tls(play.declarations, play.surveys, listings=listings, **options))
+
+    replica = replica_of(fleet, in_service(fleet))
+    fleet.variables.update(LINKED)
+    assert "does not manage this server yet" in enable()
+    fleet.gather().keep_nodes()
+    assert "b did not take part" in enable(["a"])
+    assert "There is no CA in" in enable()
+    run("valkey_tls_pki", path=fleet.store, create=True, name="valkey")
+    assert "describe another CA" in enable(**files_under(THEIRS))
+    assert f"Port {replica.server.port} is in use" in enable(tls_port=replica.server.port)
+    assert "Run site or enable_tls first" in refused(fleet.rotate("add"))
