@@ -22,6 +22,10 @@ Actions = list[dict[str, Any]]
 
 _APPLY: Actions = [{"do": "apply", "staged": False}]
 _SHARED_ROOT = "The old CA is out of use. It has the same root as the new one, so its certificates are still accepted."
+_RESUMED = (
+    "This finished an interrupted step, and made no new CA. The fleet's is SHA-256 {fingerprint}. If that is the one "
+    "to replace, as after an abort, run this again. Then run issue_client for every client."
+)
 _MOVE = "Run issue_client for every client now: it then trusts both CAs and is under the new one."
 
 
@@ -190,10 +194,11 @@ def _all(nodes: Sequence[Node], store: Data) -> tuple[Actions, list[str]]:
     summary = ["The fleet is under the new CA. Run issue_client for every client."]
     if store["exists"] and nodes[0].declared["tls"]["issuer"]["kind"] != "fleet":
         summary.append("If the old CA has the same root as the new one, its certificates are still accepted.")
-    staged = any(node.server.survey["probe"] for node in nodes)
-    # The staged certificates go last, so then an earlier run stopped after the store had dropped the old CA.
+    probes = [probe for node in nodes if (probe := node.server.survey["probe"])]
+    staged = bool(probes) and not any(probe["problem"] for probe in probes)
+    # The staged certificates go last, so then an earlier run stopped after the store had dropped one of its two CAs.
     if store["exists"] and not store["rotation"] and store["declared"] == "current" and staged:
-        return _closing("remove", nodes), summary
+        return _closing("remove", nodes), [_RESUMED.format(**store["ca"]), *summary[1:]]
     added = _add(nodes, store)[0]
     switch = [] if _record("switch") in added else [_record("switch"), *_APPLY]
     return [*added, *switch, *_closing("remove", nodes)], summary
