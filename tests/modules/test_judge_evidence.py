@@ -53,7 +53,7 @@ def test_each_peer_is_shown_the_staged_certificate(make_server, work):
 
 
 def test_links_of_closes_only_peers_and_everyone_spares_only_system_accounts(make_server):
-    server = make_server(NEWEST, f"{USERS}repl-diskless-sync-delay 0\n").start()
+    server = make_server(NEWEST, f"{USERS}repl-diskless-sync no\n").start()
 
     def connections():
         lines = server.call("CLIENT", "LIST").splitlines()

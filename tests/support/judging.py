@@ -1,6 +1,7 @@
 """What the role valkey_fleet does up to its judgement, in this process, on real servers.
 
 Only systemd is stood in for. The paths that a declaration has by default are moved into each host's own directory.
+To save time, rehearsals that no judgement reads are left out: an adopted host's first, and in rotate_ca all but TLS.
 """
 
 import grp
@@ -109,7 +110,7 @@ class Fleet:
     def add(self, name, extra=""):
         """Start a server as somebody would by hand."""
         (self.directory / name).mkdir()
-        server = Server(NEWEST, self.directory / name, f"repl-diskless-sync-delay 0\n{extra}")
+        server = Server(NEWEST, self.directory / name, f"repl-diskless-sync no\n{extra}")
         self.hosts[name] = Host(name, server, f"valkey-{name}", {"tls_port": free_port()})
         server.start()
         return self.hosts[name]
@@ -163,24 +164,31 @@ class Play:
     def survey(self):
         self.surveys = []
         for index, host in enumerate(self.hosts):
-            surveys = self._visit(host, self.declarations[index])
-            if (fitted := filters.as_found(self.declarations[index], surveys)) != self.declarations[index]:
+            declared = self.declarations[index]
+            surveys = self._visit(host, declared, rehearse=not declared["adopt"])
+            if (fitted := filters.as_found(declared, surveys)) != declared or declared["adopt"]:
                 self.declarations[index], surveys = fitted, self._visit(host, fitted)
             self.surveys.append(surveys)
         return self
 
-    def _visit(self, host, declared):
-        return [self._visit_instance(host, declared, kind) for kind in declared["instances"]]
+    def _visit(self, host, declared, rehearse=True):
+        return [
+            self._visit_instance(host, declared, kind, self._rehearsal(host, declared, kind) if rehearse else {})
+            for kind in declared["instances"]
+        ]
 
-    def _visit_instance(self, host, declared, kind):
-        instance, tls = declared["instances"][kind], declared["tls"]
-        directives = _TLS.render(host=declared, kind=kind, files=tls["links"])
+    def _rehearsal(self, host, declared, kind):
+        directives = _TLS.render(host=declared, kind=kind, files=declared["tls"]["links"])
         access = filters.access(declared, self.secrets, kind)
         tasks = json.loads(
             filters.rehearsal(declared, access=access, kind=kind, store=self.store, tls_directives=directives)
         )
         if tasks:
             tasks["node"]["options"] = host.node_options(tasks["node"]["options"])
+        return {label: task for label, task in tasks.items() if not self.rotating or label in ("files", "tls")}
+
+    def _visit_instance(self, host, declared, kind, tasks):
+        instance, tls = declared["instances"][kind], declared["tls"]
         peers = filters.fleet_peers(self.declarations) if self.rotating else filters.upstream_peers(declared)
         survey = run(
             "valkey_info",
