@@ -76,14 +76,17 @@ def _without_socket(declared: Data, instance: Data) -> dict[str, Any]:
     }
 
 
-def sentinel_options(declared: Data, access: Data) -> dict[str, Any]:
-    """Return the options of valkey_sentinel for a running Sentinel."""
+def sentinel_options(declared: Data, access: Data, monitor: Data | None = None) -> dict[str, Any]:
+    """Return the options of valkey_sentinel for a running Sentinel. ``monitor`` is a primary that it has yet to watch."""
     topology, instance, password = declared["topology"], declared["instances"]["sentinel"], access["links"][SENTINEL]
     return {
         **instance["login"],
         "path": instance["config_file"],
         "name": topology["sentinel_name"],
-        "quorum": topology["given"]["quorum"] if declared["record"].get("adopted") else topology["quorum"],
+        "quorum": topology["given"]["quorum"]
+        if declared["record"].get("adopted") and not monitor
+        else topology["quorum"],
+        **{f"primary_{key}": value for key, value in (monitor or {}).items()},
         "options": topology["sentinel_settings"],
         "auth_user": SENTINEL,
         "auth_password": password,
