@@ -7,7 +7,7 @@ export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.collections
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help venv setup lint-python lint unit quick modules molecule test demo demo-clean docs
+.PHONY: help venv setup lint-python lint unit quick modules molecule test test-all demo demo-clean docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
@@ -16,7 +16,7 @@ venv:
 	@tools/venv.sh
 	@$(BIN)/python -m tools.collection
 
-setup: venv ## Make .venv and fetch the Valkey builds that the tests run
+setup: venv ## Make .venv and fetch the programs that the tests run
 	$(BIN)/python -m tools.builds
 	$(BIN)/python -m tools.peers
 
@@ -41,7 +41,10 @@ modules: setup ## Run all pytest suites, on every Valkey version
 molecule: setup ## Run the Molecule scenarios in containers; SCENARIO=name picks one
 	set -e; for scenario in $(SCENARIO); do $(BIN)/molecule test -s $$scenario; done
 
-test: lint modules molecule ## Run everything
+test: export KEYFLEET_SHORT := 1
+test: lint modules molecule ## Run everything but the long Molecule tests
+
+test-all: lint modules molecule ## Run everything
 
 demo: venv ## Start six hosts in containers and make them a secure cluster
 	$(BIN)/python -m tools.demo

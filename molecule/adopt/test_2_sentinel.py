@@ -10,6 +10,8 @@ from tests.support.adoption import SHARED, TLS, by_hand, enable_tls
 from tests.support.servers import raw_client, wait_until
 from tests.support.traffic import Traffic
 
+pytestmark = pytest.mark.long
+
 NODES = ["node2", "node3", "node4"]
 WATCH, WATCH_TLS = 26379, 26380
 SETUP = """

@@ -10,6 +10,8 @@ from tests.support.adoption import PLAIN, SHARED, TLS, by_hand, enable_tls
 from tests.support.servers import wait_until
 from tests.support.traffic import Traffic
 
+pytestmark = pytest.mark.long
+
 NODES = [f"node{number}" for number in range(5, 11)]
 SETUP = f"""
     useradd --system shard; mkdir /etc/valkey /srv/shard; cd /etc/valkey

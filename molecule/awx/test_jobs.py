@@ -82,6 +82,7 @@ def test_site_keeps_the_store_on_another_host(awx, fleet):
     assert fleet.works(password)
 
 
+@pytest.mark.long
 def test_a_password_rotates_in_three_jobs(awx, fleet):
     old = fleet.app_password()
     for node in awx.follow("rotate_password with approval", {"valkey_acl_username": "app"}):
@@ -96,6 +97,7 @@ def test_a_password_rotates_in_three_jobs(awx, fleet):
         fleet.works(old)
 
 
+@pytest.mark.long
 def test_the_ca_rotates_in_three_jobs_and_a_client_moves_by_an_artifact(awx, fleet, tmp_path):
     password, old = fleet.app_password(), shutil.copytree(fleet.bundle, tmp_path / "old")
     for node in awx.follow("rotate_ca with approval"):

@@ -11,6 +11,8 @@
           - pytest
           - --exitfirst
           - --verbose
+          - -m
+          - "{{ 'not long' if lookup('ansible.builtin.env', 'KEYFLEET_SHORT') else '' }}"
           - --durations=5
           - "{{ lookup('ansible.builtin.env', 'MOLECULE_SCENARIO_DIRECTORY') }}"
         chdir: "{{ playbook_dir }}/../.."

@@ -64,6 +64,7 @@ def test_issue_client_is_idempotent_and_can_write_on_another_host(fleet):
     assert fleet.shell("node3", f"valkey-cli --tls {files} -h {fleet.address('node1')} ping").startswith("NOAUTH")
 
 
+@pytest.mark.long
 def test_a_second_fleet_keeps_an_encrypted_store_on_another_host(fleet, tmp_path):
     inventory = tmp_path / "other.yml"
     variables = {

@@ -51,6 +51,7 @@ def assert_works_under(fleet, pem):
     assert_replicates(fleet)
 
 
+@pytest.mark.long
 def test_steps_keep_their_order_site_respects_them_and_abort_goes_back(fleet):
     before, old = served(fleet, "node1").issuer, fleet.tls()
     assert "Run the step add first" in rotate_ca(fleet, "switch", code=2).text
@@ -150,6 +151,7 @@ def test_ready_files_in_odd_forms_with_a_pair_for_outbound_links(fleet, tmp_path
     assert_replicates(fleet)
 
 
+@pytest.mark.long
 def test_vault_signs_for_nodes_and_clients(fleet, tmp_path):
     with Vault(tmp_path) as vault:
         use(fleet, **vault.variables)
@@ -168,6 +170,7 @@ def test_vault_signs_for_nodes_and_clients(fleet, tmp_path):
         assert served(fleet, "node2") != before
 
 
+@pytest.mark.long
 def test_an_acme_ca_signs_through_the_example(fleet, root, tmp_path):
     with Pebble(tmp_path / "pebble", validate=False) as pebble:
         use(fleet, **pebble.variables, ansible_become=True, valkey_tls_trusted_cas=[str(root.cert)])

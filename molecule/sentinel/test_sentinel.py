@@ -105,6 +105,7 @@ def test_the_ca_rotates_and_sentinels_take_their_certificates_one_at_a_time(flee
     assert primary(fleet) == "node2"
 
 
+@pytest.mark.long
 def test_every_account_rotates_without_a_failed_login(fleet):
     def failed_logins():
         return [fleet.info(node, "--sentinel")["acl_access_denied_auth"] for node in NODES]
@@ -117,6 +118,7 @@ def test_every_account_rotates_without_a_failed_login(fleet):
         fleet.cli(node, "--sentinel acl log reset")
 
 
+@pytest.mark.long
 def test_steps_keep_their_order_and_abort_goes_back(fleet):
     name = "keyfleet-sentinel"
     old = fleet.password(name)
@@ -136,6 +138,7 @@ def test_steps_keep_their_order_and_abort_goes_back(fleet):
         fleet.cli(node, "acl log reset")
 
 
+@pytest.mark.long
 def test_remove_names_a_client_that_is_left_behind_and_restores_its_password(fleet):
     old = fleet.password("app")
     fleet.cli("node3", "acl setuser app '+client|setname'")
@@ -192,6 +195,7 @@ def test_links_take_passwords_of_any_characters(fleet):
     assert fleet.call("node1", "keyfleet-replication", odd, "PING") == "PONG"
 
 
+@pytest.mark.long
 def test_a_rolling_restart_loses_no_acknowledged_write(fleet):
     before, servers = primary(fleet), processes(fleet)
     with Traffic(writer(fleet), fleet.password("app")) as traffic:

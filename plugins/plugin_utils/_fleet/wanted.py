@@ -77,7 +77,7 @@ def _without_socket(declared: Data, instance: Data) -> dict[str, Any]:
 
 
 def sentinel_options(declared: Data, access: Data, monitor: Data | None = None) -> dict[str, Any]:
-    """Return the options of valkey_sentinel for a running Sentinel. ``monitor`` is a primary that it has yet to watch."""
+    """Return the options of valkey_sentinel for a running one. ``monitor`` is a primary that it has yet to watch."""
     topology, instance, password = declared["topology"], declared["instances"]["sentinel"], access["links"][SENTINEL]
     return {
         **instance["login"],
