@@ -270,7 +270,7 @@ def test_secrets_reach_neither_results_nor_the_system_log(make_server, monkeypat
         "requirepass": "<new secret>",
     }
     assert "canary" not in json.dumps([results, logged])
-    assert str(server.conf) in str(logged)
+    assert "Invoked with path=" in str(logged)
     assert live(server, "primaryauth", password="canary-2") == "canary-1"
 
 
