@@ -283,10 +283,15 @@ def test_users(each_lab):
 def test_the_commands_mend_what_they_are_given_for(lab):
     server = lab.server("a", f"appendonly yes\nport {free_port()}\ntls-auth-clients no")
     server.set_user("default", "on", "nopass", "-@all", "+ping")
+    # Switching default off could cut off the only login, so that is left to site.
+    assert {each["command"] for each in lab.report()["findings"] if each["id"].startswith("default-")} == {
+        "ansible-playbook -i inventory keyfleet.valkey.site"
+    }
+    server.set_user("default", "off", "resetpass")
     server.set_user("o'clock;$(id)", "on", f">{PASSWORDS['other']}", "+@all", "(+@slow)")
     server.set_user("guest", "on", "nopass")
     findings = lab.report()["findings"]
-    assert len(findings) == 6
+    assert len(findings) == 5
     program = shlex.join(map(str, [server.executable.with_name("valkey-cli"), "-e", "-s", server.socket]))
     login = f"""valkey-cli() {{ {program} --user admin --pass {PASSWORDS["admin"]} "$@"; }}\n"""
     scripts = [["bash", "-c", login + finding["command"]] for finding in findings]

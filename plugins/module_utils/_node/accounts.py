@@ -51,7 +51,7 @@ def keep_live(
     users += _default_to_save(client, info)
     result = reconcile(client, users, check_mode=footprint.check_mode)
     for name in result["changed_users"]:
-        footprint.note(f"set the user {name}")
+        footprint.note("save the user default as it is" if name == DEFAULT else f"set the user {name}")
     if result["changed"] and not result["changed_users"]:
         footprint.note(f"mend {result['saved_to']}")
     if (OPERATOR in result["changed_users"] or params["operator_step"]) and not footprint.check_mode:

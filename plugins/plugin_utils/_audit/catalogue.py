@@ -32,7 +32,12 @@ CATALOGUE = {
         "Name an administrator in valkey_server_login_user and valkey_server_login_password.",
         "audit",
     ),
-    "store-missing": Kind("error", "The store is missing", "Restore it, or correct valkey_fleet_store.", "audit"),
+    "store-missing": Kind(
+        "error",
+        "The store is missing",
+        "Restore it, or correct valkey_fleet_store; rotate_ca replaces one that is lost for good.",
+        "audit",
+    ),
     "store-unreadable": Kind("error", "The store cannot be read", "Mend that, or restore the store.", "audit"),
     "store-ca-untrusted": Kind(
         "error", "The store is another fleet's", "Set valkey_fleet_store to this fleet's store, or restore it.", "audit"
@@ -42,7 +47,9 @@ CATALOGUE = {
     "settings-unsaved": Kind(
         "warning", "Security settings differ from the file", "Make file and server agree, or a restart changes them."
     ),
-    "plaintext-port": Kind("error", "A port takes plaintext", "Move the clients and links to TLS, then close it."),
+    "plaintext-port": Kind(
+        "error", "A port takes plaintext", "Move the clients and links to TLS, then close it, as enable_tls does."
+    ),
     "client-certificate-optional": Kind(
         "warning", "Clients need no certificate", "Give every client a certificate, then require one."
     ),
@@ -82,7 +89,9 @@ CATALOGUE = {
         "An announced address is not in the certificate",
         "Add it to the certificate (valkey_tls_sans), then load that.",
     ),
-    "link-plaintext": Kind("error", "A link is not encrypted", "Open the TLS ports, then move the links to them."),
+    "link-plaintext": Kind(
+        "error", "A link is not encrypted", "Open the TLS ports, then move the links to them, as enable_tls does."
+    ),
     "link-down": Kind("error", "A link is down", "Mend the cause; the log of the node that dials has more."),
     "link-fragile": Kind(
         "error", "A link is up, but would fail at its next reconnect", "Mend the cause before anything restarts."

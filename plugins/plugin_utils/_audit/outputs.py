@@ -25,6 +25,6 @@ def audit(declarations: Sequence[Data], **seen: Any) -> dict[str, Any]:
     place = "" if output["host"] == "localhost" else f" on {output['host']}"
     return {
         "files": files,
-        "table": [*texts.table(report), f"Causes and commands: {directory}/audit.html{place}"],
+        "table": [*texts.table(report), f"The report: {directory}/audit.html{place}"],
         "summary": {**texts.summary(report), "playbook": "audit", "summary": texts.table(report)},
     }

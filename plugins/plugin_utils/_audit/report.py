@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -97,7 +98,14 @@ def _merge(found: Iterable[Finding], fleet: Fleet) -> list[dict[str, Any]]:
     """Return each finding once with all its nodes, the gravest first."""
     managed = {subject.name for subject in fleet.subjects if subject.managed}
     merged: dict[tuple[str, str, str, str], dict[str, None]] = {}
+    moving = {
+        each.name
+        for each in fleet.subjects
+        if each.managed and each.declared["instances"].get(each.kind, {}).get("stage")
+    }
     for each in found:
+        if each.id in ("plaintext-port", "link-plaintext") and moving.issuperset(each.nodes):
+            each = replace(each, playbook="enable_tls", inputs=())
         command = _command(each, managed.issuperset(each.nodes), fleet.declared["fleet"]["name"])
         merged.setdefault((each.severity, each.id, each.cause, command), {}).update(dict.fromkeys(each.nodes))
     order = list(CATALOGUE)
@@ -116,12 +124,12 @@ def _merge(found: Iterable[Finding], fleet: Fleet) -> list[dict[str, Any]]:
 
 
 def _command(finding: Finding, managed: bool, fleet: str) -> str:
-    """Where no single command mends a node that the collection does not manage, taking it over does."""
+    """Where no single command mends a node that is not managed, site prints how to take it over."""
     playbook, inputs = finding.playbook or CATALOGUE[finding.id].playbook, list(finding.inputs)
     if not managed and finding.by_hand:
         return finding.by_hand
     if not managed and playbook != "audit":
-        playbook, inputs = "site", ["valkey_server_adopt=true"]
+        playbook, inputs = "site", []
     inputs += [] if fleet == "valkey" else [f"valkey_target={fleet}"]
     words = [word for each in inputs for word in ("-e", each)]
     return shlex.join(["ansible-playbook", "-i", "inventory", f"keyfleet.valkey.{playbook}", *words])

@@ -67,6 +67,10 @@ def _drift_of(subject: Subject, instance: Instance) -> Iterator[Finding]:
         known = {*subject.seen["pending_restart"], *result.get("changed_settings", ())}
         if unlisted := sorted(set(result.get("pending_restart", ())) - known):
             yield _pending(subject, unlisted)
+    if instance.declared["unsettled"] and subject.kind == "server":
+        yield Finding(
+            "restart-pending", [subject.name], "Only a restart gives it a unix socket and an ACL file.", lesser=True
+        )
     if parts:
         yield Finding("drift", [subject.name], f"site would change: {'; '.join(parts)}.")
 

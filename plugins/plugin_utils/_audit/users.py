@@ -44,8 +44,8 @@ def _login(subject: Subject, user: Data) -> Iterator[Finding]:
     if user["nopass"] and name == DEFAULT:
         cause = "Whoever can connect is logged in as default, and any other user becomes it by RESET."
         chosen = any(each["options"].get("nopass") for each in subject.declared["users"]) and subject.kind == "server"
-        mend = _set_user(subject, name, "off", "resetpass")
-        yield Finding("default-open", nodes, cause, mend, ["valkey_acl_default_user=locked"], lesser=chosen)
+        # No single command: switching default off would cut off the login that has yet to save the change.
+        yield Finding("default-open", nodes, cause, None, ["valkey_acl_default_user=locked"], lesser=chosen)
     elif user["nopass"]:
         yield Finding(
             "user-nopass", nodes, f"'{name}' has nopass.", _set_user(subject, name, "resetpass", blank("PASSWORD", ">"))
@@ -76,7 +76,7 @@ def _power(subject: Subject, user: Data, needed: set[str]) -> Iterator[Finding]:
     name, nodes = user["name"], [subject.name]
     # Narrowing default would cost data, so that one is locked instead.
     narrowing = ["-@admin", "clearselectors"] if " (" in user["rules"] else ["-@admin"]
-    mend = _set_user(subject, name, *(["off"] if name == DEFAULT else narrowing))
+    mend = None if name == DEFAULT else _set_user(subject, name, *narrowing)
     if not user["understood"]:
         yield Finding(
             "user-can-escalate", nodes, f"The rules of '{name}' are not understood, so they may allow it.", mend
@@ -96,7 +96,7 @@ def _persistence(subject: Subject) -> Iterator[Finding]:
     default = subject.users[DEFAULT]
     if subject.settings["appendonly"] == "yes" and default["understood"] and not default["unrestricted"]:
         cause = "The append-only file is replayed with the narrow rights of default, and transactions vanish silently."
-        widen = _set_user(subject, DEFAULT, "off", "~*", "&*", "+@all")
+        widen = None if default["enabled"] else _set_user(subject, DEFAULT, "~*", "&*", "+@all")
         yield Finding("default-narrowed-aof", nodes, cause, widen)
     if damage := subject.seen["users_damage"]:
         yield Finding("users-file-broken", nodes, damage, save)

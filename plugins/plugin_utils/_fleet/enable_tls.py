@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...module_utils._errors import KeyfleetError
+from ...module_utils._replication.address import Address
 from .._transport.plan import Seen, plan_step
 from . import restarts
 from .inputs import by_message, name_some
@@ -54,6 +55,8 @@ def judge_enable_tls(
         if step in ("remove", "all") and declared["tls"]["plaintext_port"]
         else []
     )
+    if step != "abort" and actions:
+        done.insert(0, f"TLS is on {name_some([str(Address(one.address, one.tls_port)) for one in seen])}.")
     return {
         "errors": blocked[:1],
         "actions": actions,

@@ -32,6 +32,9 @@ def judge(nodes: Sequence[Node], run: Run) -> dict[str, Any]:
         partial = why_partial(nodes, run)
         _refuse(refuse_collisions(nodes))
         _refuse(refuse_adoption(nodes, run, partial))
+        # With a missing or a wrong store, each rehearsal would only complain about its passwords.
+        if not run.restart:
+            plan_store(nodes, run, due=[])
         _refuse((node.name, reason) for node in nodes for reason in refuse_node(node, run))
         _refuse((node.name, reason) for node in nodes for reason in refuse_topology(node, nodes, partial is None))
         _refuse(refuse_locking(nodes, run))

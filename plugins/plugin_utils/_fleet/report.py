@@ -17,7 +17,7 @@ _NEXT_STEP = {"plain": "add", "added": "switch", "switched": "remove"}
 
 def notices(node: Node, run: Run) -> Iterator[str]:
     """Yield what the user should know about a node although the run leaves it as it is."""
-    yield from _transport(node)
+    yield from _exposure(node)
     if names := pending(node):
         yield f"A restart is pending for {name_some(names)}. Set valkey_server_allow_restart, or run restart."
     yield from _stale_logins(node, run)
@@ -26,13 +26,16 @@ def notices(node: Node, run: Run) -> Iterator[str]:
             yield f"The {kind} is stopped, so its users could not be compared."
         if not node.declared["purge"] and (users := instance.rehearsal("users").get("undeclared")):
             yield f"Users that are not declared: {name_some(users)}. Declare them, or set valkey_acl_purge."
-        if instance.is_linked and instance.rehearsal("link").get("login_changed"):
+        if instance.is_linked and instance.rehearsal("link").get("login_changed") and not run.check_mode:
             yield "A link still logs in with an earlier password. A whole run moves it."
         for label in instance.survey["rehearsal"]:
             yield from instance.rehearsal(label).get("warnings", [])
 
 
-def _transport(node: Node) -> Iterator[str]:
+def _exposure(node: Node) -> Iterator[str]:
+    found = node.server.survey["found"] or {}
+    if node.declared["record"]["valkey_acl_default_user"] == "unmanaged" and found.get("default_user") == "open":
+        yield "Whoever can connect gets in as 'default', without a password. Lock it once its clients have moved."
     stage, port = node.server.declared["stage"], node.server.declared["plain_port"]
     if stage in _NEXT_STEP:
         yield f"Plaintext is open on port {port}, which site leaves as it is. Run enable_tls, step {_NEXT_STEP[stage]}."

@@ -10,7 +10,9 @@ from .._fleet.inputs import name_some
 from .refusals import users_of
 from .seen import Fleet
 
-UNSEEN = "Only open connections can be seen. A client that connects now and then may still be using that port."
+UNSEEN = (
+    "Only open connections can be seen. A client that connects now and then may still need the port that is closed."
+)
 HALF_SWITCHED = "The fleet is half switched, and its links may break. Run the step switch, or abort, now."
 
 _NEXT = {"plain": "add", "added": "switch", "switched": "remove"}
