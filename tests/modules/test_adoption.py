@@ -12,7 +12,7 @@ from tests.support.modules import fail, run
 from tests.support.node import OPERATOR, Adopted
 from tests.support.pki import mode
 from tests.support.replication import write_certificate
-from tests.support.servers import VERSIONS, free_port, wait_until
+from tests.support.servers import VERSIONS, free_port, raw_client, wait_until
 
 NEWEST = VERSIONS[-1]
 SHARED = "canary shared"
@@ -258,3 +258,21 @@ def test_rehearsals_run_at_first_contact(foreign):
     assert (node.server.conf.read_text(), Path(node.options["root"]).exists()) == (before, False)
     assert node.server.call("ACL", "LOG", password=SHARED) == []
     assert "login_password_file" in fail("valkey_config", **config, settings={"hz": 20})["msg"]
+
+
+@pytest.mark.parametrize("mapping", ["CN", "URI"])
+def test_the_operator_s_certificate_logs_in_as_nobody(foreign, work, mapping):
+    secure, node = free_port(), foreign("9.1")
+    node.options["ports"] = {"tls": secure, "plain": node.server.port}
+    (work / "trust.crt").write_text(node.converge()["operator_certificate"])
+    write_certificate(work)
+    files = {
+        "tls-cert-file": work / "tls.crt",
+        "tls-key-file": work / "tls.key",
+        "tls-ca-cert-file": work / "trust.crt",
+    }
+    node.configure({**files, "tls-port": secure, "tls-auth-clients-user": mapping})
+    own = {"ssl_certfile": node.home / "operator.crt", "ssl_keyfile": node.home / "operator.key"}
+    client = raw_client(host="127.0.0.1", port=secure, ssl=True, ssl_cert_reqs="none", **own)
+    with client, pytest.raises(valkey.AuthenticationError):
+        client.execute_command("ACL", "WHOAMI")

@@ -166,3 +166,9 @@ def test_without_a_store_only_a_whole_run_moves_a_node_to_a_second_root(fleet):
     passed(fleet.judge(roles=["tls"], **files_under(NEW, OLD)))
     assert problem in refused(fleet.judge(roles=["tls"], **files_under(THIRD, OLD, NEW)))
     assert "another CA than valkey_tls_chain" in refused(fleet.judge(roles=["tls"], **files_under(THIRD)))
+
+
+def test_site_warns_as_far_ahead_of_the_cas_end_as_it_is_asked_to(fleet):
+    fleet.set_up("a", tls_ca_days=200)
+    assert "WARNING" not in str(passed(fleet.judge(roles=["tls"]))["summary"])
+    assert "WARNING: The CA ends in" in str(passed(fleet.judge(roles=["tls"], tls_ca_warn_days=201))["summary"])

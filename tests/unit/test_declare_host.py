@@ -103,3 +103,10 @@ def test_a_directive_that_the_roles_own_is_refused_under_any_name(variable, dire
 )
 def test_refusals(variables, advice):
     assert advice in refusal(**variables)
+
+
+def test_a_sentinels_file_and_service_can_be_named():
+    given = {"topology_sentinel_config_file": "/srv/watch.conf", "topology_sentinel_service": "watch.service"}
+    sentinel = accepted(topology_mode="sentinel", **given)["instances"]["sentinel"]
+    assert (sentinel["config_file"], sentinel["services"]) == ("/srv/watch.conf", ["watch"])
+    assert sentinel["login"]["login_config_file"] == "/srv/watch.conf"

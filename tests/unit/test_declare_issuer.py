@@ -11,6 +11,7 @@ from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare.context i
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.member import Member
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.upstream import plan_upstream
 from tests.support.declare import PLANTED, accepted, refusal
+from tests.support.modules import run
 from tests.support.pki import company, leaf, pems
 
 ROOT, MIDDLE, ISSUING = company()
@@ -174,3 +175,19 @@ def test_no_two_users_share_their_output_files():
     for each in outputs:
         assert each["path"].rpartition("/") == ("/inventory/.valkey/valkey.clients", "/", each["name"])
         assert len(each["name"]) <= 40
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_an_encrypted_issuer_key_is_opened_here_or_on_the_stores_host(tmp_path, remote):
+    (tmp_path / "issuer.key").write_text(ISSUING.key_pem(PLANTED))
+    given = {"tls_issuer_key": str(tmp_path / "issuer.key"), "tls_issuer_key_passphrase": PLANTED}
+    variables = {**INTERMEDIATE, **given, "tls_issuer_chain": CHAIN, "fleet_store": str(tmp_path / "store")}
+    options = accepted(**variables, tls_remote_src=remote)["store"]["options"]["pki"]
+    assert ("PRIVATE KEY" in str(options)) != remote
+    assert run("valkey_tls_pki", create=True, **options)["ca"]["fingerprint"] == ISSUING.fingerprint
+
+
+def test_vaults_variables_become_its_signers_options():
+    given = {"namespace": "team", "mount": "certificates", "role_id": "fleet", "secret_id": PLANTED}
+    vault = accepted(**VAULT, **{f"tls_vault_{name}": value for name, value in given.items()})["tls"]["vault"]
+    assert given.items() <= vault.items()
