@@ -10,7 +10,7 @@ from pathlib import Path
 
 import rattler
 
-from tools.engine import CACHE, engine, image, install, limits, run
+from tools.engine import CACHE, bootstrap, engine, image, limits, run
 
 BUILDS = CACHE / "valkey"
 CONDA = {"9.0": "9.0.3", "9.1": "9.1.0"}
@@ -26,19 +26,9 @@ cp -L /usr/bin/valkey-server /usr/bin/valkey-cli .
 ldd valkey-server valkey-cli | grep -o '/[^ ]*' | sort -u | xargs cp -L -t .
 tar -c .
 """
-_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
-_SUITES = ("bookworm", "bookworm-backports")
-# An apt with sources, lists and a package state of its own, so that this machine's are left alone.
-_APT = """
-#clear APT::Update;
-Dir::Etc::SourceList "{work}/sources.list";
-Dir::Etc::SourceParts "{work}/empty";
-Dir::Etc::PreferencesParts "{work}/empty";
-Dir::State::Lists "{work}/lists";
-Dir::State::Status "/dev/null";
-Dir::Cache "{work}";
-Dir::Cache::Archives "{work}/archives";
-"""
+# The backports lie in the same archive as the suite that mmdebstrap has just chosen one for.
+_ADD_BACKPORTS = """cd "$1/etc/apt" && sed -n 's/ bookworm main/ bookworm-backports main/p' sources.list >backports
+cat backports >>sources.list"""
 _WRAPPER = """#!/bin/sh
 lib=$(dirname "$0")/../lib
 exec "$lib"/ld-linux* --library-path "$lib" "$lib/{program}" "$@"
@@ -63,19 +53,12 @@ def from_debian(prefix: Path) -> None:
 
 
 def from_backports(prefix: Path, work: Path) -> None:
-    if not _KEYRING.exists():
-        install("debian-archive-keyring")
-    for name in ("empty", "lists/partial", "archives/partial"):
-        (work / name).mkdir(parents=True)
-    sources = (f"deb [signed-by={_KEYRING}] http://deb.debian.org/debian {suite} main\n" for suite in _SUITES)
-    (work / "sources.list").write_text("".join(sources))
-    (work / "apt.conf").write_text(_APT.format(work=work))
-    apt = ["apt-get", "--config-file", str(work / "apt.conf")]
-    run(*apt, "update")
-    run(*apt, "install", "--yes", "--download-only", "--no-install-recommends", "valkey-tools")
+    bootstrap(
+        "--variant=extract", "--include=valkey-tools", f"--setup-hook={_ADD_BACKPORTS}", "bookworm", work / "root.tar"
+    )
     root = work / "root"
-    for package in (work / "archives").glob("*.deb"):
-        run("dpkg-deb", "--extract", package, root)
+    root.mkdir()
+    run("tar", "-x", "-f", work / "root.tar", "-C", root, "--exclude=./dev")
     (prefix / "lib").mkdir(parents=True)
     for library in root.glob("**/lib/*-linux-*/*.so*"):
         shutil.copy(library, prefix / "lib", follow_symlinks=False)

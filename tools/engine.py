@@ -68,6 +68,13 @@ def limits() -> list[str]:
     return options
 
 
+def bootstrap(*arguments: str | Path) -> None:
+    """Fetch a Debian root file system, whatever this machine's own package sources are."""
+    if not shutil.which("mmdebstrap"):
+        install("mmdebstrap", "debian-archive-keyring")
+    run(*SUDO, "mmdebstrap", *arguments)
+
+
 def image() -> str:
     """Return the test hosts' image, building it if its recipe is new."""
     base = os.environ.get("KEYFLEET_BASE_IMAGE", "" if shutil.which("apt-get") else "debian:trixie")
@@ -82,9 +89,7 @@ def image() -> str:
             (work / "Dockerfile").write_text(f"FROM {base}\nCOPY {SETUP.name} /\nRUN sh /{SETUP.name}\n")
             run(*engine(), "build", *limits(), "--tag", tag, work)
         else:
-            if not shutil.which("mmdebstrap"):
-                install("mmdebstrap", "debian-archive-keyring")
             hooks = [f"--customize-hook=upload {SETUP} /setup.sh", '--customize-hook=chroot "$1" sh /setup.sh']
-            run(*SUDO, "mmdebstrap", "--variant=minbase", "--skip=cleanup/apt", *hooks, "trixie", work / "root.tar")
+            bootstrap("--variant=minbase", "--skip=cleanup/apt", *hooks, "trixie", work / "root.tar")
             run(*engine(), "import", work / "root.tar", tag)
     return tag
