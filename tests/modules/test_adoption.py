@@ -205,8 +205,10 @@ def test_a_sentinel_and_a_replica_with_old_names_are_adopted(foreign, make_serve
     port = primary.start().port
     replica = foreign(version, f"requirepass canary\nSLAVEOF 127.0.0.1 {port}\nmasterauth 'canary'\n")
     wait_until(lambda: "state=online" in primary.call("INFO", "replication", password="canary"), "the replica")
+    wait_until(lambda: "link_status:up" in replica.server.call("INFO", password="canary"), "its snapshot to be loaded")
     lines = f"sentinel monitor mymaster 127.0.0.1 {port} 1\nsentinel auth-pass mymaster canary\nrequirepass canary\n"
     sentinel = foreign(version, lines, ["--sentinel"], kind="sentinel")
+    wait_until(lambda: "known-replica" in sentinel.server.conf.read_text(), "the Sentinel to save what it has found")
     for node in (replica, sentinel):
         seen = node.survey()
         assert (seen["contact"], seen["found"]["link_user"], seen["obstacles"]) == ("requirepass", "default", [])

@@ -52,7 +52,12 @@ class Node:
         return message
 
     def _files(self):
-        return {path: state for path, state in snapshot(self.work).items() if path.suffix != ".log"}
+        """Other servers write their own files whenever they like, as a replica does with a snapshot."""
+        others = set(self.work.glob("server[0-9]*")) - {self.server.directory}
+        files = snapshot(self.work).items()
+        return {
+            path: state for path, state in files if path.suffix != ".log" and others.isdisjoint([path, *path.parents])
+        }
 
     @property
     def password(self):
