@@ -19,7 +19,7 @@ from .._entry import explain
 from .._errors import KeyfleetError, NotListeningError
 from .._node.record import RECORD_FILE
 from .._pki.manifest import installed
-from .._survey.contact import CONTACT_SPEC, enter, require_complete
+from .._survey.contact import CONTACT_SPEC, CONTACT_WITHHELD, enter, require_complete
 from .._survey.host import machine_id
 from . import links, settings, users
 from .files import describe_tls, find_exposed
@@ -28,15 +28,13 @@ from .text import printable
 SPEC: dict[str, Any] = {
     **CONNECTION_SPEC,
     **CONTACT_SPEC,
-    # With no_log, a password such as "admin" would be blanked in the rules and names that are returned, and so shown.
-    "first_login_password": {"type": "str", "no_log": False},
     "login_config_file": {"type": "path", "required": True},
     "other_config_files": {"type": "list", "elements": "path", "default": []},
     "digest_key": {"type": "str", "required": True, "no_log": True},
     "node_dir": {"type": "path"},
     "tls_dir": {"type": "path"},
 }
-WITHHELD = ("first_login_password",)
+WITHHELD = CONTACT_WITHHELD
 
 _SHORTEST_KEY = 32
 _NULLS = ("problem", "version", "role", "tls", "cluster", "users_damage")

@@ -19,13 +19,8 @@ CONTACT_SPEC: dict[str, Any] = {
 CONTACT_WITHHELD = ("first_login_password",)
 
 
-def open_client(params: Mapping[str, Any]) -> tuple[Client, str]:
-    """Return a client, and which way got it in: ``login``, ``first_login``, ``requirepass`` or ``anonymous``."""
-    return enter(Login.from_params(params), params)
-
-
 def enter(login: Login, params: Mapping[str, Any]) -> tuple[Client, str]:
-    """Like open_client, for a login that was read already."""
+    """Return a client, and which way got it in: ``login``, ``first_login``, ``requirepass`` or ``anonymous``."""
     require_complete(params)
     try:
         return Client(login), "login"

@@ -139,7 +139,7 @@ def _tls(node: Node, instance: Instance, run: Run) -> Iterator[str]:
     if not found["tls_port"]:
         return
     if found["tls_port"] != instance.declared["tls_port"]:
-        yield f"It speaks TLS on port {found['tls_port']}. Set {_port_variable(instance)} to that."
+        yield f"It speaks TLS on port {found['tls_port']}. Set {instance.port_variable} to that."
     if "valkey_tls_client_auth" in declared["unset"] and found["client_auth"] != "required":
         yield f"Client certificates are {found['client_auth']} here. Set valkey_tls_client_auth, to that or required."
     if found["certificate_user"] != "off" and "valkey_tls_certificate_user" in declared["unset"]:
@@ -173,11 +173,7 @@ def _ports(node: Node, instance: Instance) -> Iterator[str]:
         yield f"Its plaintext port is {plain}, and only enable_tls closes that. Set valkey_tls_plaintext_port: {plain}."
     found = instance.survey["found"]["tls_port"]
     if not instance.adopting and found not in (0, instance.declared["tls_port"]):
-        yield f"enable_tls has opened port {found}. Set {_port_variable(instance)} to that."
-
-
-def _port_variable(instance: Instance) -> str:
-    return "valkey_tls_port" if instance.declared["kind"] == "server" else "valkey_topology_sentinel_port"
+        yield f"enable_tls has opened port {found}. Set {instance.port_variable} to that."
 
 
 def _mixed_stages(nodes: Sequence[Node]) -> Iterator[tuple[str, str]]:

@@ -106,7 +106,5 @@ def _fit_bus(declared: dict[str, Any], found: Data) -> None:
 def _record_ports(declared: dict[str, Any]) -> None:
     """The node remembers its plaintext ports until they are closed and the inventory no longer asks for one."""
     moving = {kind: instance for kind, instance in declared["instances"].items() if instance["stage"]}
-    if declared["tls"]["plaintext_port"] or any(instance["stage"] != "removed" for instance in moving.values()):
-        declared["record"].update(
-            {"plain_ports": {kind: each["plain_port"] for kind, each in moving.items()}} if moving else {}
-        )
+    if moving and (declared["tls"]["plaintext_port"] or any(each["stage"] != "removed" for each in moving.values())):
+        declared["record"]["plain_ports"] = {kind: each["plain_port"] for kind, each in moving.items()}

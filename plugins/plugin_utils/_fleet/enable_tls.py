@@ -105,8 +105,7 @@ def _obstacles(node: Node) -> Iterator[str]:
     for kind, instance in node.instances.items():
         if instance.declared["stage"] != "plain":
             continue
-        port = instance.declared["tls_port"]
-        variable = "valkey_tls_port" if kind == "server" else "valkey_topology_sentinel_port"
+        port, variable = instance.declared["tls_port"], instance.port_variable
         if instance.survey["found"]["tls_support"] is False:
             yield f"The {kind} was built without TLS, or has it as a module. Upgrade it to a build that has TLS first."
         elif port in node.host["listening"]:

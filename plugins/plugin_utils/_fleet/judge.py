@@ -16,7 +16,7 @@ from .first_contact import describe_strangers
 from .inputs import by_message
 from .node import Data, Node, Run
 from .refusals import refuse_collisions, refuse_node
-from .store import plan_store, why_partial
+from .store import plan_store, require_signer, why_partial
 from .topology import describe_topology, health_gates, plan_topology
 from .topology_refusals import refuse_topology
 from .trust import distrust
@@ -33,12 +33,11 @@ def judge(nodes: Sequence[Node], run: Run) -> dict[str, Any]:
         _refuse(refuse_collisions(nodes))
         _refuse(refuse_adoption(nodes, run, partial))
         # With a missing or a wrong store, each rehearsal would only complain about its passwords.
-        if not run.restart:
-            plan_store(nodes, run, due=[])
+        store = {"ca": False, "secrets": False} if run.restart else plan_store(nodes, run)
         _refuse((node.name, reason) for node in nodes for reason in refuse_node(node, run))
         _refuse((node.name, reason) for node in nodes for reason in refuse_topology(node, nodes, partial is None))
         _refuse(refuse_locking(nodes, run))
-        return _plan(nodes, run, partial)
+        return _plan(nodes, run, partial, store)
     except KeyfleetError as error:
         return {"errors": str(error).splitlines()}
 
@@ -48,10 +47,11 @@ def _refuse(findings: Iterator[tuple[str, str]]) -> None:
         raise KeyfleetError("\n".join(messages))
 
 
-def _plan(nodes: Sequence[Node], run: Run, partial: str | None) -> dict[str, Any]:
+def _plan(nodes: Sequence[Node], run: Run, partial: str | None, store: Data) -> dict[str, Any]:
     tls = {node.name: steps.plan_tls(node, run) for node in nodes}
-    due = [node for node in nodes if "tls" in run.roles and tls[node.name]["sign"] and run.rotating != "stale"]
-    store = {"ca": False, "secrets": False} if run.restart else plan_store(nodes, run, due)
+    signs = "tls" in run.roles and run.rotating != "stale" and any(each["sign"] for each in tls.values())
+    if signs and not run.restart and run.store.get("ca"):
+        require_signer(nodes[0].declared, run.store)
     packages = steps.plan_packages(nodes, run)
     topology = plan_topology(nodes, whole=partial is None or bool(run.restart) or "topology" not in run.roles)
     undecided = set() if run.restart or not {"server", "acl"} & set(run.roles) else passwords.find_undecided(nodes)

@@ -58,6 +58,11 @@ class Instance:
         return bool(file and (file["snapshot"] or file["append_only"]))
 
     @property
+    def port_variable(self) -> str:
+        """The variable that sets its TLS port."""
+        return "valkey_tls_port" if self.declared["kind"] == "server" else "valkey_topology_sentinel_port"
+
+    @property
     def is_linked(self) -> bool:
         """Whether it logs in to a peer."""
         return bool(self.survey["sentinel"] or (self.survey["replication"] or {}).get("primary"))

@@ -20,14 +20,13 @@ def why_partial(nodes: Sequence[Node], run: Run) -> str | None:
     return f"it has not surveyed {name_some(missing)}" if missing else None
 
 
-def plan_store(nodes: Sequence[Node], run: Run, due: Sequence[Node]) -> dict[str, bool]:
+def plan_store(nodes: Sequence[Node], run: Run) -> dict[str, bool]:
     """Return whether the ``ca`` and the ``secrets`` are written. Refuse whatever could give the fleet a second CA.
 
-    The nodes that are ``due`` need a certificate. An outside CA is known without a store, and needs none.
+    An outside CA is known without a store, and needs none.
     """
     declared = nodes[0].declared
-    store = declared["store"]
-    where = store["path"] + ("" if store["host"] == "localhost" else f" on {store['host']}")
+    store, where = declared["store"], _place(declared)
     generates = bool(run.secrets["missing"]) and run.roles != ["tls"]
     known = bool(run.store.get("ca"))
     creates = not run.store["exists"] and (generates or not (known or run.roles == ["server"]))
@@ -38,8 +37,6 @@ def plan_store(nodes: Sequence[Node], run: Run, due: Sequence[Node]) -> dict[str
         require_one_ca(nodes, run.store, where)
         refuse_foreign_users(declared, run.store)
         _require_trusted_roots(nodes, run)
-        if due:
-            _require_signer(declared, run.store, where)
     if creates:
         _require_new_fleet([] if known else nodes, why_partial(nodes, run), where)
     if not store["vanishes"]:
@@ -105,8 +102,14 @@ def require_one_ca(nodes: Sequence[Node], store: Data, where: str) -> None:
         )
 
 
-def _require_signer(declared: Data, store: Data, where: str) -> None:
-    authority = store["ca"]
+def _place(declared: Data) -> str:
+    store = declared["store"]
+    return str(store["path"]) + ("" if store["host"] == "localhost" else f" on {store['host']}")
+
+
+def require_signer(declared: Data, store: Data) -> None:
+    """Refuse a run in which a certificate is due and nothing can sign it."""
+    authority, where = store["ca"], _place(declared)
     way = way_to_sign(declared, store, authority)
     if authority["expired"]:
         problem = f"the CA ended on {authority['not_after'][:10]}. Replace it with rotate_ca."
