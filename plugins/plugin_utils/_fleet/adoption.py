@@ -18,6 +18,7 @@ _HAS = {
     "plain": "has no TLS port",
     "added": "has a TLS port and plaintext links",
     "switched": "has a plain port and TLS links",
+    "removed": "speaks only TLS",
     None: "is new, or speaks only TLS",
 }
 _ALIGN = "Make tls-port, tls-replication and tls-cluster alike on all by hand, and add new hosts after enable_tls."
