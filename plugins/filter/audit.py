@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ..plugin_utils._declare.packing import on_plain_data
 from ..plugin_utils._fleet.node import Data
 
 
@@ -25,4 +26,4 @@ def _audit_visit(declared: Data, kind: str) -> dict[str, Any]:
 
 class FilterModule:
     def filters(self) -> dict[str, Callable[..., Any]]:
-        return {"audit": _audit, "audit_visit": _audit_visit}
+        return {"audit": on_plain_data(_audit), "audit_visit": on_plain_data(_audit_visit)}

@@ -4,11 +4,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..module_utils._pki.certificates import current_time
+from ..plugin_utils._declare.packing import on_plain_data, pack
 from ..plugin_utils._fleet import (
     access,
     as_found,
@@ -27,6 +27,7 @@ from ..plugin_utils._fleet.enable_tls import judge_enable_tls
 from ..plugin_utils._fleet.judge import judge
 from ..plugin_utils._fleet.node import Data, Node, Run
 from ..plugin_utils._fleet.rotation import judge_rotation
+from ..plugin_utils._fleet.tls_directives import tls_directives
 from ..plugin_utils._transport.report import describe_flip
 
 
@@ -39,9 +40,9 @@ def _on_nodes(rule: Callable[..., Any]) -> Callable[..., Any]:
     return apply
 
 
-def _plainly(rule: Callable[..., Any]) -> Callable[..., Any]:
-    """For a rule that copies its arguments: a copy of Ansible's containers would take its templar along."""
-    return lambda *arguments: rule(*json.loads(json.dumps(arguments)))
+def _packing(rule: Callable[..., Data]) -> Callable[..., Any]:
+    """For a rule that returns a declaration."""
+    return lambda *arguments: pack(rule(*arguments))
 
 
 def _judge(nodes: list[Node], **run: Any) -> dict[str, Any]:
@@ -52,16 +53,12 @@ def _judge_rotation(nodes: list[Node], secrets: Data, **run: Any) -> dict[str, A
     return judge_rotation(nodes, stages=access.stages(secrets), **run)
 
 
-def _rehearsal(declared: Data, **options: Any) -> str:
-    return json.dumps(wanted.rehearsal(declared, **options))
-
-
 class FilterModule:
     def filters(self) -> dict[str, Callable[..., Any]]:
-        return {
-            "access": access.resolve,
-            "as_found": _plainly(as_found.as_found),
-            "at_stage": _plainly(as_found.at_stage),
+        rules: dict[str, Callable[..., Any]] = {
+            "acl_options": wanted.acl_options,
+            "as_found": _packing(as_found.as_found),
+            "at_stage": _packing(as_found.at_stage),
             "ca_obstacles": _on_nodes(ca_status.obstacles),
             "config_options": wanted.config_options,
             "describe_flip": describe_flip,
@@ -79,12 +76,14 @@ class FilterModule:
             "judge_trust": trust.judge_trust,
             "node_options": wanted.node_options,
             "plan_certificate": certificates.plan_certificate,
-            "rehearsal": _rehearsal,
+            "primary_login": access.primary_login,
             "revocation_outcome": revocation.revocation_outcome,
             "secret_names": access.secret_names,
             "sentinel_options": wanted.sentinel_options,
             "signing_orders": certificates.signing_orders,
             "switched_off": revocation.switched_off,
-            "upstream_peers": trust.upstream_peers,
+            "tls_directives": tls_directives,
+            "visit_options": wanted.visit_options,
             "witnesses": rotation_status.witnesses,
         }
+        return {name: on_plain_data(rule) for name, rule in rules.items()}

@@ -28,6 +28,7 @@ _raw:
   elements: dict
 """
 
+import contextlib
 import json
 import os
 import re
@@ -43,7 +44,10 @@ from jinja2 import UndefinedError
 
 from ..plugin_utils._declare.context import Context
 from ..plugin_utils._declare.host import declare_host
+from ..plugin_utils._declare.packing import pack
 from ..plugin_utils._declare.variables import VARIABLES, find_misspelt
+
+_TEMPLATE = re.compile(r"\{[{%#]|#jinja2:")
 
 
 class LookupModule(LookupBase):
@@ -54,7 +58,7 @@ class LookupModule(LookupBase):
         for variable in filter(variables.__contains__, VARIABLES):
             # Ansible's own report would print the lines around the template, and those may hold a password.
             try:
-                given[variable] = self._resolve(variable)
+                given[variable] = self._resolve(variable, variables)
             except (AnsibleUndefinedVariable, UndefinedError) as error:
                 missing = re.search(r"'\w+' is undefined", str(error))
                 errors.append(f"{variable}: {missing.group() if missing else 'a value is undefined'}. Define it.")
@@ -70,12 +74,12 @@ class LookupModule(LookupBase):
             inventory_dir=str(variables.get("inventory_dir") or Path.cwd()),
             groups=variables["groups"],
             unset=[variable for variable in given if _is_unset(variables[variable])],
-            platforms=self._resolve("__valkey_server_platforms"),
+            platforms=self._resolve("__valkey_server_platforms", variables),
             in_awx="AWX_PRIVATE_DATA_DIR" in os.environ or "awx_job_id" in variables,
             sliced=_is_slice(variables),
             read=self._read,
         )
-        return [declare_host(given, context)]
+        return [pack(declare_host(given, context))]
 
     def _read(self, path: str) -> bytes | None:
         loader = cast(DataLoader, self._loader)
@@ -88,8 +92,12 @@ class LookupModule(LookupBase):
         finally:
             loader.cleanup_tmp_file(real)
 
-    def _resolve(self, variable: str) -> Any:
+    def _resolve(self, variable: str, variables: Mapping[str, Any]) -> Any:
         """Return a variable as plain data, with every template in it evaluated."""
+        # Most values hold neither a template nor a vaulted text, and the templar is slow to find that out.
+        with contextlib.suppress(TypeError, ValueError):
+            if not _TEMPLATE.search(text := json.dumps(variables[variable])):
+                return json.loads(text)
         templar = cast(Templar, self._templar)
         return json.loads(json.dumps(templar.resolve_variable_expression(variable), default=_plain))
 

@@ -26,7 +26,7 @@ def client_library() -> str | None:
 
 @contextlib.contextmanager
 def reading_only() -> Iterator[None]:
-    """Mark work that changes nothing, and may therefore connect on a host without a client library."""
+    """Mark work that changes nothing, and connects without a client library, which a host may lack."""
     token = _READING.set(True)
     try:
         yield
@@ -100,7 +100,8 @@ class Client:
         return pairs(self.call("CONFIG", "GET", *patterns))
 
     def _open(self, login: Login, password: str | None) -> None:
-        library = client_library()
+        # Importing a library would take longer than all that a survey asks.
+        library = None if _READING.get() else client_library()
         self.login = login
         self._wire = LibraryWire(library, login) if library else PlainWire(login)
         try:

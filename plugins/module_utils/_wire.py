@@ -70,7 +70,7 @@ class LibraryWire:
 
 
 class PlainWire:
-    """Enough for reading on a host that has no client library yet."""
+    """Enough for reading, also on a host that has no client library yet."""
 
     def __init__(self, login: Login) -> None:
         self._login = login

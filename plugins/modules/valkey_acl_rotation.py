@@ -35,10 +35,6 @@ options:
           - A list of passwords, each of which must log the user in at the task's own address. A string is one password.
           - They are proved before any trial. The task fails at the first that is refused.
         type: raw
-      opens_overlap:
-        description: After the proof, note in O(overlaps_file) that this user's overlap opens now. That is a change.
-        type: bool
-        default: false
       keep_hashes:
         description:
           - The SHA-256 hashes of the passwords that stay during the trial of O(watch_seconds). All others are taken
@@ -61,8 +57,8 @@ options:
     type: str
   overlaps_file:
     description:
-      - A file on the target that keeps each user's own O(since), for use when that is not given. A user that is not
-        in it has no older connections.
+      - A file in which M(keyfleet.valkey.valkey_acl_user) noted each user's own O(since), for use when that is not
+        given. A user that is not in it has no older connections.
     type: path
   disconnect:
     description:

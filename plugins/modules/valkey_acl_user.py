@@ -143,6 +143,17 @@ options:
         C(CONFIG REWRITE), which also saves all live settings; and the server's umask decides the file's mode.
     type: bool
     default: true
+  prove_logins:
+    description:
+      - Afterwards, log in as each enabled user with each of its O(passwords), at the task's own address. The task
+        fails at the first that is refused. Check mode tries none.
+    type: bool
+    default: false
+  overlaps_file:
+    description:
+      - A file on the target that notes when a user gains a password beside another. From it,
+        M(keyfleet.valkey.valkey_acl_rotation) later tells which connections may still use the old one.
+    type: path
 notes:
   - The login needs the C(ACL) command and C(INFO); to close connections and prove rules, C(CLIENT KILL),
     C(CLIENT LIST), C(MULTI) and C(EXEC); and C(CONFIG GET) to read C(aclfile) and C(appendonly).

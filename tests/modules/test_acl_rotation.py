@@ -180,13 +180,23 @@ def test_refusals(newest, options, advice):
 def test_a_file_keeps_when_each_users_overlap_opened(newest, work):
     options = {**newest.login, "overlaps_file": work / "overlaps.json"}
     both = [*APP, {"name": "other"}]
-    opening = [{"name": "app", "passwords": [OLD, NEW], "opens_overlap": True}]
+    user = {"name": "app", "rules": "+ping", "passwords": [OLD, NEW], **options}
+    newest.call("ACL", "SETUSER", "app", f"<{NEW}")
     with newest.client("app", OLD) as early, newest.client("other", "other") as bystander:
         assert early.ping() == bystander.ping() == "PONG"
-        assert run(MODULE, check=True, users=opening, **options)["changed"]
+        assert run("valkey_acl_user", check=True, **user)["changed"]
         assert run(MODULE, users=both, **options)["connections"] == []
-        assert run(MODULE, users=opening, **options)["changed"]
+        assert run("valkey_acl_user", **user)["changed"]
         result = run(MODULE, users=both, disconnect="older", **options)
         assert [connection["user"] for connection in result["connections"]] == ["app"]
         assert (connected(newest), connected(newest, "other")) == (0, 1)
-    assert "overlaps_file" in fail(MODULE, users=opening, **newest.login)["msg"]
+
+
+def test_an_overlap_that_an_ended_run_left_live_only_is_noted_by_the_next(make_server, work):
+    server, path = make_server(), work / "overlaps.json"
+    user = {"name": "app", "rules": "+ping", "overlaps_file": path, **server.login}
+    run("valkey_acl_user", passwords=[OLD], **user)
+    assert not path.exists()
+    server.call("ACL", "SETUSER", "app", f">{NEW}")
+    run("valkey_acl_user", passwords=[OLD, NEW], **user)
+    assert list(json.loads(path.read_text())["since"]) == ["app"]

@@ -302,3 +302,21 @@ def test_a_sentinel_takes_users_and_locks_default(make_server, version, extra):
     assert not is_open(anonymous)
     assert sentinel.restart().call("ACL", "USERS", username="admin", password=ADMIN) == ["admin", "app", "default"]
     assert not logs_in(sentinel, "default", "whatever")
+
+
+def test_prove_logins_logs_in_with_each_password_that_should_work(make_server):
+    server = make_server()
+    users = [
+        {"name": "app", "rules": "+ping", "passwords": ["first-password", "second-password"]},
+        {"name": "off", "enabled": False, "passwords": ["third-password"]},
+    ]
+    run("valkey_acl_user", users=users, **server.login)
+
+    def logins(**options):
+        server.call("CONFIG", "RESETSTAT")
+        run("valkey_acl_user", users=users, **options, **server.login)
+        counted = re.search(r"cmdstat_auth:calls=(\d+).*failed_calls=0", server.call("INFO", "commandstats"))
+        return int(counted[1]) if counted else 0
+
+    assert logins(prove_logins=True) - logins() == 2
+    assert logins(prove_logins=True, check=True) == logins()

@@ -177,10 +177,13 @@ def test_either_client_library_takes_the_connection_options(make_tls, library):
     server, login = make_tls()
     server.call("ACL", "SETUSER", "admin", "on", f">{PLANTED}", "+@all")
     prelude = "import sys; sys.modules['valkey'] = None" if library == "redis" else ""
+    admin = {"name": "admin", "passwords": [PLANTED]}
     for way in (login, server.login, {"login_host": "127.0.0.1", "login_port": server.port}):
         options = {**way, "login_user": "admin", "login_password": PLANTED, "timeout": 20}
         (seen,) = run_in_processes("valkey_info", 1, prelude=prelude, **options)
         assert (seen["host"]["client_library"], seen["problem"]) == (library, None)
+        (proved,) = run_in_processes("valkey_acl_rotation", 1, prelude=prelude, users=[admin], **options)
+        assert proved["failures"] == []
 
 
 def test_a_sentinel(make_server, version):

@@ -15,22 +15,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
-import jinja2
-
 from ansible_collections.keyfleet.valkey.plugins.filter.fleet import FilterModule
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare.packing import pack
 from tests.support.declare import PLANTED, accepted, role_file
 from tests.support.modules import _run, run
 from tests.support.node import OPERATOR
 from tests.support.pki import leaf, pems
 from tests.support.servers import BUILDS, VERSIONS, Server, free_port
-from tools.collection import ROOT
 
 NEWEST = VERSIONS[-1]
 ACCOUNT = {"server_user": pwd.getpwuid(os.geteuid()).pw_name, "server_group": grp.getgrgid(os.getegid()).gr_name}
 
 filters = SimpleNamespace(**FilterModule().filters())
-_TLS = jinja2.Template((ROOT / "roles/valkey_tls/templates/tls.conf.j2").read_text(), trim_blocks=True)
-_SETTINGS = ["dir", "dbfilename", "append*", "save", "aclfile", "replicaof", "cluster-enabled", "tls-*-file"]
 _DEFAULT_DIRECTORIES = re.compile(r'(?<=")/(etc/valkey|var/lib/valkey|var/log/valkey|run/sentinel|etc(?=/keyfleet))')
 
 
@@ -153,7 +149,9 @@ class Play:
     def __init__(self, fleet, variables, limit=None, rotating=None):
         self.members, self.rotating, self.surveys = list(fleet.hosts), rotating, []
         self.hosts = [fleet.hosts[name] for name in limit or fleet.hosts]
-        self.declarations = [host.declare({**fleet.variables, **host.variables, **variables}) for host in self.hosts]
+        self.declarations = [
+            pack(host.declare({**fleet.variables, **host.variables, **variables})) for host in self.hosts
+        ]
         assert filters.judge_inputs(self.declarations) == []
         self.options = self.declarations[0]["store"]["options"]
         self.store = _run("valkey_tls_pki", self.options["pki"], check=True)
@@ -172,42 +170,16 @@ class Play:
         return self
 
     def _visit(self, host, declared, rehearse=True):
-        return [
-            self._visit_instance(host, declared, kind, self._rehearsal(host, declared, kind) if rehearse else {})
-            for kind in declared["instances"]
-        ]
+        return [self._visit_instance(host, declared, kind, rehearse) for kind in declared["instances"]]
 
-    def _rehearsal(self, host, declared, kind):
-        directives = _TLS.render(host=declared, kind=kind, files=declared["tls"]["links"])
-        access = filters.access(declared, self.secrets, kind)
-        tasks = json.loads(
-            filters.rehearsal(declared, access=access, kind=kind, store=self.store, tls_directives=directives)
-        )
-        if tasks:
+    def _visit_instance(self, host, declared, kind, rehearse):
+        instance = declared["instances"][kind]
+        peers = filters.fleet_peers(self.declarations) if self.rotating else None
+        options = filters.visit_options(declared, kind, self.store if rehearse else None, self.secrets, peers)
+        if tasks := json.loads(options.get("rehearse", "{}")):
             tasks["node"]["options"] = host.node_options(tasks["node"]["options"])
-        return {label: task for label, task in tasks.items() if not self.rotating or label in ("files", "tls")}
-
-    def _visit_instance(self, host, declared, kind, tasks):
-        instance, tls = declared["instances"][kind], declared["tls"]
-        peers = filters.fleet_peers(self.declarations) if self.rotating else filters.upstream_peers(declared)
-        survey = run(
-            "valkey_info",
-            **instance["login"],
-            **{f"first_login_{key}": value for key, value in declared["first_login"].items()},
-            path=instance["config_file"],
-            node_dir=instance["node_dir"],
-            tls_dir=tls["dir"],
-            tls_name=declared["address"],
-            bin_dir=declared["bin_dir"],
-            owner=declared["user"],
-            group=declared["group"],
-            settings=_SETTINGS,
-            users=["*"] if "only_looks" in declared else [],
-            connections=["default"],
-            peers=peers if kind == "server" else [],
-            probe_dir=tls["next_dir"] if self.rotating else None,
-            rehearse=json.dumps(tasks),
-        )
+        tasks = {label: task for label, task in tasks.items() if not self.rotating or label in ("files", "tls")}
+        survey = run("valkey_info", **{**options, "service": None, "rehearse": json.dumps(tasks)})
         state = "active" if survey["running"] else "inactive"
         survey["service"] = {"name": instance["services"][0], "exists": True, "state": state, "enabled": True}
         survey["service"].update(masked=False, command=[], needs_reload=False)
@@ -235,12 +207,11 @@ class Play:
 
     def keep_nodes(self):
         for host, declared in zip(self.hosts, self.declarations):
-            access = filters.access(declared, self.secrets, "server")
-            run("valkey_node", **host.node_options(filters.node_options(declared, access, "server")))
+            run("valkey_node", **host.node_options(filters.node_options(declared, self.secrets, "server")))
 
     def keep_tls(self):
         for declared, surveys in zip(self.declarations, self.surveys):
-            content = _TLS.render(host=declared, kind="server", files=self._keep_certificate(declared, surveys))
+            content = filters.tls_directives(declared, "server", self._keep_certificate(declared, surveys))
             run("valkey_config", **filters.config_options(declared, "server"), content=content)
 
     def _keep_certificate(self, declared, surveys, staged=False):

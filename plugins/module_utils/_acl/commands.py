@@ -39,6 +39,21 @@ class Catalog:
         """The commands that have subcommands."""
         return frozenset(name.partition("|")[0] for name in self.commands if "|" in name)
 
+    @cached_property
+    def _admin_commands(self) -> dict[tuple[str, ...], list[str]]:
+        """Those that each list of command rules allows. Many users differ only in their patterns."""
+        return {}
+
+    def admin_commands(self, rights: Rights) -> list[str]:
+        """Return the admin commands that the rights allow."""
+        known = self._admin_commands
+        for selector in rights.selectors:
+            if selector.commands not in known:
+                offered = (command for command in ADMIN_COMMANDS if command in self.commands)
+                known[selector.commands] = [command for command in offered if self.selector_allows(selector, command)]
+        granted = {command for selector in rights.selectors for command in known[selector.commands]}
+        return sorted(granted, key=ADMIN_COMMANDS.index)
+
     def name_of(self, command: Sequence[str]) -> str:
         """Return the name under which rules know a command that is given with its arguments."""
         return "|".join(command[: 2 if command[0].lower() in self.containers else 1]).lower()
@@ -89,8 +104,7 @@ BUILT_IN = Catalog(frozenset(ADMIN_COMMANDS), dict.fromkeys(ADMIN_CATEGORIES, fr
 
 def refuse_escalation(name: str, rights: Rights, catalog: Catalog = BUILT_IN) -> None:
     """Fail if the rights include an admin command, by whatever category or selector."""
-    granted = [command for command in ADMIN_COMMANDS if command in catalog.commands and catalog.allows(rights, command)]
-    if granted:
+    if granted := catalog.admin_commands(rights):
         more = f" and {len(granted) - 4} more" if len(granted) > 4 else ""
         raise KeyfleetError(
             f"User '{name}': the rules grant {', '.join(map(spell, granted[:4]))}{more}, with which it could take over "

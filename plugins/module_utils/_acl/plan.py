@@ -49,6 +49,14 @@ class Step:
         return bool((self.wanted or User()).hashes - (self.live or User()).hashes)
 
     @property
+    def opens_overlap(self) -> bool:
+        """Whether a password joins another: live, or only in the file if an earlier run ended before its save."""
+        hashes = (self.wanted or User()).hashes
+        return len(hashes) > 1 and (
+            self.adds_password or (self.unsaved and not hashes <= (self.saved or User()).hashes)
+        )
+
+    @property
     def retires_password(self) -> bool:
         """Whether an overlap ends. Where the file is not compared, every live password counts as saved."""
         if not (self.live and self.wanted and self.live.enabled and self.wanted.enabled):

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._connection import Client
 from .._errors import KeyfleetError
+from .._rotation.overlaps import open_overlaps
 from . import guards, proofs
 from .aclfile import parse_users
 from .declared import Command, DeclaredUser, refuse_duplicates
@@ -22,6 +23,7 @@ def reconcile(
     *,
     purge: bool = False,
     save: bool = True,
+    overlaps_file: str | None = None,
     stand_in: bool = False,
     check_mode: bool,
 ) -> dict[str, Any]:
@@ -54,6 +56,9 @@ def reconcile(
     if not check_mode:
         try:
             _write(client, server, steps, writes)
+            # Before the save, so that a run which ends in between leaves both to the next.
+            if overlaps_file and (opening := [step.name for step in steps if step.opens_overlap]):
+                open_overlaps(overlaps_file, opening)
             if saving:
                 warnings += storage.save(client, unsaved)
         except KeyfleetError as error:

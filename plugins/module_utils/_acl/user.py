@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -77,6 +78,12 @@ def split_line(line: str) -> tuple[str, list[str]] | None:
 
 def parse_words(words: Sequence[str], dialect: Dialect | None = None) -> User:
     """Return the user that the words after the name define."""
+    return _parse_words(tuple(words), dialect)
+
+
+# A survey meets each line several times: for itself, and in its rehearsals.
+@functools.lru_cache(maxsize=1 << 15)
+def _parse_words(words: tuple[str, ...], dialect: Dialect | None) -> User:
     login = _Login()
     rules = login.take(words)
     try:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any
 
+from .._acl.logins import prove_login
 from .._acl.user import SYSTEM_PREFIX, parse_hashes
 from .._connection import CONNECTION_SPEC, Client, Login
-from .._errors import KeyfleetError, LoginError
+from .._errors import KeyfleetError
 from . import trial
 from .clock import parse_since
 from .connections import close_connections, list_connections
-from .overlaps import open_overlaps, read_overlaps
+from .overlaps import read_overlaps
 
 SPEC: dict[str, Any] = {
     **CONNECTION_SPEC,
@@ -24,7 +24,6 @@ SPEC: dict[str, Any] = {
             "name": {"type": "str", "required": True},
             # Raw because Ansible makes a list of a string by cutting it at commas.
             "passwords": {"type": "raw", "no_log": True},
-            "opens_overlap": {"type": "bool", "default": False},
             "keep_hashes": {"type": "list", "elements": "str", "no_log": True},
         },
     },
@@ -42,7 +41,6 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     _check_options(params)
     times = {user["name"]: params["since"] for user in params["users"]} if params["since"] else None
     since = {name: parse_since(time) for name, time in (times or read_overlaps(params["overlaps_file"])).items()}
-    opening = [user["name"] for user in params["users"] if user["opens_overlap"]]
     passwords = {user["name"]: _passwords(user) for user in params["users"]}
     kept = {
         user["name"]: parse_hashes(user["keep_hashes"], f"User '{user['name']}': keep_hashes")
@@ -52,12 +50,9 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     with Client(Login.from_params(params)) as client:
         others = trial.find_others(client, kept) if params["watch_seconds"] else {}
         for name, texts in passwords.items():
-            _prove(client.login, name, texts)
+            prove_login(client.login, name, texts)
         if check_mode or not params["watch_seconds"]:
-            swept = _sweep(client, params, since, check_mode)
-            if opening and not check_mode:
-                open_overlaps(params["overlaps_file"], opening)
-            return {**swept, "changed": swept["changed"] or bool(opening), "failures": []}
+            return {**_sweep(client, params, since, check_mode), "failures": []}
         baseline = trial.read_baseline(client)
         result = {"changed": False}
         try:
@@ -71,10 +66,6 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 
 
 def _check_options(params: Mapping[str, Any]) -> None:
-    if any(user["opens_overlap"] for user in params["users"]) and (
-        params["watch_seconds"] or not params["overlaps_file"]
-    ):
-        raise KeyfleetError("opens_overlap needs overlaps_file, and cannot go with a trial. Use a task for each.")
     if params["disconnect"] == "older" and not (params["since"] or params["overlaps_file"]):
         raise KeyfleetError("disconnect is older, but since is not set. Give the time at which the overlap opened.")
     for option in ("everyone", "links_of"):
@@ -94,17 +85,6 @@ def _passwords(user: Mapping[str, Any]) -> list[str]:
     if not all(isinstance(text, str) and text for text in texts):
         raise KeyfleetError(f"User '{user['name']}': a password is empty or is not text. Check it, and quote it.")
     return texts
-
-
-def _prove(login: Login, name: str, passwords: Sequence[str]) -> None:
-    for position, password in enumerate(passwords, 1):
-        try:
-            Client(replace(login, user=name, password=password, password_file=None)).close()
-        except LoginError:
-            raise KeyfleetError(
-                f"User '{name}' cannot log in to {login.address} with password {position} of {len(passwords)}: the "
-                "server lacks that password, or the user is off or missing. Set it there, then run again."
-            ) from None
 
 
 def _sweep(client: Client, params: Mapping[str, Any], since: Mapping[str, float], check_mode: bool) -> dict[str, Any]:

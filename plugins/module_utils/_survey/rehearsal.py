@@ -10,25 +10,12 @@ from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from .._acl import task as acl_user
-from .._config import task as config
 from .._connection import Login
 from .._entry import explain
 from .._errors import KeyfleetError, did_you_mean
-from .._node import task as node
-from .._pki import node_task as tls_node
 from .._pki.manifest import LINKS
-from .._replication import task as replica
-from .._sentinel import task as sentinel
 
-_MODULES: dict[str, ModuleType] = {
-    "valkey_acl_user": acl_user,
-    "valkey_config": config,
-    "valkey_node": node,
-    "valkey_replica": replica,
-    "valkey_sentinel": sentinel,
-    "valkey_tls_node": tls_node,
-}
+_MODULES = ("valkey_acl_user", "valkey_config", "valkey_node", "valkey_replica", "valkey_sentinel", "valkey_tls_node")
 
 
 def rehearse(text: str, stand_in: Login | None) -> dict[str, dict[str, Any]]:
@@ -45,7 +32,7 @@ def rehearse(text: str, stand_in: Login | None) -> dict[str, dict[str, Any]]:
                 results[label] = {"changed": True}
                 continue
             options = {**options, "content": _with_real_paths(options["content"], files["files"])}
-        results[label] = _predict(_MODULES[task["module"]], options, stand_in)
+        results[label] = _predict(_work_of(task["module"]), options, stand_in)
     return results
 
 
@@ -61,6 +48,24 @@ def _parse(text: str) -> dict[str, dict[str, Any]]:
     return dict(tasks)
 
 
+def _work_of(name: str) -> ModuleType:
+    """Each is imported only when it is needed, as a host compiles whatever is imported at every visit."""
+    work: ModuleType
+    if name == "valkey_acl_user":
+        from .._acl import task as work
+    elif name == "valkey_config":
+        from .._config import task as work
+    elif name == "valkey_node":
+        from .._node import task as work
+    elif name == "valkey_replica":
+        from .._replication import task as work
+    elif name == "valkey_sentinel":
+        from .._sentinel import task as work
+    else:
+        from .._pki import node_task as work
+    return work
+
+
 def _with_real_paths(content: str, files: Mapping[str, str]) -> str:
     for kind, link in LINKS.items():
         content = content.replace(str(Path(files["trust"]).with_name(link)), files[kind] or "")
@@ -68,10 +73,12 @@ def _with_real_paths(content: str, files: Mapping[str, str]) -> str:
 
 
 def _predict(module: ModuleType, options: Mapping[str, Any], stand_in: Login | None) -> dict[str, Any]:
-    checked = ArgumentSpecValidator(module.SPEC).validate(dict(options))
+    # The module checks each user itself, in a fraction of the time that Ansible's validator takes.
+    users = {"users": options["users"]} if isinstance(options.get("users"), list) else {}
+    checked = ArgumentSpecValidator(module.SPEC).validate({**options, **{key: [] for key in users}})
     if checked.error_messages:
         return {"refusal": checked.error_messages[0]}
-    params = checked.validated_parameters
+    params = {**checked.validated_parameters, **users}
     if stand_in:
         params.update(login_user=stand_in.user, login_password=stand_in.password, login_password_file=None)
         params["stand_in"] = True

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from ...module_utils._acl.user import DEFAULT, SYSTEM_PREFIX, hash_password
+from ...module_utils._acl.user import DEFAULT, hash_password
 from ...module_utils._node.accounts import EVERYTHING
 from ...module_utils._store.secret_task import generate_password
 from .._topology import accounts as system
@@ -32,47 +32,53 @@ def secret_names(hosts: Iterable[Data]) -> list[str]:
     return sorted(names | {name for host in hosts for name, declared in host["accounts"].items() if not declared})
 
 
-def resolve(declared: Data, secrets: Data, kind: str) -> dict[str, Any]:
-    """Return an instance's ``users`` (for valkey_acl_user), ``accounts`` (for valkey_node), the password that its own
-    ``links`` log in with by account, and every known password of each name in ``logins``."""
-    users = [_with_store(user, secrets) for user in declared["users"]]
-    options = [user["options"] for user in users]
-    if kind == "sentinel":
-        options = [_on_sentinel(user) for user in users if user["name"] != DEFAULT]
-        if declared["instances"][kind]["lock_default"]:
-            options.append({"name": DEFAULT, "enabled": False, "rules": EVERYTHING})
-    passwords = {name: given or _generated(name, secrets) for name, given in declared["accounts"].items()}
-    here = {name: each for name, each in passwords.items() if kind == "server" or name == system.SENTINEL}
-    accepted = {
-        name: list(dict.fromkeys([*each, *(_for_link(name, one) for one in each)])) for name, each in here.items()
-    }
-    links = {name: _for_link(name, _in_use(name, declared, secrets)) for name in passwords}
-    present = {each["name"] for each in options if each.get("enabled")}
-    return {
-        "users": options,
-        "accounts": [_account(name, each, declared, kind) for name, each in accepted.items()],
-        "links": links,
-        "primary_login": _primary_login(declared["topology"]["upstream"], links),
-        "logins": {**{user["name"]: user["passwords"] for user in users if user["name"] in present}, **accepted},
-        "revoked_hashes": sorted({each for hashes in secrets["revoked"].values() for each in hashes}),
-    }
-
-
-def evidence(access: Data, names: Iterable[str], purpose: str = "proof") -> list[dict[str, Any]]:
-    """Return the option ``users`` of valkey_acl_rotation for these names.
-
-    The ``purpose`` is a ``proof`` by logins; that and the ``opening`` of the users' overlaps; or a ``trial``. System
-    accounts need no such note, as their links are made to reconnect.
-    """
-    chosen = set(names)
+def user_options(declared: Data, secrets: Data, kind: str, in_clear: Container[str] = ()) -> list[dict[str, Any]]:
+    """Return an instance's ``users`` for valkey_acl_user: with hashes, and for some the passwords ``in_clear`` too."""
     entries = []
-    for each in (*access["users"], *access["accounts"]):
-        name, hashes = each["name"], each.get("password_hashes")
-        if name not in chosen or not hashes:
+    for user in (_with_store(user, secrets) for user in declared["users"]):
+        if kind == "sentinel" and user["name"] == DEFAULT:
             continue
-        opens = purpose == "opening" and len(hashes) > 1 and not name.startswith(SYSTEM_PREFIX)
-        proof = {"passwords": access["logins"].get(name), "opens_overlap": opens}
-        entries.append({"name": name, **({"keep_hashes": hashes} if purpose == "trial" else proof)})
+        options = _on_sentinel(user) if kind == "sentinel" else user["options"]
+        shown = user["name"] in in_clear and user["passwords"] and options.get("enabled")
+        entries.append({**options, "passwords": user["passwords"]} if shown else options)
+    if kind == "sentinel" and declared["instances"][kind]["lock_default"]:
+        entries.append({"name": DEFAULT, "enabled": False, "rules": EVERYTHING})
+    return entries
+
+
+def account_options(declared: Data, secrets: Data, kind: str) -> list[dict[str, Any]]:
+    """Return an instance's ``accounts`` for valkey_node."""
+    return [_account(name, each, declared, kind) for name, each in _accepted(declared, secrets, kind).items()]
+
+
+def revoked_hashes(secrets: Data) -> list[str]:
+    return sorted({each for hashes in secrets["revoked"].values() for each in hashes})
+
+
+def links(declared: Data, secrets: Data) -> dict[str, str]:
+    """Return the password that the host's own links log in with, by account."""
+    return {name: _for_link(name, _in_use(name, declared, secrets)) for name in declared["accounts"]}
+
+
+def primary_login(declared: Data, secrets: Data) -> dict[str, str]:
+    """Return the options of valkey_replica with which the server logs in to a primary, if it ever has one."""
+    if upstream := declared["topology"]["upstream"]:
+        return {"primary_user": upstream["user"], "primary_password": upstream["password"]}
+    password = links(declared, secrets).get(system.REPLICATION)
+    return {"primary_user": system.REPLICATION, "primary_password": password} if password else {}
+
+
+def evidence(
+    declared: Data, secrets: Data, kind: str, names: Iterable[str], trial: bool = False
+) -> list[dict[str, Any]]:
+    """Return the option ``users`` of valkey_acl_rotation for these names: to prove by logins, or for a ``trial``."""
+    chosen, accepted = set(names), _accepted(declared, secrets, kind)
+    entries = []
+    for each in (*user_options(declared, secrets, kind, chosen), *account_options(declared, secrets, kind)):
+        name, hashes = each["name"], each.get("password_hashes")
+        if name in chosen and hashes:
+            passwords = accepted.get(name, each.get("passwords"))
+            entries.append({"name": name, **({"keep_hashes": hashes} if trial else {"passwords": passwords})})
     return entries
 
 
@@ -88,11 +94,11 @@ def stages(secrets: Data) -> dict[str, dict[str, Any]]:
     }
 
 
-def _primary_login(upstream: Data | None, links: Data) -> dict[str, str]:
-    if upstream:
-        return {"primary_user": upstream["user"], "primary_password": upstream["password"]}
-    password = links.get(system.REPLICATION)
-    return {"primary_user": system.REPLICATION, "primary_password": password} if password else {}
+def _accepted(declared: Data, secrets: Data, kind: str) -> dict[str, list[str]]:
+    """Return the passwords that each of an instance's system accounts takes."""
+    passwords = {name: given or _generated(name, secrets) for name, given in declared["accounts"].items()}
+    here = {name: each for name, each in passwords.items() if kind == "server" or name == system.SENTINEL}
+    return {name: list(dict.fromkeys([*each, *(_for_link(name, one) for one in each)])) for name, each in here.items()}
 
 
 def _generated(name: str, secrets: Data) -> list[str]:
@@ -113,7 +119,9 @@ def _for_link(name: str, password: str) -> str:
     return quote(password, safe="") if _UNSAFE[name].search(password) else password
 
 
-def _with_store(user: Data, secrets: Data) -> dict[str, Any]:
+def _with_store(user: Data, secrets: Data) -> Data:
+    if not (user["generated"] or user["name"] in secrets["revoked"]):
+        return user
     name, options = user["name"], dict(user["options"])
     passwords = _generated(name, secrets) if user["generated"] else user["passwords"]
     if user["generated"]:

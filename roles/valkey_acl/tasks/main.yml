@@ -3,21 +3,8 @@
   vars:
     __valkey_only: [acl]
   block:
-    - name: Declare, survey and judge
+    - name: Declare, survey, judge, apply and prove
       ansible.builtin.import_role:
         name: keyfleet.valkey.valkey_fleet
-        rolespec_validate: false
+        tasks_from: converge
         public: true
-
-    - name: Apply
-      ansible.builtin.import_tasks: apply.yml
-
-    - name: Survey again
-      ansible.builtin.import_role:
-        name: keyfleet.valkey.valkey_fleet
-        tasks_from: resurvey
-
-    - name: Restart and prove
-      ansible.builtin.import_role:
-        name: keyfleet.valkey.valkey_fleet
-        tasks_from: finish

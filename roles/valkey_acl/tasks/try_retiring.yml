@@ -1,7 +1,9 @@
 ---
 - name: Gather evidence that the passwords which are no longer declared may go
   vars:
-    __valkey_trial: "{{ __valkey_fleet_access | keyfleet.valkey.evidence(__valkey_fleet_instance_todo.retiring, 'trial') }}"
+    __valkey_trial: >-
+      {{ __valkey_declared | keyfleet.valkey.evidence(
+           __valkey_secrets, __valkey_kind, __valkey_fleet_instance_todo.retiring, trial=true) }}
     __valkey_trial_kinds: "{{ __valkey_fleet_todo.instances | dict2items | selectattr('value.retiring') | map(attribute='key') }}"
     __valkey_trial_disconnect: "{{ 'older' if __valkey_declared.inputs.disconnect else 'none' }}"
   block:

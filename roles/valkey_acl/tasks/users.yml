@@ -1,12 +1,14 @@
 ---
 - name: Reconcile the users
-  keyfleet.valkey.valkey_acl_user:
-    users: >-
-      {{ __valkey_fleet_access.users | selectattr('name', 'in', __valkey_names) if __valkey_names is defined
-         else __valkey_fleet_access.users | rejectattr('name', 'in', __valkey_spared | default([])) }}
-    purge: "{{ __valkey_declared.purge and __valkey_names is not defined and not __valkey_spared | default([]) }}"
   module_defaults:
-    group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
+    keyfleet.valkey.valkey_acl_user: >-
+      {{ __valkey_declared | keyfleet.valkey.acl_options(
+           __valkey_secrets,
+           __valkey_kind,
+           names=__valkey_names | default(none),
+           spared=__valkey_spared | default([]),
+           proved=__valkey_proved | default([])) }}
+  keyfleet.valkey.valkey_acl_user:
   become: true
   loop: "{{ __valkey_kinds }}"
   loop_control:

@@ -2,10 +2,9 @@
 - name: Set the server's login to its primary
   keyfleet.valkey.valkey_replica:
     path: "{{ __valkey_fleet_instance.config_file }}"
-    primary_user: "{{ __valkey_fleet_access.primary_login.primary_user }}"
-    primary_password: "{{ __valkey_fleet_access.primary_login.primary_password }}"
   module_defaults:
     group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
+    keyfleet.valkey.valkey_replica: "{{ __valkey_declared | keyfleet.valkey.primary_login(__valkey_secrets) }}"
   become: true
   when: "'server' in __valkey_kinds"
 

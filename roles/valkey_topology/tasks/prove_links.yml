@@ -7,7 +7,7 @@
     # An open link goes on working with a wrong password, so those whose login has changed are closed.
     - name: Have links log in again
       keyfleet.valkey.valkey_acl_rotation:
-        users: "{{ __valkey_fleet_access | keyfleet.valkey.evidence(__valkey_reconnects) }}"
+        users: "{{ __valkey_declared | keyfleet.valkey.evidence(__valkey_secrets, __valkey_kind, __valkey_reconnects) }}"
         since: "{{ __valkey_reconnect_since | default(omit, true) }}"
         disconnect: "{{ 'older' if __valkey_reconnect_since | default(none) else 'all' }}"
         watch_seconds: 2

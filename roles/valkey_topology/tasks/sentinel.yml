@@ -2,6 +2,6 @@
 - name: Set up the running Sentinel
   module_defaults:
     keyfleet.valkey.valkey_sentinel: >-
-      {{ __valkey_declared | keyfleet.valkey.sentinel_options(__valkey_fleet_access, __valkey_monitor | default(none)) }}
+      {{ __valkey_declared | keyfleet.valkey.sentinel_options(__valkey_secrets, __valkey_monitor | default(none)) }}
   keyfleet.valkey.valkey_sentinel:
   become: true

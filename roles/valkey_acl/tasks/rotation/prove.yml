@@ -1,7 +1,7 @@
 ---
 - name: Prove each password by logging in
   keyfleet.valkey.valkey_acl_rotation:
-    users: "{{ __valkey_fleet_access | keyfleet.valkey.evidence([__valkey_rotation.name]) }}"
+    users: "{{ __valkey_declared | keyfleet.valkey.evidence(__valkey_secrets, __valkey_kind, [__valkey_rotation.name]) }}"
   module_defaults:
     group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
   become: true

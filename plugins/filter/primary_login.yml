@@ -1,5 +1,5 @@
 ---
 DOCUMENTATION:
-  name: rehearsal
-  short_description: List the tasks that a survey runs in check mode
+  name: primary_login
+  short_description: Give the login with which a server follows a primary
   description: Internal to the collection's roles. It may change in any release.

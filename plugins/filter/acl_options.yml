@@ -1,5 +1,5 @@
 ---
 DOCUMENTATION:
-  name: access
-  short_description: Resolve an instance's users and passwords
+  name: acl_options
+  short_description: Give the options of valkey_acl_user for an instance
   description: Internal to the collection's roles. It may change in any release.

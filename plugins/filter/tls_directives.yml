@@ -1,5 +1,5 @@
 ---
 DOCUMENTATION:
-  name: upstream_peers
-  short_description: List the primary outside the fleet
+  name: tls_directives
+  short_description: Render the TLS directives of an instance
   description: Internal to the collection's roles. It may change in any release.
