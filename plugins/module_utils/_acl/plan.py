@@ -51,10 +51,8 @@ class Step:
     @property
     def opens_overlap(self) -> bool:
         """Whether a password joins another: live, or only in the file if an earlier run ended before its save."""
-        hashes = (self.wanted or User()).hashes
-        return len(hashes) > 1 and (
-            self.adds_password or (self.unsaved and not hashes <= (self.saved or User()).hashes)
-        )
+        wanted, saved = (self.wanted or User()).hashes, (self.saved or User()).hashes
+        return len(wanted) > 1 and (self.adds_password or (self.unsaved and not wanted <= saved))
 
     @property
     def retires_password(self) -> bool:
