@@ -11,7 +11,7 @@ from valkey.exceptions import ConnectionError as Refused
 
 from tests.support import customer
 from tests.support.certificates import assert_replicates, files_in
-from tests.support.pki import openssl
+from tests.support.pki import CLIENT, openssl
 from tests.support.servers import wait_until
 
 APP = {
@@ -88,7 +88,7 @@ def test_by_uri_too_and_a_revocation_keeps_the_user_off(fleet, tmp_path):
 
 
 def test_no_client_auth_mode_cuts_off_the_collection_or_a_peer_and_another_ca_can_be_trusted(fleet, tmp_path):
-    stranger = customer.root(tmp_path, "Applications").leaf(usage="clientAuth")
+    stranger = customer.root(tmp_path, "Applications").leaf(purposes=[CLIENT])
     foreign = {"ssl_certfile": stranger.cert, "ssl_keyfile": stranger.key}
 
     def admits(files):

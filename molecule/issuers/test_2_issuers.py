@@ -6,17 +6,19 @@ import ssl
 import time
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
 from valkey.exceptions import ConnectionError as Refused
 
 from tests.support import customer
 from tests.support.ca_rotation import rotate_ca
 from tests.support.certificates import assert_replicates, assert_under, served
-from tests.support.pki import openssl
+from tests.support.pki import CLIENT, SERVER, openssl
 from tests.support.signers import Pebble, Vault
 from tools.collection import COLLECTIONS
 
 NODES = ("node1", "node2")
 CONSENT = {"valkey_tls_disconnect": True}
+ENDED = (-0.01, -0.001)
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +83,7 @@ def test_an_intermediate_whose_key_the_store_made_is_served_with_its_whole_chain
     assert "Move to it with rotate_ca" in fleet.play("site", code=2).text
     assert "Have your CA sign the request" in rotate_ca(fleet, "add", code=2).text
     division = root.authority("Division")
-    issuer = division.authority("Valkey", request=fleet.store / "intermediate.csr", seconds=(-600, 50 * 86400))
+    issuer = division.authority("Valkey", csr=(fleet.store / "intermediate.csr").read_text(), days=(-1, 50))
     fleet.variables.update(valkey_tls_issuer_cert=str(issuer.cert), valkey_tls_issuer_chain=root.pem + division.pem)
     with fleet.client("node1", "app", "canary-app-password") as thief:
         thief.get("app:1")
@@ -99,8 +101,9 @@ def test_an_intermediate_whose_key_the_store_made_is_served_with_its_whole_chain
 def test_ready_files_in_odd_forms_with_a_pair_for_outbound_links(fleet, tmp_path):
     root = customer.root(tmp_path, "Ready root")
     issuer = root.authority("Ready issuer")
-    first, second = (issuer.leaf(fleet.address(node), usage="serverAuth", key="rsa") for node in NODES)
-    outbound = issuer.leaf(usage="clientAuth")
+    keys = {node: rsa.generate_private_key(65537, 2048) for node in NODES}
+    first, second = (issuer.leaf(fleet.address(node), purposes=[SERVER], key=keys[node]) for node in NODES)
+    outbound = issuer.leaf(purposes=[CLIENT])
     (tmp_path / "windows.crt").write_text(f"\ufeffBag Attributes\n{issuer.pem}and\n{first.pem}", newline="\r\n")
     openssl("pkcs8", "-topk8", "-in", first.key, "-passout", "pass:canary-files", "-out", tmp_path / "locked.key")
     archive = ("-in", second.cert, "-inkey", second.key, "-passout", "pass:canary-files")
@@ -130,16 +133,16 @@ def test_ready_files_in_odd_forms_with_a_pair_for_outbound_links(fleet, tmp_path
     use(fleet, hosts, valkey_tls_issuer="files", valkey_tls_chain=chain, valkey_tls_key_passphrase="canary-files")
     rotate_ca(fleet, "all", **CONSENT)
     assert "has to come from the fleet's CA" in fleet.play("issue_client", valkey_output_dir=str(tmp_path)).text
-    give_client(fleet, tmp_path, (tmp_path / "ca.crt").read_text(), issuer.leaf(usage="clientAuth"), issuer)
+    give_client(fleet, tmp_path, (tmp_path / "ca.crt").read_text(), issuer.leaf(purposes=[CLIENT]), issuer)
     assert_works_under(fleet, root.pem)
 
     address, before = fleet.address("node1"), served(fleet, "node1")
     faults = {
-        "expired at": (issuer.leaf(address, seconds=(-600, -60)), None),
-        "not valid until": (issuer.leaf(address, seconds=(3600, 7200)), None),
+        "expired at": (issuer.leaf(address, days=ENDED), None),
+        "not valid until": (issuer.leaf(address, days=(1, 2)), None),
         "does not match the key": (first, outbound),
         "Stranger": (customer.root(tmp_path, "Stranger").leaf(address), None),
-        "serverAuth": (issuer.leaf(address, usage="clientAuth"), None),
+        "serverAuth": (issuer.leaf(address, purposes=[CLIENT]), None),
         "192.0.2.1": (issuer.leaf("192.0.2.1"), None),
     }
     for fault, (certificate, other) in faults.items():
@@ -175,7 +178,7 @@ def test_an_acme_ca_signs_through_the_example(fleet, root, tmp_path):
     with Pebble(tmp_path / "pebble", validate=False) as pebble:
         use(fleet, **pebble.variables, ansible_become=True, valkey_tls_trusted_cas=[str(root.cert)])
         rotate_ca(fleet, "all", collections=f"{COLLECTIONS}:{pebble.collections}", **CONSENT)
-    give_client(fleet, tmp_path, pebble.root, root.leaf(usage="clientAuth"))
+    give_client(fleet, tmp_path, pebble.root, root.leaf(purposes=[CLIENT]))
     assert_works_under(fleet, pebble.root)
 
 
@@ -192,12 +195,11 @@ def test_a_lost_store_is_replaced_with_consent_and_an_imported_ca_that_has_ended
     assert_works_under(fleet, root.pem)
 
     # Time passes: the same key, certified for the past, takes the place of the CA in the store and on the nodes.
-    ended = root.authority("Doomed", request=doomed.directory / "request.pem", seconds=(-600, -60))
-    ended.key = doomed.key
+    ended = root.authority("Doomed", key=doomed.party.key, days=ENDED)
     stored = fleet.store / "ca.json"
     stored.write_text(stored.read_text().replace(json.dumps(doomed.pem)[1:-1], json.dumps(ended.pem)[1:-1]))
     for node in NODES:
-        leaf = ended.leaf(fleet.address(node), seconds=(-600, -60))
+        leaf = ended.leaf(fleet.address(node), days=ENDED)
         files = f"echo '{leaf.pem}{ended.pem}' >node.crt; echo '{leaf.key.read_text()}' >node.key"
         reload = "keyfleet-cli config set tls-cert-file $(readlink -f node.crt)"
         fleet.shell(node, f"cd /etc/keyfleet/default/tls; {files}; {reload}")

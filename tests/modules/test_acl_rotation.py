@@ -12,8 +12,8 @@ import pytest
 import valkey
 
 from tests.support.modules import fail, run
-from tests.support.pki import COLLECTIONS
 from tests.support.servers import VERSIONS, wait_until
+from tools.collection import COLLECTIONS
 
 MODULE = "valkey_acl_rotation"
 OLD, NEW = "canary-old", "canary,new"

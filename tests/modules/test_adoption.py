@@ -10,8 +10,7 @@ from cryptography import x509
 
 from tests.support.modules import fail, run
 from tests.support.node import OPERATOR, Adopted
-from tests.support.pki import mode
-from tests.support.replication import write_certificate
+from tests.support.pki import mode, write_certificate
 from tests.support.servers import VERSIONS, free_port, raw_client, wait_until
 
 NEWEST = VERSIONS[-1]

@@ -10,7 +10,7 @@ import pytest
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils._node.record import RECORD_FILE, encode_record
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._audit.catalogue import CATALOGUE
-from tests.support.audit import PASSWORDS, Lab, Signed, judge
+from tests.support.audit import PASSWORDS, Lab, issue, judge, make_ca
 from tests.support.modules import fail, run
 from tests.support.pki import sign
 from tests.support.replication import ENDS
@@ -81,7 +81,7 @@ def test_sentinels_are_found_and_their_links_judged(each_lab):
 
     replica.set_user("watcher", "off")
     sentinels[1].set_user("watcher", "resetpass", f">{PASSWORDS['other']}")
-    primary.load(each_lab.ca.issue(["elsewhere.test"]))
+    primary.load(issue(each_lab.ca, ["elsewhere.test"]))
     expect(
         each_lab.report(),
         "link-fragile on a/sentinel b/sentinel: Monitoring of b: the user 'watcher' is switched off",
@@ -102,7 +102,7 @@ def test_a_cluster_and_its_bus(each_lab):
 
     for node in nodes:
         node.set_user("app", "+migrate")
-    second.load(each_lab.ca.issue(["b.test"], days=-1))
+    second.load(issue(each_lab.ca, ["b.test"], days=-1))
     first.set_user("other", "off")
     expect(
         each_lab.report(),
@@ -166,14 +166,14 @@ def test_a_primary_outside_the_inventory_is_tried_with_a_handshake(lab):
     lab.replica("a", primary)
     del lab.hosts["outside"]
     expect(lab.report())
-    primary.load(trust=[Signed("Another CA")])
+    primary.load(trust=[make_ca("Another CA")])
     expect(lab.report(), "link-fragile on a: a new connection fails: it rejected the client certificate")
 
 
 def test_two_cas_with_one_name_and_trust_that_goes_one_way(lab):
-    twin = Signed("Example Valkey CA")
+    twin = make_ca("Example Valkey CA")
     primary = lab.server("a", trust=[lab.ca, twin])
-    lab.replica("b", primary, leaf=twin.issue(), trust=[lab.ca, twin])
+    lab.replica("b", primary, leaf=issue(twin), trust=[lab.ca, twin])
     expect(lab.report(), "ca-differs on a", "ca-differs on b")
 
     primary.load(trust=[lab.ca])
@@ -189,30 +189,30 @@ def test_two_cas_with_one_name_and_trust_that_goes_one_way(lab):
 
 
 def test_intermediates_combined_files_and_self_signed_certificates(lab):
-    middle = Signed("Issuing CA", lab.ca, days=20)
-    leaf = middle.issue()
+    middle = make_ca("Issuing CA", lab.ca, days=20)
+    leaf = issue(middle)
     combined = lab.make("a", f"tls-key-file {lab.directory}/a/tls.crt", leaf=leaf)
-    (combined.directory / "tls.crt").write_text(leaf.key_pem + leaf.pem + middle.pem)
+    (combined.directory / "tls.crt").write_text(leaf.key_pem() + leaf.pem + middle.pem)
     lab.replica("b", combined.start())
-    lab.replica("c", combined, leaf=middle.issue(), trust=[lab.ca, middle])
+    lab.replica("c", combined, leaf=issue(middle), trust=[lab.ca, middle])
     seen = lab.look()
     expect(judge(seen), "ca-expiring on a c: Issuing CA")
-    assert leaf.key_pem.splitlines()[1] not in json.dumps(seen["visits"])
+    assert leaf.key_pem().splitlines()[1] not in json.dumps(seen["visits"])
 
     lab.hosts.clear()
-    own = Signed("Itself", names=["127.0.0.1"])
+    own = issue(None)
     lab.replica("e", lab.server("d", leaf=own, trust=[own]), leaf=own, trust=[own])
     expect(lab.report())
 
 
 def test_expiry_follows_what_is_served(lab):
-    primary = lab.server("a", leaf=lab.ca.issue(days=10))
+    primary = lab.server("a", leaf=issue(lab.ca, days=10))
     lab.replica("b", primary)
     expect(lab.report(), "certificate-expiring on a")
     expect(lab.report(audit_warn_days=9))
 
-    primary.load(lab.ca.issue(days=-1))
-    primary.install(lab.ca.issue())
+    primary.load(issue(lab.ca, days=-1))
+    primary.install(issue(lab.ca))
     expect(
         lab.report(),
         "certificate-expired on a",
@@ -222,17 +222,17 @@ def test_expiry_follows_what_is_served(lab):
 
 
 def test_cas_that_have_ended_and_bundles_of_them(lab):
-    ended = Signed("Ended CA", days=-1)
+    ended = make_ca("Ended CA", days=-1)
     server = lab.server("a", trust=[lab.ca, ended])
     assert expect(lab.report(), "ca-expired on a: No node's certificate depends")[0]["severity"] == "warning"
-    server.load(ended.issue())
+    server.load(issue(ended))
     assert expect(lab.report(), "ca-expired on a: Ended CA")[0]["severity"] == "error"
-    server.load(lab.ca.issue(), [lab.ca, ended, *(Signed(f"Public CA {number}") for number in range(20))])
+    server.load(issue(lab.ca), [lab.ca, ended, *(make_ca(f"Public CA {number}") for number in range(20))])
     expect(lab.report(), "trust-broad on a: 22 CAs")
 
 
 def test_files_that_are_open_or_would_not_load(lab):
-    server = lab.server("a", "replica-announce-ip a.example.test", leaf=lab.ca.issue(["*.example.test"]))
+    server = lab.server("a", "replica-announce-ip a.example.test", leaf=issue(lab.ca, ["*.example.test"]))
     key = server.directory / "tls.key"
     for path in (key, server.conf):
         path.chmod(0o644)
@@ -245,7 +245,7 @@ def test_files_that_are_open_or_would_not_load(lab):
 
     for path in (key, server.conf):
         path.chmod(0o640)
-    key.write_text(lab.ca.issue().key_pem)
+    key.write_text(issue(lab.ca).key_pem())
     expect(lab.report(), "tls-files-broken on a: KEY_VALUES_MISMATCH")
 
 
@@ -320,7 +320,7 @@ def test_a_stock_server_with_requirepass_needs_no_variable_and_logs_no_failure(e
 
 def test_what_cannot_be_seen_is_a_finding(lab):
     lab.server("a")
-    lab.make("b", leaf=lab.ca.issue(days=-1))
+    lab.make("b", leaf=issue(lab.ca, days=-1))
     lab.make("c").append('requirepass "planted')
     lab.make("d")
     seen = lab.look(**NO_LOGIN)

@@ -15,7 +15,7 @@ import pytest
 import yaml
 
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._audit.page import page
-from tests.support.audit import PASSWORDS, Lab, Signed, ids, judge, render
+from tests.support.audit import PASSWORDS, Lab, ids, judge, make_ca, render
 from tests.support.modules import fail, run
 from tests.support.pki import mode, run_in_processes, snapshot
 from tests.support.servers import VERSIONS
@@ -46,7 +46,7 @@ class Page(HTMLParser):
 @pytest.fixture(scope="module")
 def lab():
     with Lab(VERSIONS[-1]) as made:
-        primary = made.server("a", trust=[made.ca, Signed(SUBJECT, days=5)])
+        primary = made.server("a", trust=[made.ca, make_ca(SUBJECT, days=5)])
         made.replica("b", primary)
         for name in (*NAMES, b"\xff\x1b[2J", "\u202eevil"):
             primary.set_user(name, "on", "nopass", RULE)

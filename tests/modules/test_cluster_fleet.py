@@ -8,13 +8,14 @@ import pytest
 from valkey.cluster import ValkeyCluster
 
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.cluster import cluster_successor
-from tests.support.cluster import Node, converge, make_authority, plan, tasks, wait_healthy
+from tests.support.cluster import Node, converge, plan, tasks, wait_healthy
+from tests.support.pki import write_certificate
 from tests.support.servers import VERSIONS, wait_until
 
 
 @pytest.fixture
 def authority(work):
-    return make_authority(work / "ours")
+    return write_certificate(work / "ours")
 
 
 @pytest.fixture

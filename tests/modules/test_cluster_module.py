@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.support.cluster import Node, make_authority
+from tests.support.cluster import Node
 from tests.support.modules import fail
+from tests.support.pki import write_certificate
 from tests.support.servers import VERSIONS, free_port, wait_until
 
 ALL = ["0-16383"]
@@ -11,7 +12,7 @@ ALL = ["0-16383"]
 
 @pytest.fixture
 def make_node(work, make_server):
-    ours = make_authority(work / "ours")
+    ours = write_certificate(work / "ours")
     return lambda version=VERSIONS[-1], authority=ours: Node(make_server, version, authority, "node", "machine")
 
 
@@ -80,7 +81,7 @@ def test_a_node_with_keys_is_refused_and_keeps_them(make_node, version):
 
 
 def test_a_node_under_another_ca_fails_with_the_reason(make_node, work, version):
-    ours, foreign = make_node(version), make_node(version, make_authority(work / "theirs"))
+    ours, foreign = make_node(version), make_node(version, write_certificate(work / "theirs", "theirs"))
     message = foreign.fail(meet=[ours.bus], wait_timeout=0.5)["msg"]
     assert "waited 0.5 s" in message
     assert f"127.0.0.1:{ours.port}" in message

@@ -15,7 +15,7 @@ import pytest
 from tests.support.declare import PLANTED
 from tests.support.modules import run
 from tests.support.node import Adopted
-from tests.support.replication import write_certificate
+from tests.support.pki import write_certificate
 from tests.support.servers import VERSIONS, free_port
 
 NEWEST = VERSIONS[-1]

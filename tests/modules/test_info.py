@@ -16,8 +16,9 @@ import pytest
 from ansible_collections.keyfleet.valkey.plugins.module_utils._node.record import RECORD_FILE, encode_record
 from tests.support.declare import PLANTED
 from tests.support.modules import fail, run
-from tests.support.pki import CLIENT, COLLECTIONS, NAMES, SERVER, company, leaf, pems, run_in_processes, sign, snapshot
+from tests.support.pki import CLIENT, NAMES, SERVER, company, leaf, pems, run_in_processes, sign, snapshot
 from tests.support.servers import VERSIONS, free_port
+from tools.collection import COLLECTIONS
 
 NEWEST = VERSIONS[-1]
 HASH = hashlib.sha256(PLANTED.encode()).hexdigest()

@@ -5,8 +5,7 @@ import json
 import pytest
 
 from tests.support.modules import fail, run
-from tests.support.pki import run_in_processes
-from tests.support.replication import write_certificate
+from tests.support.pki import run_in_processes, write_certificate
 from tests.support.servers import VERSIONS, free_port, raw_client
 
 NEWEST = VERSIONS[-1]

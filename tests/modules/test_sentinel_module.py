@@ -4,7 +4,8 @@ import pytest
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils._connection import pairs
 from ansible_collections.keyfleet.valkey.plugins.module_utils._sentinel.observe import obstacle
-from tests.support.replication import NAME, PEERING, WATCHING, Fleet, write_certificate
+from tests.support.pki import write_certificate
+from tests.support.replication import NAME, PEERING, WATCHING, Fleet
 from tests.support.servers import VERSIONS, free_port
 
 STOCK = "sentinel monitor mymaster 127.0.0.1 6379 2\nsentinel down-after-milliseconds mymaster 30000\n"

@@ -1,22 +1,17 @@
 """Audits: of a Molecule fleet by the playbook, and of loopback servers by the module and the judgement."""
 
 import contextlib
-import ipaddress
 import json
 import os
 import secrets
 import shutil
 import tempfile
-from datetime import datetime, timedelta, timezone
 from pathlib import Path
-
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils._connection import parse_info
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._audit import outputs, visit
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology import accounts
+from tests.support import pki
 from tests.support.declare import accepted
 from tests.support.modules import run
 from tests.support.servers import Server, free_port, wait_until
@@ -47,30 +42,18 @@ def ids(report):
     return {finding["id"] for finding in report["findings"]}
 
 
-class Signed:
-    """A key and its certificate: a CA's without ``names``, and self-signed without an ``issuer``."""
+def make_ca(name, issuer=None, days=3650):
+    return pki.authority(pki.named(name), issuer, days=_lasting(days))
 
-    def __init__(self, subject, issuer=None, names=(), days=3650):
-        self.key = ec.generate_private_key(ec.SECP256R1())
-        self.name = x509.Name([x509.NameAttribute(x509.NameOID.ORGANIZATION_NAME, subject)])
-        end = datetime.now(timezone.utc) + timedelta(days=days, hours=1)
-        signer = issuer or self
-        start = datetime.now(timezone.utc) - timedelta(days=100)
-        public = self.key.public_key()
-        builder = x509.CertificateBuilder(signer.name, self.name, public, x509.random_serial_number(), start, end)
-        entries = [x509.IPAddress(ipaddress.ip_address(n)) if n[0].isdigit() else x509.DNSName(n) for n in names]
-        for extension in (
-            x509.SubjectAlternativeName(entries) if names else x509.BasicConstraints(ca=True, path_length=None),
-            x509.SubjectKeyIdentifier.from_public_key(public),
-            x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.key.public_key()),
-        ):
-            builder = builder.add_extension(extension, critical=False)
-        self.pem = builder.sign(signer.key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()
-        form = (serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-        self.key_pem = self.key.private_bytes(*form).decode()
 
-    def issue(self, names=("127.0.0.1",), days=90):
-        return Signed("node", self, names, days)
+def issue(issuer, names=("127.0.0.1",), days=90):
+    """Return a node's certificate, self-signed without an issuer."""
+    return pki.leaf(issuer, pki.named("node"), names, days=_lasting(days))
+
+
+def _lasting(days):
+    """The extra hour keeps the whole days that are left the same throughout a test."""
+    return -100, days + 1 / 24
 
 
 class Instance(Server):
@@ -84,7 +67,7 @@ class Instance(Server):
         self.acl = directory / "users.acl"
         users = [*_EVERYWHERE, *(_ON_SENTINELS if sentinel else _ON_SERVERS)]
         self.acl.write_text("".join(f"user {user}\n" for user in users))
-        self.install(leaf or lab.ca.issue(), trust or [lab.ca])
+        self.install(leaf or issue(lab.ca), trust or [lab.ca])
         replication = f"primaryuser repl\nprimaryauth {PASSWORDS['repl']}\nrepl-diskless-sync-delay 0\nsave ''\n"
         self.conf.write_text(
             f"bind 127.0.0.1\nport 0\ntls-port {self.port}\ntls-replication yes\nunixsocket {self.socket}\n"
@@ -97,7 +80,7 @@ class Instance(Server):
         """Replace the TLS files, which a running server does not notice."""
         if leaf:
             (self.directory / "tls.crt").write_text(leaf.pem)
-            (self.directory / "tls.key").write_text(leaf.key_pem)
+            (self.directory / "tls.key").write_text(leaf.key_pem())
         if trust:
             (self.directory / "ca.crt").write_text("".join(authority.pem for authority in trust))
 
@@ -132,7 +115,7 @@ class Lab(contextlib.ExitStack):
 
     def __init__(self, version):
         super().__init__()
-        self.version, self.ca, self.hosts = version, Signed("Example Valkey CA"), {}
+        self.version, self.ca, self.hosts = version, make_ca("Example Valkey CA"), {}
         self.directory = Path(tempfile.mkdtemp(prefix="kf-", dir="/var/tmp"))
         self.callback(shutil.rmtree, self.directory)
         # As a service's: a server's own rewrites would otherwise open its files to every account.

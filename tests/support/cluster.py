@@ -8,7 +8,6 @@ from ansible_collections.keyfleet.valkey.plugins.module_utils._connection import
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.cluster import plan_cluster
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.member import Member
 from tests.support.modules import fail, run
-from tests.support.pki import openssl
 from tests.support.servers import free_port, wait_until
 
 STAGES = (("slots", "config_epoch"), ("meet",), ("replica_of",))
@@ -20,15 +19,6 @@ def member(name, **fields):
     state = {"running": False, "has_data": False, "set_up": False, "cluster": None}
     unused = {"replication": None, "sentinel_port": None, "sentinel": None}
     return Member(name=name, **{**place, **state, **unused, **fields})
-
-
-def make_authority(directory):
-    """Return a directory with a self-signed certificate, which nodes both present and trust."""
-    directory.mkdir()
-    key = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", directory / "tls.key")
-    names = ("-subj", f"/O={directory.name}", "-addext", "subjectAltName=IP:127.0.0.1,DNS:localhost")
-    openssl("req", "-x509", *key, *names, "-out", directory / "tls.crt")
-    return directory
 
 
 class Node:

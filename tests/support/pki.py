@@ -1,4 +1,4 @@
-"""What the tests of the certificate and password modules share."""
+"""The tests' own maker of certificates, and what the tests of the certificate and password modules share."""
 
 import ipaddress
 import json
@@ -15,8 +15,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
 from tests.support.modules import run
+from tools.collection import COLLECTIONS
 
-COLLECTIONS = Path(__file__).resolve().parents[2] / ".collections"
 PASSPHRASE = "the passphrase of the store"
 CA_PASSPHRASE = "the passphrase of the CA alone"
 NAMES = ["localhost", "127.0.0.1"]
@@ -44,12 +44,24 @@ class Party:
         )
         return self.key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, cipher).decode()
 
+    def save(self, certificate, key):
+        certificate.parent.mkdir(parents=True, exist_ok=True)
+        certificate.write_text(self.pem)
+        if self.key:
+            key.touch(0o600)
+            key.write_text(self.key_pem())
+
+
+def named(text, attribute=x509.NameOID.ORGANIZATION_NAME):
+    """A subject. By default it has no CN, which a server could take for a user."""
+    return x509.Name([x509.NameAttribute(attribute, text)])
+
 
 def certify(name, issuer, *extensions, key=None, csr=None, days=(-1, 400), **signing):
     """Self-signed without an issuer. The key identifier is not the usual hash, as with some real CAs."""
     key = None if csr else key or ec.generate_private_key(ec.SECP256R1())
     request = csr and x509.load_pem_x509_csr(csr.encode())
-    subject = x509.Name.from_rfc4514_string(f"CN={name}") if name else request.subject
+    subject = named(name, x509.NameOID.COMMON_NAME) if isinstance(name, str) else name or request.subject
     start, end = (datetime.now(timezone.utc) + timedelta(days=each) for each in days)
     public_key = (request or key).public_key()
     own = x509.SubjectKeyIdentifier(x509.SubjectKeyIdentifier.from_public_key(public_key).digest[:8])
@@ -69,11 +81,22 @@ def authority(name, issuer=None, *extensions, depth=None, signs=True, **options)
 
 
 def leaf(issuer, name="host", names=NAMES, purposes=(SERVER, CLIENT), days=(-1, 90), **options):
+    return certify(name, issuer, *_alternative(names), x509.ExtendedKeyUsage(purposes), days=days, **options)
+
+
+def _alternative(names):
     entries = [
         x509.IPAddress(ipaddress.ip_address(each)) if each[0].isdigit() else x509.DNSName(each) for each in names
     ]
-    extensions = (x509.SubjectAlternativeName(entries), x509.ExtendedKeyUsage(purposes))
-    return certify(name, issuer, *extensions, days=days, **options)
+    return [x509.SubjectAlternativeName(entries)] if entries else []
+
+
+def write_certificate(directory, name="test"):
+    """Write tls.key and a self-signed tls.crt, which serves as CA, server and client alike. Return the directory."""
+    usage = x509.KeyUsage(True, False, False, False, False, True, False, False, False)
+    party = certify(named(name), None, x509.BasicConstraints(True, None), usage, *_alternative(NAMES))
+    party.save(directory / "tls.crt", directory / "tls.key")
+    return directory
 
 
 def company():

@@ -9,7 +9,7 @@ import valkey
 from ansible_collections.keyfleet.valkey.plugins.module_utils._connection import Client, Login, parse_info
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology import accounts
 from tests.support.modules import fail, run
-from tests.support.pki import openssl
+from tests.support.pki import write_certificate
 from tests.support.servers import VERSIONS, raw_client, wait_until
 
 ENDS = sorted({VERSIONS[0], VERSIONS[-1]})
@@ -19,13 +19,6 @@ NAME = "cache"
 REPLICATION = {"primary_user": "repl", "primary_password": "repl-secret"}
 WATCHING = {"auth_user": "watcher", "auth_password": "watcher-secret"}
 PEERING = {"sentinel_user": "peer", "sentinel_password": "peer-secret"}
-
-
-def write_certificate(directory):
-    """Write a self-signed certificate that serves as CA, server and client alike."""
-    names = "subjectAltName=DNS:localhost,IP:127.0.0.1"
-    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", directory / "tls.key"]
-    openssl("req", "-x509", *key, "-subj", "/O=test", "-addext", names, "-out", directory / "tls.crt")
 
 
 class Node:

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import valkey
 
-BUILDS = Path(__file__).resolve().parents[2] / ".cache" / "valkey"
+from tools.collection import ROOT
+
+BUILDS = ROOT / ".cache" / "valkey"
 VERSIONS = os.environ.get("KEYFLEET_VERSIONS", "8.0 8.1 9.1").split()
 
 # Each pytest-xdist worker draws from its own range, below the ports that the kernel hands to outgoing connections.

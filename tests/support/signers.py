@@ -11,7 +11,7 @@ import urllib.request
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from tests.support.pki import openssl
+from tests.support.pki import openssl, write_certificate
 from tests.support.servers import free_port, wait_until
 from tools import peers
 from tools.collection import ROOT
@@ -34,13 +34,10 @@ class _Signer(contextlib.ExitStack):
     def __init__(self, directory):
         super().__init__()
         self.directory = Path(directory)
-        self.ca_cert, self._key = self.directory / "listener.crt", self.directory / "listener.key"
+        self.ca_cert, self._key = self.directory / "tls.crt", self.directory / "tls.key"
 
     def __enter__(self):
-        self.directory.mkdir(parents=True, exist_ok=True)
-        key = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", self._key)
-        extensions = ("-addext", "subjectAltName=IP:127.0.0.1", "-addext", "keyUsage=digitalSignature,keyCertSign")
-        openssl("req", "-x509", *key, "-subj", "/CN=listener", *extensions, "-out", self.ca_cert)
+        write_certificate(self.directory, "listener")
         self._context = ssl.create_default_context(cafile=self.ca_cert)
         try:
             variables = self._start()

@@ -13,7 +13,8 @@ from ansible_collections.keyfleet.valkey.plugins.module_utils._sentinel import o
 from ansible_collections.keyfleet.valkey.plugins.module_utils._transport.stages import directives
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.plan import Seen, describe_flip, plan_step
 from tests.support.modules import fail, run
-from tests.support.replication import NAME, write_certificate
+from tests.support.pki import write_certificate
+from tests.support.replication import NAME
 from tests.support.servers import free_port, raw_client, wait_until
 
 PASSWORD = "shared-secret"

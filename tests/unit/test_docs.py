@@ -16,6 +16,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare.variables import EXCHANGED, VARIABLES
 from tests.support import customer
+from tests.support.pki import CLIENT, SERVER
 from tools.collection import COLLECTIONS, ROOT
 
 PREFIX = "keyfleet.valkey."
@@ -58,8 +59,8 @@ def provide_files(inventory):
     pairs = {
         **dict.fromkeys(("root", "pki/root", "pki/applications-root", "pki/east-root", "pki/west-root"), root),
         "pki/valkey-ca": issuer,
-        "pki/node1": issuer.leaf("192.0.2.11", usage="serverAuth"),
-        "pki/outbound": issuer.leaf(usage="clientAuth"),
+        "pki/node1": issuer.leaf("192.0.2.11", purposes=[SERVER]),
+        "pki/outbound": issuer.leaf(purposes=[CLIENT]),
     }
     (inventory / "pki").mkdir()
     for name, pair in pairs.items():
