@@ -35,6 +35,7 @@ def test_a_read_gives_all_that_was_stored_and_rewrites_nothing(old, store):
     before = snapshot(old.directory)
     found = read(old, store)
     assert losses(old.stores[store], found) == []
+    assert "PRIVATE KEY" not in str(found)
     assert not found["pki"]["changed"]
     assert not found["secret"]["changed"]
     assert snapshot(old.directory) == before

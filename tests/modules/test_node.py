@@ -2,15 +2,16 @@
 
 import hashlib
 import json
+import subprocess
+from pathlib import Path
 
 import pytest
 import valkey
 
 from tests.support.modules import run
 from tests.support.node import MODULE, OPERATOR, Node
-from tests.support.pki import mode
-from tests.support.replication import write_certificate
-from tests.support.servers import VERSIONS, free_port
+from tests.support.pki import mode, write_certificate
+from tests.support.servers import VERSIONS, free_port, wait_until
 
 PEER = "keyfleet-replication"
 
@@ -64,6 +65,15 @@ def test_first_contact_needs_the_old_password_once(make_server, work, version):
     node.converge(login_password="first-contact")
     assert node.server.restart().call("PING", password="first-contact") == "PONG"
     assert not node.run()["changed"]
+
+
+def test_cli_keeps_the_password_out_of_the_process_list(node):
+    with subprocess.Popen([node.options["cli"], "BLPOP", "queue", "20"], stdout=subprocess.DEVNULL) as cli:
+        wait_until(lambda: "cmd=blpop" in node.call("CLIENT", "LIST"), "keyfleet-cli to log in")
+        shown = Path(f"/proc/{cli.pid}/cmdline").read_text()
+        node.call("LPUSH", "queue", "done")
+    assert OPERATOR in shown
+    assert node.password not in shown
 
 
 def test_cli_tells_instances_and_kinds_apart(node, make_node):

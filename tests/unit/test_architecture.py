@@ -1,0 +1,76 @@
+"""What docs/architecture.md says about the tree's shape and about the promises' tests."""
+
+import ast
+import re
+
+from tools.collection import ROOT
+
+PLUGINS = ROOT / "plugins"
+# From the bottom up. A package imports only from those before it.
+ORDER = {
+    "module_utils": """errors files systemd processes handshake login wire waiting entry route connection config acl
+        rotation store pki vault replication sentinel cluster transport node survey audit""",
+    "plugin_utils": "in_process topology declare transport fleet audit",
+}
+LAYERS = [f"{top}/_{name}" for top, names in ORDER.items() for name in names.split()]
+# The files that lower packages import too.
+SHARED = {
+    *(f"module_utils/_config/{name}" for name in ("document", "stored")),
+    *(f"module_utils/_pki/{name}" for name in ("backend", "checks")),
+    *(f"module_utils/_survey/{name}" for name in ("contact", "obstacles", "stored")),
+    "module_utils/_node/record",
+    "plugin_utils/_fleet/inputs",
+}
+
+
+def imports():
+    """Yield each file below module_utils and plugin_utils with each of the collection's files that it imports."""
+    for path in PLUGINS.glob("*_utils/**/*.py"):
+        parts = path.relative_to(PLUGINS).with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                base = "/".join([*parts[: -node.level], *filter(None, (node.module or "").split("."))])
+                targets = [f"{base}/{each.name}" for each in node.names] if (PLUGINS / base).is_dir() else [base]
+                yield from (("/".join(parts), target) for target in targets)
+
+
+def layer(name):
+    package = "/".join(name.split("/")[:2])
+    assert package in LAYERS, f"give {package} its place in ORDER"
+    return LAYERS.index(package)
+
+
+def test_imports_flow_one_way():
+    upward = [(source, target) for source, target in imports() if layer(target) > layer(source)]
+    assert [(source, target) for source, target in upward if target not in SHARED] == []
+    assert {target for _source, target in upward} == SHARED
+    assert [source for source, target in upward if source.split("/")[0] != target.split("/")[0]] == []
+
+
+def test_only_the_entry_knows_ansible_module():
+    knowing = [path for path in PLUGINS.glob("module*/**/*.py") if "ansible.module_utils.basic" in path.read_text()]
+    assert knowing == [PLUGINS / "module_utils/_entry.py"]
+
+
+def test_nothing_waits_for_a_handler():
+    files = [*ROOT.glob("roles/**/*.yml"), *ROOT.glob("playbooks/*.yml")]
+    assert [path for path in files if re.search(r"^[ -]*(notify|handlers):", path.read_text(), re.M)] == []
+
+
+def short_tests():
+    """Yield the names of the tests that make test runs."""
+    scenarios = re.search(r"^SCENARIO \?= (.*)", (ROOT / "Makefile").read_text(), re.M)[1].split()
+    for directory in ("tests/unit", "tests/modules", *(f"molecule/{name}" for name in scenarios)):
+        for path in ROOT.glob(f"{directory}/test_*.py"):
+            text = path.read_text()
+            if not re.search(r"^pytestmark = .*\blong\b", text, re.M):
+                functions = [node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef)]
+                yield from (
+                    each.name for each in functions if "pytest.mark.long" not in map(ast.unparse, each.decorator_list)
+                )
+
+
+def test_every_promise_names_tests_that_make_test_runs():
+    rows = re.findall(r"^\| (\d+)\. .* \| (`test_.*) \|$", (ROOT / "docs/architecture.md").read_text(), re.M)
+    assert {int(number) for number, _tests in rows} == set(range(1, 12))
+    assert {name for _number, tests in rows for name in re.findall(r"test_\w+", tests)} - set(short_tests()) == set()
