@@ -1,19 +1,15 @@
 """Revoked passwords in valkey_acl_user, and what it reports about overlaps."""
 
-import hashlib
 import json
 
 import pytest
 import valkey
 
 from tests.support.modules import fail, run
+from tests.support.pki import sha
 from tests.support.servers import VERSIONS
 
 MODULE = "valkey_acl_user"
-
-
-def sha(password):
-    return hashlib.sha256(password.encode()).hexdigest()
 
 
 def declare(server, passwords, revoked=(), **options):

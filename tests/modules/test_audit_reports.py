@@ -3,13 +3,10 @@
 import base64
 import hashlib
 import json
-import os
 import re
 import socket
-import subprocess
 import sys
 from html.parser import HTMLParser
-from pathlib import Path
 
 import pytest
 import yaml
@@ -18,8 +15,8 @@ from ansible_collections.keyfleet.valkey.plugins.plugin_utils._audit.page import
 from tests.support.audit import PASSWORDS, Lab, ids, judge, make_ca, render
 from tests.support.modules import fail, run
 from tests.support.pki import mode, run_in_processes, snapshot
+from tests.support.playbook import run_playbook
 from tests.support.servers import VERSIONS
-from tools.collection import COLLECTIONS
 
 NAMES = ["<script>alert(1)</script>", "{{6*7}}{%raw%}", '"><img/src=x>', "__ansible_unsafe"]
 RULE = "~</code><svg/onload=alert(1)>{{6*7}}"
@@ -60,16 +57,8 @@ def play(lab, *arguments, first=None, **variables):
     group = {"hosts": {**(first or {}), **hosts}, "vars": {**local, "ansible_pipelining": True, **variables}}
     inventory = lab.directory / "hosts.yml"
     inventory.write_text(yaml.safe_dump({"valkey": group}, sort_keys=False))
-    environment = {"ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS), "ANSIBLE_HOME": str(lab.directory / "home")}
-    return subprocess.run(
-        [Path(sys.executable).with_name("ansible-playbook"), "-i", inventory, "keyfleet.valkey.audit", *arguments],
-        env={**os.environ, **environment, "ANSIBLE_SHOW_CUSTOM_STATS": "1"},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=240,
-        check=False,
+    return run_playbook(
+        lab.directory, "-i", inventory, "keyfleet.valkey.audit", *arguments, ANSIBLE_SHOW_CUSTOM_STATS="1"
     )
 
 

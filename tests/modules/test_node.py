@@ -1,6 +1,5 @@
 """The effect of each option of valkey_node but ``service``, which needs systemd. All paths are temporary."""
 
-import hashlib
 import json
 import subprocess
 from pathlib import Path
@@ -10,14 +9,10 @@ import valkey
 
 from tests.support.modules import run
 from tests.support.node import MODULE, OPERATOR, Node
-from tests.support.pki import mode, write_certificate
+from tests.support.pki import mode, sha, write_certificate
 from tests.support.servers import VERSIONS, free_port, wait_until
 
 PEER = "keyfleet-replication"
-
-
-def sha(password):
-    return hashlib.sha256(password.encode()).hexdigest()
 
 
 def account(*passwords, **options):

@@ -1,18 +1,14 @@
 """Real playbook runs whose variables are judged before any host is contacted."""
 
 import json
-import os
 import socket
-import subprocess
-import sys
 import textwrap
-from pathlib import Path
 
 import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
 
 from tests.support.declare import PLANTED
-from tools.collection import COLLECTIONS
+from tests.support.playbook import run_playbook
 
 SITE = "keyfleet.valkey.site"
 INVENTORY = """
@@ -48,20 +44,9 @@ def play(work):
     def run(*arguments, variables=""):
         (work / "group_vars").mkdir(exist_ok=True)
         (work / "group_vars" / "all.yml").write_text(variables)
-        (work / "ansible.cfg").write_text(f"[defaults]\nhome={work}/home\nremote_tmp={work}/home/remote\n")
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
-        done = subprocess.run(
-            [Path(sys.executable).with_name("ansible-playbook"), "-i", "hosts", "-vvv", "--diff", *arguments],
-            cwd=work,
-            env={**environment, "ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS)},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=120,
-            check=False,
-        )
-        output = done.stdout + done.stderr
-        assert "SSH" not in done.stdout
+        done = run_playbook(work, "-i", "hosts", "-vvv", "--diff", *arguments)
+        output = done.stdout
+        assert "SSH" not in output
         assert "UNREACHABLE" not in output
         assert PLANTED not in output
         assert not (work / ".valkey").exists()

@@ -1,13 +1,12 @@
 """Rotation and revocation in valkey_secret."""
 
-import hashlib
 import json
 import re
 
 import pytest
 
 from tests.support.modules import fail, run
-from tests.support.pki import PASSPHRASE, run_in_processes, snapshot
+from tests.support.pki import PASSPHRASE, run_in_processes, sha, snapshot
 
 SECRET = "valkey_secret"
 WAY_TO = {None: [], "added": ["add"], "ready": ["add", "ready"], "switched": ["add", "ready", "switch"]}
@@ -20,10 +19,6 @@ OUTCOMES = {
     "remove": [None, "!ready", None, None],
     "abort": [None, None, None, "!unswitch"],
 }
-
-
-def sha(password):
-    return hashlib.sha256(password.encode()).hexdigest()
 
 
 def reach(work, stage, **options):

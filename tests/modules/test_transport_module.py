@@ -1,14 +1,11 @@
 """The options of valkey_transport, on single servers."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 import valkey
 import yaml
 
 from tests.support.modules import run
+from tests.support.playbook import run_playbook
 from tests.support.servers import VERSIONS, wait_until
 from tests.support.transport import Fleet, Instance
 
@@ -140,8 +137,7 @@ def test_an_armed_process_outlives_its_ansible_task_and_heeds_only_its_token(fle
     options = {**arm, **one.server.login, **one.login, "path": str(one.server.conf), "token": "the-second-token"}
     play = {"hosts": "localhost", "gather_facts": False, "tasks": [{"keyfleet.valkey.valkey_transport": options}]}
     (work / "arm.yml").write_text(yaml.safe_dump([play]))
-    command = [Path(sys.executable).with_name("ansible-playbook"), work / "arm.yml"]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=False)
+    done = run_playbook(work, "arm.yml")
     assert done.returncode == 0, done.stdout
 
     assert one.call("PUBLISH", "__keyfleet__:flip", "the-first-token") == 1

@@ -1,5 +1,6 @@
 """The tests' own maker of certificates, and what the tests of the certificate and password modules share."""
 
+import hashlib
 import ipaddress
 import json
 import os
@@ -108,6 +109,10 @@ def company():
 
 def pems(*parties):
     return "".join(party.pem for party in parties)
+
+
+def sha(password):
+    return hashlib.sha256(password.encode()).hexdigest()
 
 
 def mode(path):

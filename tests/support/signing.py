@@ -2,15 +2,13 @@
 
 import ipaddress
 import json
-import os
-import subprocess
 import sys
-from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from tests.support.playbook import run_playbook
 from tests.support.servers import VERSIONS, free_port, raw_client
 from tools import peers
 from tools.collection import COLLECTIONS
@@ -43,18 +41,8 @@ def run_signer(directory, tasks, hosts):
     local = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable, "ansible_pipelining": True}
     (directory / "hosts.json").write_text(json.dumps({"all": {"hosts": hosts, "vars": local}}))
     (directory / "play.json").write_text(json.dumps([play]))
-    paths = {"ANSIBLE_COLLECTIONS_PATH": f"{COLLECTIONS}:{peers.COLLECTIONS}", "ANSIBLE_HOME": str(directory / "home")}
-    done = subprocess.run(
-        [Path(sys.executable).with_name("ansible-playbook"), "-vvv", "--diff", "-i", "hosts.json", "play.json"],
-        cwd=directory,
-        env={**os.environ, **paths, "no_proxy": "127.0.0.1"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=180,
-        check=False,
-    )
-    return done.stdout + done.stderr
+    environment = {"ANSIBLE_COLLECTIONS_PATH": f"{COLLECTIONS}:{peers.COLLECTIONS}", "no_proxy": "127.0.0.1"}
+    return run_playbook(directory, "-vvv", "--diff", "-i", "hosts.json", "play.json", **environment).stdout
 
 
 def ping(make_server, directory, root, server, client):

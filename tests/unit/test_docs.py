@@ -2,12 +2,8 @@
 
 import importlib
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -17,7 +13,8 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare.variables import EXCHANGED, VARIABLES
 from tests.support import customer
 from tests.support.pki import CLIENT, SERVER
-from tools.collection import COLLECTIONS, ROOT
+from tests.support.playbook import run_playbook
+from tools.collection import ROOT
 
 PREFIX = "keyfleet.valkey."
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -90,19 +87,9 @@ def test_every_block_of_variables_passes_the_declaration(tmp_path):
     (tmp_path / "hosts.yml").write_text(yaml.safe_dump(groups))
     (tmp_path / "play.yml").write_text(yaml.safe_dump([play]))
 
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
-    done = subprocess.run(
-        [Path(sys.executable).with_name("ansible-playbook"), "-i", "hosts.yml", "play.yml"],
-        cwd=tmp_path,
-        env={**environment, "ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS), "ANSIBLE_HOME": str(tmp_path / "home")},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=180,
-        check=False,
-    )
+    done = run_playbook(tmp_path, "-i", "hosts.yml", "play.yml")
 
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout
     verdicts = dict(re.findall(r"VERDICT (\S+) (.*) END", done.stdout))
     assert set(verdicts) == set(examples)
     assert "valkey_tls_port" in verdicts.pop("control")
