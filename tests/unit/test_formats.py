@@ -35,7 +35,9 @@ def formats_written(source):
     words = re.findall(r"""\bformat["']: (\d+|_?[A-Z_]+)\b""", text)
     if source.endswith(".py"):
         calls = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call)]
-        words += [ast.unparse(call.args[1]) for call in calls if ast.unparse(call.func).endswith("encode_document")]
+        given = [call.args[1] for call in calls if ast.unparse(call.func).endswith("encode_document")]
+        # A number that is looked up in a stored document is not a new one.
+        words += [ast.unparse(each) for each in given if not isinstance(each, ast.Call)]
     return [int(word if word.isdigit() else re.search(rf"^{word} = (\d+)$", text, re.M)[1]) for word in words]
 
 
