@@ -1,13 +1,14 @@
 BIN := .venv/bin
 SCENARIO ?= default replication sentinel cluster issuers adopt awx
 KEYFLEET_QUICK_VERSION ?= 9.1
+FUZZ_SECONDS ?= 60
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.collections
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help venv setup lint-python lint unit quick modules molecule test test-all demo demo-clean docs
+.PHONY: help venv setup lint-python lint unit quick modules molecule test test-all bench torture fuzz demo demo-clean docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
@@ -45,6 +46,15 @@ test: export KEYFLEET_SHORT := 1
 test: lint modules molecule ## Run everything but the long Molecule tests
 
 test-all: lint modules molecule ## Run everything
+
+bench: setup ## Measure site beside stock collections, and at scale
+	$(BIN)/python -m tools.bench
+
+torture: setup ## Run the playbooks under faults; KEYFLEET_SEED picks the moments
+	$(BIN)/pytest tests/torture
+
+fuzz: venv ## Fuzz each parser for FUZZ_SECONDS
+	$(BIN)/python -m tests.fuzz --seconds $(FUZZ_SECONDS)
 
 demo: venv ## Start six hosts in containers and make them a secure cluster
 	$(BIN)/python -m tools.demo

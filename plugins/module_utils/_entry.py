@@ -10,6 +10,10 @@ from typing import Any, NoReturn
 from ansible.module_utils.basic import AnsibleModule
 
 from ._errors import KeyfleetError
+from ._payload import compile_once
+
+# Every module imports this file first.
+compile_once()
 
 Params = dict[str, Any]
 Result = dict[str, Any]

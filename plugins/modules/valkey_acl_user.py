@@ -269,8 +269,8 @@ saved_to:
   sample: /etc/valkey/users.acl
 """
 
-from ..module_utils._acl.task import SPEC, run
 from ..module_utils._entry import run_module
+from ..module_utils._acl.task import SPEC, run
 
 
 def main() -> None:

@@ -115,8 +115,8 @@ exposed:
   elements: dict
 """
 
-from ..module_utils._audit.task import SPEC, WITHHELD, run
 from ..module_utils._entry import run_module
+from ..module_utils._audit.task import SPEC, WITHHELD, run
 
 
 def main() -> None:

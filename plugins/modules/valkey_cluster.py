@@ -163,8 +163,8 @@ cluster:
       elements: dict
 """
 
-from ..module_utils._cluster.task import SPEC, run
 from ..module_utils._entry import run_module
+from ..module_utils._cluster.task import SPEC, run
 
 
 def main() -> None:

@@ -150,8 +150,8 @@ reloaded:
   type: bool
 """
 
-from ..module_utils._config.task import SPEC, WITHHELD, run
 from ..module_utils._entry import run_module
+from ..module_utils._config.task import SPEC, WITHHELD, run
 
 
 def main() -> None:

@@ -63,7 +63,7 @@ class Side:
 
     def play(self, declared: list[dict[str, Any]], changes: bool) -> float:
         """Return the seconds of one run, which opens its own SSH connections. Stop unless it did its job."""
-        command = [Path(sys.executable).with_name("ansible-playbook"), f"--forks={FORKS}", *self._inputs(declared)]
+        command = [str(Path(sys.executable).with_name("ansible-playbook")), f"--forks={FORKS}", *self._inputs(declared)]
         environment = {key: value for key, value in os.environ.items() if not key.startswith("ANSIBLE_")}
         environment.pop("PYTHONDONTWRITEBYTECODE", None)
         environment["ANSIBLE_COLLECTIONS_PATH"] = f"{COLLECTIONS}:{CACHE / 'peers' / 'collections'}"
@@ -82,7 +82,7 @@ class Side:
         return seconds
 
     def _inputs(self, declared: list[dict[str, Any]]) -> list[str]:
-        directory = self.hosts.directory / Path(self.playbook).name
+        directory = self.hosts.directory / f"fleet-of-{self.names[0]}"
         (directory / "group_vars").mkdir(parents=True, exist_ok=True)
         everyone = yaml.safe_load(self.hosts.inventory.read_text())["all"]
         group = {"hosts": {name: everyone["hosts"][name] for name in self.names}, "vars": everyone["vars"]}
