@@ -42,6 +42,7 @@ from ansible.plugins.lookup import LookupBase
 from ansible.template import Templar
 from jinja2 import UndefinedError
 
+from ..module_utils._reading import read_bounded
 from ..plugin_utils._declare.context import Context
 from ..plugin_utils._declare.host import declare_host
 from ..plugin_utils._declare.packing import pack
@@ -84,11 +85,13 @@ class LookupModule(LookupBase):
     def _read(self, path: str) -> bytes | None:
         loader = cast(DataLoader, self._loader)
         try:
+            # Ansible would read a vaulted file whole, whatever its size.
+            read_bounded(Path(path).expanduser())
             real = loader.get_real_file(str(Path(path).expanduser()))
         except (AnsibleError, OSError, RuntimeError, ValueError):
             return None
         try:
-            return Path(real).read_bytes()
+            return read_bounded(Path(real))
         finally:
             loader.cleanup_tmp_file(real)
 

@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from ._errors import KeyfleetError
+from ._reading import parse_json, read_bounded
 
 
 def read_bytes(path: Path) -> bytes | None:
     """Return a file's content, or None if there is no such file."""
     try:
-        return path.read_bytes()
+        return read_bounded(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -78,7 +79,7 @@ def read_document(path: Path, version: int, remedy: str) -> dict[str, Any] | Non
     if content is None:
         return None
     try:
-        document = json.loads(content)
+        document = parse_json(content)
     except (ValueError, RecursionError):
         document = None
     if not isinstance(document, dict) or not isinstance(document.get("format"), int):

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ._errors import KeyfleetError, LoginError
+from ._limits import PASSWORD
+from ._reading import read_bounded
 
 CONNECTION_SPEC: dict[str, Any] = {
     "login_host": {"type": "str", "default": "localhost"},
@@ -84,7 +86,7 @@ class Login:
         if not self.password_file:
             return self.password
         try:
-            content = Path(self.password_file).read_bytes()
+            content = read_bounded(Path(self.password_file), PASSWORD)
         except OSError as error:
             raise LoginError(
                 f"Cannot read login_password_file {self.password_file}: {error.strerror}. Check the path and become."

@@ -11,7 +11,8 @@ from ._config.stored import at_start, path_of
 from ._handshake import local_address, outgoing_files
 from ._login import Login
 from ._node.record import CERTIFICATE_FILE, KEY_FILE
-from ._processes import is_server, may_read, port_holders, ports_of, read_text, working_directory
+from ._processes import is_server, may_read, port_holders, ports_of, working_directory
+from ._reading import read_or_nothing
 
 
 class Routes:
@@ -60,7 +61,7 @@ class Routes:
         return not holders or any(may_read(uid, self._path) for uid in holders)
 
     def _other_ports(self, *known: int) -> list[int]:
-        pid = read_text(path_of(self._values, "pidfile")).strip()
+        pid = read_or_nothing(Path(path_of(self._values, "pidfile"))).strip()
         if not (pid.isdecimal() and is_server(pid)):
             return []
         return [port for port in ports_of(pid) if port not in known and self._is_safe(port)]

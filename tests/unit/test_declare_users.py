@@ -57,7 +57,7 @@ def test_a_users_own_consent_to_a_cutover_wins(own, expected):
         ({"name": None}, "has no name"),
         ({"name": "default"}, "Set valkey_acl_default_user"),
         ({"name": "keyfleet-operator"}, "reserved"),
-        ({"name": "a" * 129}, "longer than 128"),
+        ({"name": "a" * 129}, "larger than 128 bytes"),
         ({"passwords": None}, "has no password"),
         ({"passwords": [PLANTED, 123456789012]}, "each in quotes"),
         ({"generate_password": True}, "contradict"),

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from .._config.syntax import decode, encode
 from .._files import read_bytes, write_atomically
+from .._reading import split_lines
 from .declared import DeclaredUser, refuse_duplicates
 from .rules import Dialect
 from .user import User, parse_lines, split_line, without_hashes
@@ -15,7 +17,7 @@ NEW_FILE_MODE = 0o640
 
 def read_users(path: Path | str) -> dict[str, User]:
     """Return the users of an aclfile by name; none if it is missing. A bad line gives a user that is not readable."""
-    return parse_users(split_content(read_bytes(Path(path))))
+    return parse_users(split_content(read_bytes(Path(path)), path))
 
 
 def edit_file(
@@ -33,37 +35,39 @@ def edit_file(
 def write_users(path: Path, users: Mapping[str, User | None], owner: tuple[int, int] | None = None) -> None:
     """Replace each user's line where it stands, or add it at the end; None removes it."""
     content = read_bytes(path)
-    pending = {name: _line(name, user.words(), content) for name, user in users.items() if user}
+    ending = _carriage_return(content)
+    pending = {name: _line(name, user.words(), ending) for name, user in users.items() if user}
     lines = []
-    for line in split_content(content):
+    for line in split_content(content, path):
         definition = split_line(line)
         if definition is None or definition[0] not in users:
             lines.append(line)
         elif definition[0] in pending:
             lines.append(pending.pop(definition[0]))
     if pending and lines and not lines[-1].endswith("\r"):
-        lines[-1] += _carriage_return(content)
+        lines[-1] += ending
     _write_lines(path, [*lines, *pending.values()], content, owner)
 
 
 def strip_hashes(path: Path, hashes: Collection[str], *, spared: str, check_mode: bool) -> list[str]:
     """Take these passwords from every user but ``spared``, and return the names of those that had one."""
     content = read_bytes(path)
-    lines = split_content(content)
+    lines = split_content(content, path)
+    ending = _carriage_return(content)
     names = []
     for index, line in enumerate(lines):
         name, words = split_line(line) or (spared, [])
         kept = without_hashes(words, hashes)
         if name != spared and kept != words:
-            lines[index] = _line(name, kept, content)
+            lines[index] = _line(name, kept, ending)
             names.append(name)
     if names and not check_mode:
         _write_lines(path, lines, content, None)
     return names
 
 
-def _line(name: str, words: Sequence[str], content: bytes | None) -> str:
-    return " ".join(["user", name, *words]) + _carriage_return(content)
+def _line(name: str, words: Sequence[str], ending: str) -> str:
+    return " ".join(["user", name, *words]) + ending
 
 
 def _carriage_return(content: bytes | None) -> str:
@@ -72,14 +76,15 @@ def _carriage_return(content: bytes | None) -> str:
 
 
 def _write_lines(path: Path, lines: Sequence[str], content: bytes | None, owner: tuple[int, int] | None) -> None:
-    text = "".join(f"{line}\n" for line in lines)
+    text = encode("".join(f"{line}\n" for line in lines))
+    split_lines(text, f"With this change, {path}")
     mode = NEW_FILE_MODE if content is None else None
-    write_atomically(path.resolve(), text.encode(errors="surrogateescape"), mode=mode, owner=owner, expected=content)
+    write_atomically(path.resolve(), text, mode=mode, owner=owner, expected=content)
 
 
-def split_content(content: bytes | None) -> list[str]:
-    """Return a file's lines. Only a line feed ends one, as for the server."""
-    return content.decode(errors="surrogateescape").removesuffix("\n").split("\n") if content else []
+def split_content(content: bytes | None, path: Path | str) -> list[str]:
+    """Return the lines of the file at ``path``."""
+    return list(map(decode, split_lines(content or b"", str(path))))
 
 
 def parse_users(lines: Sequence[str], dialect: Dialect | None = None) -> dict[str, User]:

@@ -5,18 +5,19 @@ from __future__ import annotations
 import re
 import shlex
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from .._errors import KeyfleetError, closest
+from .._limits import PASSWORD, PASSWORDS, RULES, SELECTORS, USER_LINES, USER_NAME, USERS
 from .commands import refuse_escalation
 from .rules import Rights, RuleError, parse_rights
 from .user import DEFAULT, HASH, LOGIN_WORDS, SECRET_SIGNS, SYSTEM_PREFIX, User, hash_password
 
-__all__ = ["USER_SPEC", "DeclaredUser", "hash_password", "parse_user", "refuse_duplicates"]
+__all__ = ["USER_SPEC", "DeclaredUser", "hash_password", "parse_user", "parse_users", "refuse_duplicates"]
 
 USER_SPEC: dict[str, Any] = {
     "name": {"type": "str", "required": True},
@@ -67,11 +68,24 @@ def parse_user(options: Mapping[str, Any], *, system: bool = False) -> DeclaredU
     name = _parse_name(options.get("name"), system)
     try:
         user = _parse(name, _complete(options))
-    except _OptionError as error:
+    except (_OptionError, KeyfleetError) as error:
         raise KeyfleetError(f"User '{name}': {error}") from None
     if user.wanted and user.wanted.enabled and not user.allow_admin:
         refuse_escalation(name, user.wanted.rights)
     return user
+
+
+def parse_users(
+    entries: Sequence[Mapping[str, Any]], parse: Callable[[Mapping[str, Any]], DeclaredUser] = parse_user
+) -> list[DeclaredUser]:
+    """Read a list of users, stopping as soon as it is past a limit."""
+    USERS.check(len(entries), "The list")
+    users, size = [], 0
+    for entry in entries:
+        users.append(user := parse(entry))
+        size += _size(" ".join(["user", user.name, *user.wanted.arguments()])) + 1 if user.wanted else 0
+        USER_LINES.check(size, "As lines of an ACL file, the list of users")
+    return users
 
 
 def refuse_duplicates(users: Sequence[DeclaredUser]) -> None:
@@ -85,15 +99,23 @@ def _parse_name(name: object, system: bool) -> str:
     if not isinstance(name, (str, int)) or isinstance(name, bool) or name == "":
         raise KeyfleetError("A user has no name, or one that is not text. Set name, in quotes.")
     text = str(name)
+    USER_NAME.check(_size(text), f"The user name that starts with '{_harmless_start(text)[:20]}'")
     if not _is_safe(text):
-        start = re.split(r"[^\w.@:/-]", text)[0]
         raise KeyfleetError(
-            f"The user name that starts with '{start}' holds a space, a quote or a control character, which the "
-            "server's files cannot keep. Choose another name."
+            f"The user name that starts with '{_harmless_start(text)}' holds a space, a quote or a control character, "
+            "which the server's files cannot keep. Choose another name."
         )
     if text.startswith(SYSTEM_PREFIX) and not system:
         raise KeyfleetError(f"User '{text}': names that start with {SYSTEM_PREFIX} are reserved. Choose another name.")
     return text
+
+
+def _harmless_start(name: str) -> str:
+    return re.split(r"[^\w.@:/-]", name, maxsplit=1)[0]
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))
 
 
 def _is_safe(word: str) -> bool:
@@ -162,6 +184,7 @@ def _texts(options: dict[str, Any], key: str) -> list[str]:
 
 
 def _parse_rules(texts: list[str]) -> Rights:
+    RULES.check(_size(" ".join(texts)), "the text of rules")
     words = re.findall(r"[^ \t\r\n]+", " ".join(texts))
     for position, word in enumerate(words, 1):
         bare = word.strip("()")
@@ -178,9 +201,11 @@ def _parse_rules(texts: list[str]) -> Rights:
                 "its next start. Remove it; in a pattern, '?' matches any character."
             )
     try:
-        return parse_rights(words)
+        rights = parse_rights(words)
     except RuleError as error:
         raise _OptionError(f"in rules, {error}.") from None
+    SELECTORS.check(len(rights.selectors) - 1, "the text of rules")
+    return rights
 
 
 def _parse_hashes(options: dict[str, Any], key: str) -> frozenset[str]:
@@ -191,13 +216,17 @@ def _parse_hashes(options: dict[str, Any], key: str) -> frozenset[str]:
 
 
 def _parse_passwords(options: dict[str, Any]) -> frozenset[str]:
-    hashes = _parse_hashes(options, "password_hashes").union(map(hash_password, _texts(options, "passwords")))
+    passwords = _texts(options, "passwords")
+    PASSWORD.check(max(map(_size, passwords), default=0), "a password")
+    hashes = _parse_hashes(options, "password_hashes").union(map(hash_password, passwords))
+    PASSWORDS.check(len(hashes), "it")
     if hash_password("") in hashes:
         raise _OptionError("a password is empty. Check that the variable which holds it is set.")
     return hashes
 
 
 def _parse_commands(options: dict[str, Any], key: str) -> tuple[Command, ...]:
+    RULES.check(_size(" ".join(_texts(options, key))), f"the text of {key}")
     commands = []
     for position, text in enumerate(_texts(options, key), 1):
         try:

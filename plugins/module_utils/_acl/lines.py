@@ -27,7 +27,7 @@ def at_next_start(document: Document) -> list[Definition]:
     """Return every user of the next start, wherever it is kept. ``default`` is always among them."""
     values = effective(document.entries)
     if acl_file := path_of(values, "aclfile"):
-        found = list(filter(None, map(split_line, split_content(read_bytes(Path(acl_file))))))
+        found = list(filter(None, map(split_line, split_content(read_bytes(Path(acl_file)), acl_file))))
     else:
         found = definitions(document)
     if DEFAULT in dict(found):
@@ -44,7 +44,7 @@ def next_default(document: Document, dialect: Dialect | None = None) -> User:
 def edit_for(name: str, words: Sequence[str] | None) -> Edit:
     """Return the edit that gives a user this line, or removes it."""
     lines = [] if words is None else [["user", name, *words]]
-    return Edit(lambda entry: entry.name == "user" and entry.arguments[:1] == [name], lines)
+    return Edit(lambda entry: entry.name == "user" and entry.arguments[:1] == [name], lines, scope=("user", name))
 
 
 def _words(arguments: Sequence[str]) -> list[str]:

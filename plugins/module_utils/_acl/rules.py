@@ -86,13 +86,18 @@ def parse_rights(words: Iterable[str], dialect: Dialect | None = None) -> Rights
     dialect = dialect or Dialect()
     root = _Draft(dialect)
     selectors: list[Selector] = []
+    # A file can hold millions of selectors only by repeating them.
+    known: dict[tuple[str, ...], Selector] = {}
     skip_sanitize = False
     for item in _group(words):
         if isinstance(item, list):
-            draft = _Draft(dialect)
-            for position, word in item:
-                draft.apply(position, word)
-            selectors.append(draft.finish())
+            spelling = tuple(word for _position, word in item)
+            if spelling not in known:
+                draft = _Draft(dialect)
+                for position, word in item:
+                    draft.apply(position, word)
+                known[spelling] = draft.finish()
+            selectors.append(known[spelling])
         elif item[1].lower() == "clearselectors":
             selectors.clear()
         elif item[1].lower() in ("sanitize-payload", "skip-sanitize-payload"):
@@ -115,7 +120,8 @@ def _group(words: Iterable[str]) -> Iterator[Numbered | list[Numbered]]:
             yield position, word
             continue
         inner = word[1:] if selector is None else word
-        selector = [*(selector or []), (position, inner.removesuffix(")"))]
+        selector = selector or []
+        selector.append((position, inner.removesuffix(")")))
         if inner.endswith("))"):
             raise RuleError(position, "ends in ')' inside a selector, which the server saves but cannot load; use '?'")
         if inner.endswith(")"):
@@ -133,7 +139,8 @@ class _Draft:
     keys: dict[str, set[str]] = field(default_factory=dict)
     channels: set[str] = field(default_factory=set)
     databases: tuple[int, ...] | None = None
-    commands: list[str] = field(default_factory=lambda: ["-@all"])
+    commands: dict[str, str] = field(default_factory=lambda: {"@all": "-@all"})
+    subcommands: dict[str, list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.dialect.all_channels:
@@ -162,7 +169,7 @@ class _Draft:
             f"~{pattern}" if len(access) == 2 else f"%{min(access)}~{pattern}"
             for pattern, access in sorted(self.keys.items())
         )
-        return Selector(tuple(keys), tuple(sorted(self.channels)), self.databases, tuple(self.commands))
+        return Selector(tuple(keys), tuple(sorted(self.channels)), self.databases, tuple(self.commands.values()))
 
     def _add_key(self, position: int, word: str) -> None:
         match = _KEY.fullmatch(word)
@@ -190,8 +197,11 @@ class _Draft:
         name = rule[1:]
         if name == "@all":
             self.commands.clear()
-        self.commands = [old for old in self.commands if name not in (old[1:], old[1:].partition("|")[0])]
-        self.commands.append(rule)
+        for overruled in (name, *self.subcommands.pop(name, ())):
+            self.commands.pop(overruled, None)
+        self.commands[name] = rule
+        if "|" in name:
+            self.subcommands.setdefault(name.partition("|")[0], []).append(name)
 
     def _set_databases(self, position: int, rule: str) -> None:
         if rule in ("alldbs", "resetdbs"):

@@ -154,7 +154,7 @@ def _config_file(server: Server) -> Path:
 
 def _read_aclfile(path: Path, server: Server) -> Storage:
     content = read_bytes(path)
-    texts = aclfile.split_content(content)
+    texts = aclfile.split_content(content, path)
     users = aclfile.parse_users(texts, server.dialect)
     found = _SavedByServer(str(path), users, commands=(_ACL_SAVE,))
     if content is None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import KeyfleetError
-from .declared import USER_SPEC, DeclaredUser, parse_user
+from .declared import USER_SPEC, DeclaredUser, parse_users
 from .logins import prove_login
 from .reconcile import reconcile
 from .user import hash_password
@@ -27,7 +27,7 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     """Reconcile the users that validated ``params`` declare."""
     try:
         entries = _entries(params)
-        users = [parse_user(entry) for entry in entries]
+        users = parse_users(entries)
         options = {key: params[key] for key in ("purge", "save", "overlaps_file")}
         with Client(Login.from_params(params)) as client:
             result = reconcile(client, users, **options, stand_in=params.get("stand_in", False), check_mode=check_mode)

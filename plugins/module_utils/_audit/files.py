@@ -19,6 +19,8 @@ from .._config.document import Document, Entry
 from .._config.material import paths, tls_is_on
 from .._config.names import canonical, is_secret
 from .._handshake import own_handshake
+from .._limits import BUNDLE
+from .._reading import read_bounded
 
 _CERTIFICATE = re.compile(rb"-----BEGIN (?:TRUSTED )?CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END")
 _HASHED_NAME = re.compile(r"[0-9a-f]{8}\.[0-9]+")
@@ -49,7 +51,7 @@ def describe_tls(values: Mapping[str, str], running: bool, timeout: float) -> di
 
 def _read(path: Path | None) -> list[str]:
     with contextlib.suppress(OSError, ValueError):
-        blocks = _CERTIFICATE.findall(path.read_bytes()) if path else []
+        blocks = _CERTIFICATE.findall(read_bounded(path, BUNDLE)) if path else []
         return [base64.b64encode(_first_value(base64.b64decode(block))).decode() for block in blocks]
     return []
 

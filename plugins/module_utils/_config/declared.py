@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Optional
 
 from .._errors import KeyfleetError
+from .._limits import SETTINGS
 from .catalogue import BOOLEAN, CHOICES, KNOWN, SEVERAL_WORDS, TEXT
 from .document import parse_lines
 from .names import canonical, is_secret
@@ -42,6 +43,7 @@ _SWITCHES = {"true": "yes", "on": "yes", "false": "no", "off": "no"}
 
 def parse_settings(mapping: Mapping[Any, Any]) -> Settings:
     """Return the directives of a dict as people write it in YAML."""
+    SETTINGS.check(len(mapping), "The declared configuration")
     settings: Settings = {}
     for key, given in mapping.items():
         name = _name(str(key))

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import codecs
-import glob
-import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._errors import KeyfleetError
 from .._files import read_bytes, write_atomically
+from .._limits import FILE, INCLUDE_DEPTH, INCLUDES, LINES, PATH
+from .._reading import count_lines, split_lines
 from .names import canonical
+from .patterns import Patterns
 from .syntax import decode, encode, join_arguments, split_arguments
 
 
@@ -54,11 +56,15 @@ class Edit:
 
     The lines take the place of the last match, or go to the end. Included files are never written, so a match in
     one is refused, unless ``overrides`` says that a later line in the main file wins over it.
+
+    ``scope`` spares a look at every entry. It is the canonical name that all matches have, and perhaps their first
+    argument.
     """
 
     matches: Callable[[Entry], bool]
     lines: Sequence[Sequence[str]] = field(repr=False)
     overrides: bool = False
+    scope: tuple[str, ...] = ()
 
 
 def load(path: Path) -> Document:
@@ -71,12 +77,12 @@ def load(path: Path) -> Document:
 
 def parse(path: Path, content: bytes) -> Document:
     """Return the document that ``path`` would be with this content."""
-    return Document(path, content, list(_Reader(path.parent).read(path, content, ())))
+    return Document(path, content, list(_Reader(path).read(path, content, ())))
 
 
 def parse_lines(path: Path, content: bytes) -> Iterator[Entry]:
     """Yield the entries of one text, without following includes."""
-    for number, raw in enumerate(content.split(b"\n"), start=1):
+    for number, raw in enumerate(split_lines(content, str(path)), start=1):
         line = raw.strip(b" \t\r")
         if line.startswith(b"#"):
             continue
@@ -93,9 +99,10 @@ def render(document: Document, edits: Iterable[Edit]) -> bytes:
     *terminated, tail = document.content.split(b"\n")
     ending = b"\r\n" if terminated and terminated[0].endswith(b"\r") else b"\n"
     lines = [*(line + b"\n" for line in terminated), tail]
-    appended = b""
+    appended = []
+    scopes = _by_scope(document.entries)
     for edit in edits:
-        found = [entry for entry in document.entries if edit.matches(entry)]
+        found = [entry for entry in scopes[edit.scope] if edit.matches(entry)]
         if [[entry.name, *entry.arguments] for entry in found] == [list(words) for words in edit.lines]:
             continue
         for entry in found:
@@ -110,9 +117,11 @@ def render(document: Document, edits: Iterable[Edit]) -> bytes:
         if found and found[-1].path == document.path:
             lines[found[-1].line - 1] = text
         else:
-            appended += text
-    kept = b"".join(lines)
-    return kept + (ending if appended and kept and not kept.endswith(b"\n") else b"") + appended
+            appended.append(text)
+    kept, added = b"".join(lines), b"".join(appended)
+    content = kept + (ending if added and kept and not kept.endswith(b"\n") else b"") + added
+    split_lines(content, f"With this change, {document.path}")
+    return content
 
 
 def replace_entries(document: Document, edits: Iterable[Edit], *, check_mode: bool) -> bool:
@@ -128,30 +137,52 @@ def replace_entries(document: Document, edits: Iterable[Edit], *, check_mode: bo
     return True
 
 
+def _by_scope(entries: Iterable[Entry]) -> dict[tuple[str, ...], list[Entry]]:
+    scopes = defaultdict(list)
+    for entry in entries:
+        name = canonical(entry.name)
+        for scope in {(), (name,), (name, *entry.arguments[:1])}:
+            scopes[scope].append(entry)
+    return scopes
+
+
 class _Reader:
     """Follows includes. The server resolves a relative one from its working directory, which each ``dir`` changes.
 
     Where it was started is not written anywhere, so the main file's directory stands in for that.
     """
 
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory
+    def __init__(self, main: Path) -> None:
+        self._directory = main.parent
+        self._whole = f"{main}, with what it includes,"
+        self._patterns = Patterns()
+        self._bytes = self._lines = self._included = 0
 
     def read(self, path: Path, content: bytes, parents: tuple[Path, ...]) -> Iterator[Entry]:
         if content.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise KeyfleetError(
                 f"{path} starts with a byte order mark, with which Valkey does not start. Save it as plain UTF-8."
             )
+        self._bytes += len(content)
+        self._lines += count_lines(content)
+        FILE.check(self._bytes, self._whole)
+        LINES.check(self._lines, self._whole)
+        lineage = (*parents, path.resolve())
         for entry in parse_lines(path, content):
             yield entry
             if entry.name == "dir" and len(entry.arguments) == 1:
                 self._directory /= entry.arguments[0]
+                PATH.check(len(encode(str(self._directory))), f"{entry.where}: the path")
             elif entry.name == "include" and len(entry.arguments) == 1:
-                yield from self._include(entry, (*parents, path.resolve()))
+                yield from self._include(entry, lineage)
 
     def _include(self, entry: Entry, parents: tuple[Path, ...]) -> Iterator[Entry]:
         unterminated = None
-        for path in self._expand(entry.arguments[0]):
+        PATH.check(len(encode(entry.arguments[0])), f"{entry.where}: the path")
+        INCLUDE_DEPTH.check(len(parents), f"{entry.where}: the configuration")
+        for path in self._patterns.expand(self._directory, entry.arguments[0], entry.where):
+            self._included += 1
+            INCLUDES.check(self._included, f"{entry.where}: the configuration")
             content = read_bytes(path)
             if content is None:
                 raise KeyfleetError(
@@ -168,19 +199,3 @@ class _Reader:
             if content:
                 unterminated = path if content.rpartition(b"\n")[2].strip() else None
             yield from self.read(path, content, parents)
-
-    def _expand(self, pattern: str) -> list[Path]:
-        if not any(character in pattern for character in "*?["):
-            return [self._directory / pattern]
-        full = Path(glob.escape(str(self._directory.absolute())), pattern)
-        return sorted(_glob(Path(full.anchor), full.parts[1:]), key=os.fsencode)
-
-
-def _glob(directory: Path, parts: Sequence[str]) -> Iterator[Path]:
-    """Match as glob(3) does: unlike in pathlib, a wildcard never matches a leading dot, and ``**`` is just ``*``."""
-    if not parts:
-        yield directory
-        return
-    for path in directory.glob(parts[0].replace("**", "*")):
-        if parts[0].startswith(".") or not path.name.startswith("."):
-            yield from _glob(path, parts[1:])

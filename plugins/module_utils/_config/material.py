@@ -11,6 +11,8 @@ from pathlib import Path
 from .._errors import KeyfleetError
 from .._files import encode_document, read_document, write_atomically
 from .._handshake import own_handshake
+from .._limits import BUNDLE
+from .._reading import read_bounded
 from .names import TLS_PATHS
 from .process import last_change
 
@@ -48,7 +50,7 @@ def require_fit(values: Mapping[str, str]) -> None:
     for names in _PAIRS:
         pair = [files[name] for name in names if name in files and files[name].exists()]
         if HAS_CRYPTOGRAPHY and len(pair) == 2:
-            certificate, key = (path.read_bytes() for path in pair)
+            certificate, key = (read_bounded(path, BUNDLE) for path in pair)
             if b"ENCRYPTED" not in key:
                 check_pair(certificate, key, where=f"{names[0]} {pair[0]}")
 
@@ -104,5 +106,5 @@ def _served(live: Mapping[str, str], timeout: float) -> str | None:
 
 
 def _fingerprint(certificate: Path) -> str | None:
-    leaf = _LEAF.search(certificate.read_bytes())
+    leaf = _LEAF.search(read_bounded(certificate, BUNDLE))
     return hashlib.sha256(base64.b64decode(leaf[1] + b"==")).hexdigest() if leaf else None

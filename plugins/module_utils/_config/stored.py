@@ -13,7 +13,7 @@ from .values import BUFFER_LIMITS, limits_by_class
 
 def effective(entries: Iterable[Entry]) -> dict[str, str]:
     """Return the value that the server would take from these entries for each directive, by canonical name."""
-    values: dict[str, str] = {}
+    parts: dict[str, list[str]] = {}
     including_files = set()
     saves_add_up = False
     for entry in entries:
@@ -24,8 +24,11 @@ def effective(entries: Iterable[Entry]) -> dict[str, str]:
         # Lines of save add up, except that each one after an include in its own file starts the list afresh.
         if name == "save" and entry.path not in including_files:
             adds_up, saves_add_up = saves_add_up and bool(value), True
-        values[name] = f"{values.get(name, '')} {value}".strip() if adds_up else value
-    return values
+        if adds_up:
+            parts.setdefault(name, []).append(value)
+        else:
+            parts[name] = [value]
+    return {name: " ".join(filter(None, values)) for name, values in parts.items()}
 
 
 def at_start(entries: Iterable[Entry]) -> dict[str, str]:
@@ -56,7 +59,7 @@ def edit_for(document: Document, name: str, value: str | None) -> Edit:
     if name == BUFFER_LIMITS and value is not None:
         value = f"{effective(document.entries).get(name, '')} {value}"
     lines = [] if value is None else lines_for(name, value)
-    return Edit(lambda entry: canonical(entry.name) == name, lines, overrides=True)
+    return Edit(lambda entry: canonical(entry.name) == name, lines, overrides=True, scope=(name,))
 
 
 def _value(entry: Entry) -> str:

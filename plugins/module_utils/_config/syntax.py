@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from .._errors import KeyfleetError
 
+_BARE_WORD = re.compile(r"\S[^ \t\r\n]*", re.ASCII)
 _BLANKS = re.compile(rb"\s*")
 _PIECE = re.compile(
     rb"""(?P<bare>[^ \t\r\n"']+) | "(?P<double>(?:\\.|[^"\\])*)" | '(?P<single>(?:\\'|\\(?!')|[^'\\])*)'""",
@@ -31,17 +32,19 @@ def split_arguments(line: str) -> list[str]:
 
     Text that touches a closing quote joins the word, as in Valkey 9; older servers refuse such a line.
     """
+    if '"' not in line and "'" not in line:
+        return _BARE_WORD.findall(line)
     data = encode(line)
     words = []
     position = _skip_blanks(data, 0)
     while position < len(data):
-        word = b""
+        pieces = []
         while piece := _PIECE.match(data, position):
-            word += _unquote(piece)
+            pieces.append(_unquote(piece))
             position = piece.end()
         if data[position : position + 1] in (b'"', b"'"):
             raise KeyfleetError("A quote is never closed. Close it, or escape it inside double quotes.")
-        words.append(decode(word))
+        words.append(decode(b"".join(pieces)))
         position = _skip_blanks(data, position)
     return words
 

@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Callable
 
+from .._limits import VALUE
 from .catalogue import BOOLEAN, CHOICES, INTEGER, KNOWN, MEMORY
 
 BUFFER_LIMITS = "client-output-buffer-limit"
@@ -15,7 +16,8 @@ _UNITS = {"": 1, "b": 1, "k": 10**3, "kb": 2**10, "m": 10**6, "mb": 2**20, "g": 
 _SIZE = r"([0-9]{1,20})([kmg]?b?)"
 _ALL_EVENTS = "g$lshzxetd"
 _LIMIT = rf"(normal|replica|slave|pubsub) {_SIZE} {_SIZE} [0-9]{{1,10}}"
-_PERCENTILE = r"0*(100(\.0*)?|[0-9]{1,2}(\.[0-9]*)?)"
+# Each number matches in one way only, or a list that ends badly would be tried in every combination.
+_PERCENTILE = r"(0*100(\.0*)?|(0*[1-9][0-9]?|0+)(\.[0-9]*)?)"
 
 _FORMS = {
     **dict.fromkeys(BOOLEAN, ("(?i)yes|no", "yes or no")),
@@ -43,8 +45,10 @@ _RANGES = {
 
 def expectation(name: str, value: str) -> str | None:
     """Return what the directive takes, if no server would accept this value."""
+    if len(value.encode(errors="replace")) > VALUE.most:
+        return f"at most {VALUE}"
     pattern, description = _FORMS.get(name, ("[^\0]*", "text without a NUL character"))
-    if not re.fullmatch(pattern, value):
+    if not re.fullmatch(pattern, value, re.ASCII):
         return description
     if name in _RANGES:
         low, high = _RANGES[name]

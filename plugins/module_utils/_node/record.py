@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from .._errors import KeyfleetError
 from .._files import encode_document, read_bytes, read_document
 
 ROOT = "/etc/keyfleet"
@@ -21,15 +22,21 @@ HAND_BACK_FILE = "hand-back.json"
 """Exists from the moment a primary gives way for a restart until it has its place back."""
 
 _FORMAT = 1
+_REMEDY = "Delete it and run again."
 
 
 def read_record(directory: Path) -> dict[str, Any] | None:
     """Return the values that were last recorded, or None where no instance has been set up."""
-    document = read_document(directory / RECORD_FILE, _FORMAT, "Delete it and run again.")
+    document = read_document(directory / RECORD_FILE, _FORMAT, _REMEDY)
     if document is None:
         return None
     values = document.get("declared")
-    return values if isinstance(values, dict) else {}
+    if not isinstance(values, dict):
+        return {}
+    ports = values.get("plain_ports", {})
+    if not isinstance(ports, dict) or not all(type(port) is int and 0 <= port <= 65535 for port in ports.values()):
+        raise KeyfleetError(f"{directory / RECORD_FILE} is damaged: its plaintext ports cannot be read. {_REMEDY}")
+    return values
 
 
 def read_certificate(directory: Path) -> str | None:

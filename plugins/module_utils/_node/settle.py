@@ -93,7 +93,7 @@ def _live_users(client: Client, document: Document, path: Path, changes_file: bo
 
 def _write_users(path: Path, users: list[lines.Definition], footprint: Footprint) -> None:
     texts = [" ".join(["user", name, *words]) for name, words in users]
-    before = aclfile.split_content(read_bytes(path))
+    before = aclfile.split_content(read_bytes(path), path)
     if len(before) == len(texts) and aclfile.parse_users(before) == aclfile.parse_users(texts):
         return
     footprint.note(f"write {path}")

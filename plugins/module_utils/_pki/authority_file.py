@@ -115,6 +115,8 @@ class AuthorityFile:
         counts = (2,) if stage else (0, 1) if pending else (1,)
         if stage not in (None, *STAGES) or len(entries) not in counts:
             raise self.store.damaged(AUTHORITIES, "its authorities do not fit the stage of its rotation")
+        if since is not None and not _are_texts(since):
+            raise self.store.damaged(AUTHORITIES, "the time at which its rotation began cannot be read")
         waiting = Pending(self._key(pending["key"]), pending["csr"]) if pending else None
         return State(tuple(map(self._authority, entries)), stage, since, tuple(retired), waiting)
 

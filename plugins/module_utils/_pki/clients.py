@@ -8,6 +8,7 @@ from typing import Any
 
 from .._errors import KeyfleetError
 from .._files import encode_document, read_document, write_atomically
+from .._limits import FILE
 from .._store.lock import locked
 from .._store.store import Store
 from .authorities import Authority, State
@@ -38,7 +39,7 @@ def entries_for(orders: Iterable[Order], outcomes: Mapping[str, Outcome], state:
     return [
         {
             "name": order.profile.name,
-            "place": order.place,
+            "place": order.place.encode(errors="replace").decode(),
             "login": order.profile.login,
             "serial": outcome["serial"],
             "not_after": outcome["not_after"],
@@ -52,8 +53,9 @@ def entries_for(orders: Iterable[Order], outcomes: Mapping[str, Outcome], state:
 def record(store: Store, entries: list[Entry], now: datetime) -> None:
     with locked(store.path):
         merged = {(entry["name"], entry["place"]): entry for entry in [*read_clients(store, now), *entries]}
-        document = {"clients": [merged[key] for key in sorted(merged)]}
-        write_atomically(store.path / CLIENTS, encode_document(document, _FORMAT), mode=0o644)
+        content = encode_document({"clients": [merged[key] for key in sorted(merged)]}, _FORMAT)
+        FILE.check(len(content), f"With this change, {store.path / CLIENTS}")
+        write_atomically(store.path / CLIENTS, content, mode=0o644)
 
 
 def describe_clients(entries: Iterable[Entry], state: State) -> list[Entry]:
@@ -79,4 +81,6 @@ def _identity(authority: Authority) -> dict[str, str]:
 
 
 def _is_entry(entry: object) -> bool:
-    return isinstance(entry, dict) and all(isinstance(entry.get(name), str) for name in _TEXTS)
+    if not isinstance(entry, dict) or not isinstance(entry.get("login"), (str, type(None))):
+        return False
+    return all(isinstance(entry.get(name), str) for name in _TEXTS)

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from .._errors import KeyfleetError
 from .._files import read_bytes, write_atomically
-from .material import LARGEST
+from .._limits import BUNDLE
+from .._reading import read_bounded
 
 _ANY = -1
 _NOT_YET_CREATED = -2
@@ -116,12 +117,11 @@ class Directory:
 
 
 def read_file(name: str, *, where: str) -> bytes:
-    """Return the content of a file that an option names; of one that is too large, enough to show that."""
+    """Return the content of a file that an option names."""
     # Content that was given in place of a path may be a key, and so is not quoted.
     if _CONTENT.search(name):
         raise KeyfleetError(f"{where} must be the path of a file on this host here, and not its content.")
     path = Path(name).expanduser()
     if not path.is_file():
         raise KeyfleetError(f"{where}: there is no file {path} on this host. Check the path.")
-    with path.open("rb") as file:
-        return file.read(LARGEST + 1)
+    return read_bounded(path, BUNDLE)

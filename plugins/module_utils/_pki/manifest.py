@@ -57,13 +57,19 @@ def read_manifest(directory: Path) -> Manifest | None:
         isinstance(files, dict)
         and all(kind in LINKS and HASHED_NAME.fullmatch(str(name)) for kind, name in files.items())
         and isinstance(authorities, list)
+        and all(isinstance(each, str) for each in authorities)
         and isinstance(trust, str)
         and isinstance(also_trust, str)
         and files.get("trust") == hashed_name("trust", (trust + also_trust).encode(errors="replace"))
-        and (root is None or (isinstance(root, dict) and set(root) == {"fingerprint", "certificate"}))
+        and (root is None or _is_root(root))
     ):
         raise KeyfleetError(f"{directory / MANIFEST} is damaged: its entries do not fit together. {_REMEDY}")
     return Manifest(files, authorities, trust, also_trust, root)
+
+
+def _is_root(root: object) -> bool:
+    fields = {name: type(value) for name, value in root.items()} if isinstance(root, dict) else {}
+    return fields == {"fingerprint": str, "certificate": str}
 
 
 def installed(path: str | Path) -> dict[str, Any] | None:

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from .._errors import KeyfleetError
+from .._limits import BUNDLE, CERTIFICATES, KEYS, ROUNDS
 from .backend import exceptions, pkcs7, pkcs12, require_cryptography, serialization, x509
 from .certificates import decoded, unreadable
 from .keys import SOUND_TYPES, same_key, usable
+from .rounds import rounds_in
 
 if TYPE_CHECKING:
     from .keys import PrivateKey
-
-LARGEST = 4 * 2**20
 
 _BEGIN = re.compile(r"-----BEGIN ([A-Z0-9 #]{1,40})-----")
 _LEGACY_CIPHER = re.compile(r"DEK-Info:\s*([\w-]+,[0-9A-Fa-f]+)")
@@ -42,6 +42,7 @@ def read_certificates(data: bytes, *, where: str, passphrase: str | None = None)
     found = [certificate for part in parts for certificate in _certificates_in(part, where, passphrase)]
     if not found:
         raise _lacks("certificate", parts, where)
+    CERTIFICATES.check(len(found), where)
     return list(dict.fromkeys(found))
 
 
@@ -79,17 +80,25 @@ def read_request(data: bytes, *, where: str) -> str:
 
 def _split(data: bytes, where: str, *, unwrap: bool = True) -> list[_Part]:
     require_cryptography()
-    if len(data) > LARGEST:
-        raise KeyfleetError(f"{where} is larger than {LARGEST // 2**20} MiB. Check that it is the right file.")
+    BUNDLE.check(len(data), where)
     # Without its zero bytes and byte order marks, UTF-16 is ASCII wherever PEM is.
     text = data.replace(b"\0", b"").decode("ascii", errors="ignore")
     _unused, *pieces = _BEGIN.split(text)
     if pieces:
-        return [_block(label, rest, where) for label, rest in zip(pieces[::2], pieces[1::2])]
+        return _affordable([_block(label, rest, where) for label, rest in zip(pieces[::2], pieces[1::2])], where)
     if data.startswith(b"\x30"):
-        return [_Part("", data)]
+        return _affordable([_Part("", data)], where)
     inner = _from_base64(text) if unwrap else None
     return _split(inner, where, unwrap=False) if inner else []
+
+
+def _affordable(parts: list[_Part], where: str) -> list[_Part]:
+    """Return the parts, unless opening them would take long."""
+    costly = [part for part in parts if part.is_any_of("PRIVATE KEY") or _PKCS12.match(part.der)]
+    KEYS.check(len(costly), where)
+    CERTIFICATES.check(len(parts) - len(costly), where)
+    ROUNDS.check(sum(rounds_in(part.der) for part in costly), where)
+    return parts
 
 
 def _block(label: str, rest: str, where: str) -> _Part:

@@ -5,17 +5,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from .._errors import KeyfleetError
 from .._files import encode_document, read_document, write_atomically
-from .clock import now
+from .clock import now, parse_since
 
 _FORMAT = 1
+_REMEDY = "Delete it and run again."
 
 
 def read_overlaps(path: str | None) -> dict[str, str]:
     """Return the times by user name."""
-    document = read_document(Path(path), _FORMAT, "Delete it and run again.") if path else None
+    document = read_document(Path(path), _FORMAT, _REMEDY) if path else None
     times = document.get("since") if document else None
-    return {name: str(time) for name, time in times.items()} if isinstance(times, dict) else {}
+    found = {name: str(time) for name, time in times.items()} if isinstance(times, dict) else {}
+    try:
+        for time in found.values():
+            parse_since(time)
+    except KeyfleetError:
+        raise KeyfleetError(f"{path} is damaged: the time of an overlap cannot be read. {_REMEDY}") from None
+    return found
 
 
 def open_overlaps(path: str, names: Sequence[str]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 from .._config.document import Document, Edit, Entry
@@ -10,6 +11,7 @@ from .declared import TUNING_DEFAULTS, Declared
 
 STOCK_NAME = "mymaster"
 _STOCK_PRIMARY = Address("127.0.0.1", 6379)
+_PORT = re.compile(r"[0-9]{1,5}")
 _SIGNS_OF_USE = frozenset({"auth-pass", "known-replica", "known-slave", "known-sentinel"})
 _OWN_DEFAULTS = {"resolve-hostnames": "no", "announce-hostnames": "no"}
 
@@ -22,7 +24,7 @@ def own_values(document: Document) -> dict[str, str]:
 def primaries(document: Document) -> dict[str, Address]:
     """Return the primary of each monitored set by the set's name."""
     monitors = [words for words in _lines(document) if words[0] == "monitor" and len(words) == 5]
-    return {words[1]: Address(words[2], int(words[3])) for words in monitors if words[3].isdecimal()}
+    return {words[1]: Address(words[2], int(words[3])) for words in monitors if _PORT.fullmatch(words[3])}
 
 
 def watch_values(document: Document, name: str) -> dict[str, str]:

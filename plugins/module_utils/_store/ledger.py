@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._errors import KeyfleetError
+from .._files import encode_document
+from .._limits import FILE
 from .rotation import STAGES, Secret
 from .store import AUTHORITIES, SECRETS, Store, sealed_under
 
@@ -69,7 +71,10 @@ class Ledger:
             entries[name] = {"current": conceal(secret.current), **{key: one for key, one in rotation.items() if one}}
         hashes = {name: sorted(map(conceal, values)) for name, values in revoked.items()}
         document = {**self._document, "secrets": entries, "revoked": hashes}
-        self._store.write(SECRETS, document, seal.header if seal else None)
+        header = seal.header if seal else None
+        size = len(encode_document({**document, "encryption": header}, self._document.get("format", 0)))
+        FILE.check(size, f"With this change, {self._store.path / SECRETS}")
+        self._store.write(SECRETS, document, header)
 
     def _reveal(self, value: str) -> str:
         return self._store.reveal(SECRETS, self._document, value)

@@ -11,7 +11,9 @@ from typing import Any
 from .._acl.user import User
 from .._config.document import Document
 from .._config.stored import path_of
+from .._limits import BUNDLE
 from .._processes import account_of, ports_of, read_text, unit_of
+from .._reading import read_or_nothing
 from .._sentinel import stored as sentinel
 
 _CLIENT_AUTH = {"yes": "required", "optional": "optional", "no": "disabled"}
@@ -113,4 +115,4 @@ def _foreign_trust(path: str | None, tls_dir: str | None) -> str | None:
     if not path or (tls_dir and Path(path).resolve().parent == Path(tls_dir).resolve()):
         return None
     # The same file may hold a private key.
-    return "".join(f"{block}\n" for block in _CERTIFICATE.findall(read_text(path))) or None
+    return "".join(f"{block}\n" for block in _CERTIFICATE.findall(read_or_nothing(Path(path), BUNDLE))) or None

@@ -10,11 +10,13 @@ from typing import Any
 
 from .._entry import Params, Result
 from .._errors import KeyfleetError, ReplyError
+from .._limits import BUNDLE
 from .._pki.backend import require_cryptography
 from .._pki.certificates import encode_certificates, require_certificates
 from .._pki.checks import MOST_DAYS, check_days
 from .._pki.issuing import requested_key
 from .._pki.names import normalise_names
+from .._reading import read_bounded
 from .advice import NEEDS_COMMON_NAME
 from .api import Api, check_url, is_word
 from .order import Order
@@ -96,7 +98,7 @@ def _api(params: Params) -> Api:
     if ca_cert:
         if not (params["validate_certs"] and url.lower().startswith("https:")):
             raise KeyfleetError("ca_cert has no effect without https and validate_certs. Use both, or leave it out.")
-        require_certificates(Path(ca_cert).read_bytes(), where=f"The file {ca_cert} (ca_cert)")
+        require_certificates(read_bounded(Path(ca_cert), BUNDLE), where=f"The file {ca_cert} (ca_cert)")
     namespace = _path(params, "namespace") if params["namespace"] else None
     return Api(url, namespace, ca_cert or None, params["validate_certs"], params["timeout"])
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...module_utils._errors import KeyfleetError
+from ...module_utils._limits import BUNDLE, CERTIFICATES
 from ...module_utils._pki.certificates import encode_certificates, fingerprint
 from ...module_utils._pki.chains import roots_of
 from ...module_utils._pki.keys import encode_key
@@ -52,6 +53,7 @@ def declare_trusted_cas(tls: Mapping[str, Any], context: Context) -> str:
         if not roots_of(certificates):
             raise KeyfleetError(f"{where} holds no root CA, and Valkey verifies nobody without one. Add the root.")
         pem += encode_certificates(certificates).decode()
+        _check_together(pem, "valkey_tls_trusted_cas")
     return pem
 
 
@@ -131,7 +133,15 @@ def _sign_tasks(value: str | None, context: Context) -> str | None:
 def _certificates(name: str, values: Iterable[str], passphrase: str | None, context: Context) -> str:
     where = f"valkey_tls_{name}"
     found = (read_certificates(context.content(where, value), where=where, passphrase=passphrase) for value in values)
-    return encode_certificates(dict.fromkeys(each for some in found for each in some)).decode()
+    pem = encode_certificates(dict.fromkeys(each for some in found for each in some)).decode()
+    _check_together(pem, where)
+    return pem
+
+
+def _check_together(pem: str, where: str) -> None:
+    """A list's entries reach the modules as one bundle."""
+    BUNDLE.check(len(pem), where)
+    CERTIFICATES.check(pem.count("-----BEGIN"), where)
 
 
 def _key(name: str, tls: Mapping[str, Any], passphrase: str | None, context: Context) -> str:

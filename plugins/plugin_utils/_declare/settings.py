@@ -9,6 +9,7 @@ from typing import Any
 from ...module_utils._config.declared import Settings, parse_settings
 from ...module_utils._config.names import canonical
 from ...module_utils._errors import KeyfleetError
+from ...module_utils._limits import SETTINGS
 
 _OWNERS = {
     "port": "Set valkey_tls_plaintext_port.",
@@ -48,4 +49,5 @@ def declare_settings(variables: Mapping[str, Any]) -> Settings:
             settings.update(parse_settings(variables[variable]))
         except KeyfleetError as error:
             raise KeyfleetError(f"{variable}: {error}") from None
+    SETTINGS.check(len(settings), "valkey_server_settings, with valkey_server_extra_settings,")
     return settings

@@ -10,9 +10,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils._acl.declared import USER_SPEC, DeclaredUser, parse_user, refuse_duplicates
+from ...module_utils._acl.declared import USER_SPEC, DeclaredUser, parse_user, parse_users, refuse_duplicates
 from ...module_utils._acl.user import DEFAULT
 from ...module_utils._errors import KeyfleetError, closest
+from ...module_utils._limits import PASSWORD, PASSWORDS, USERS
 from ...module_utils._node.accounts import EVERYTHING
 from ...module_utils._pki.names import LONGEST_SUBJECT_PART
 from .._topology.accounts import REPLICATION, REPLICATION_RULES, SENTINEL
@@ -34,19 +35,25 @@ _EXTRAS: dict[str, values.Parser] = {
 }
 _NOT_IN_ROLES = ("nopass", "revoked_hashes")
 _OPEN = f"{EVERYTHING} -acl -flushall -flushdb -keys -@admin"
-_LONGEST_NAME = 128
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:[!-~]+")
 _SOME_HASH = "0" * 64
 
 
 def declare_users(variables: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Return the users to reconcile, ``default`` among them unless it is unmanaged."""
+    given, default, declared = variables["valkey_acl_users"], _declare_default(variables), []
+
+    def declare(options: Mapping[str, Any]) -> DeclaredUser:
+        user, entry = _declare(options, variables)
+        declared.append(entry)
+        return user
+
     try:
-        pairs = [_declare(entry, variables) for entry in variables["valkey_acl_users"]]
-        refuse_duplicates([user for user, _entry in pairs])
+        USERS.check(len(given) + len(default), "With 'default', the list" if default else "The list")
+        refuse_duplicates(parse_users(given, declare))
     except KeyfleetError as error:
         raise KeyfleetError(f"valkey_acl_users: {error}") from None
-    return [entry for _user, entry in pairs] + _declare_default(variables)
+    return declared + default
 
 
 def declare_accounts(variables: Mapping[str, Any]) -> dict[str, list[str]]:
@@ -61,8 +68,6 @@ def _declare(entry: Mapping[str, Any], variables: Mapping[str, Any]) -> tuple[De
     name = parse_user({"name": entry.get("name"), "enabled": False}).name
     if name == DEFAULT:
         raise KeyfleetError("'default' cannot be declared here. Set valkey_acl_default_user.")
-    if len(name.encode()) > _LONGEST_NAME:
-        raise KeyfleetError(f"User '{name[:20]}...': the name is longer than {_LONGEST_NAME} bytes. Shorten it.")
     extras = _read_extras(name, entry, variables)
     options = {key: value for key, value in entry.items() if key not in _EXTRAS}
     if options.get("allow_cutover") is None:
@@ -131,6 +136,8 @@ def _read_extras(name: str, entry: Mapping[str, Any], variables: Mapping[str, An
 
 
 def _strong(passwords: list[str], whose: str, variables: Mapping[str, Any]) -> list[str]:
+    PASSWORDS.check(len(passwords), whose)
+    PASSWORD.check(max((len(each.encode(errors="replace")) for each in passwords), default=0), f"{whose}: a password")
     least = variables["valkey_acl_min_password_length"]
     if any(len(password) < least for password in passwords):
         raise KeyfleetError(

@@ -13,6 +13,8 @@ from typing import Any
 import yaml
 from ansible.module_utils.parsing.convert_bool import boolean as ansible_boolean
 
+from ...module_utils._limits import VARIABLE_TEXT
+
 Parser = Callable[[Any], Any]
 
 
@@ -142,7 +144,25 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def _from_text(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    fits = len(value.encode(errors="replace")) <= VARIABLE_TEXT.most
     try:
-        return yaml.safe_load(value) if isinstance(value, str) else value
+        if fits and not ("&" in value and _expands_too_far(value)):
+            return yaml.safe_load(value)
     except Exception:  # For a bad tagged value PyYAML raises KeyError, AttributeError and more, quoting the text.
         raise ValueError("valid YAML or JSON") from None
+    raise ValueError(f"at most {VARIABLE_TEXT} as text, with its aliases written out. {VARIABLE_TEXT.advice[:-1]}")
+
+
+def _expands_too_far(source: str) -> bool:
+    """A few lines of aliases can stand for billions of values, or for themselves."""
+    waiting, size = [yaml.compose(source, yaml.SafeLoader)], 0
+    while waiting and size <= VARIABLE_TEXT.most:
+        node = waiting.pop()
+        if isinstance(node, yaml.Node):
+            size += len(node.value) or 1
+            waiting += () if isinstance(node, yaml.ScalarNode) else node.value
+        else:
+            waiting += node or ()
+    return size > VARIABLE_TEXT.most
