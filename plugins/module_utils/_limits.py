@@ -28,7 +28,7 @@ class Limit(NamedTuple):
             raise KeyfleetError(f"{what} {excess} {self}, which is the limit. {self.advice}")
 
 
-USERS = Limit(10_000, "users", "Let applications share users, or split the fleet.")
+USERS = Limit(5_000, "users", "Let applications share users, or split the fleet.")
 # Half of FILE, so that what can be declared can be read back, beside other lines.
 USER_LINES = Limit(4 * _MIB, _BYTES, "Use categories and wider patterns, or split the fleet.")
 USER_NAME = Limit(128, _BYTES, "Shorten it.")

@@ -274,7 +274,9 @@ from ..module_utils._acl.task import SPEC, run
 
 
 def main() -> None:
-    run_module(run, SPEC, mutually_exclusive=[("name", "users")], required_one_of=[("name", "users")])
+    run_module(
+        run, SPEC, withheld=("users",), mutually_exclusive=[("name", "users")], required_one_of=[("name", "users")]
+    )
 
 
 if __name__ == "__main__":

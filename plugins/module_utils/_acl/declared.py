@@ -17,7 +17,7 @@ from .commands import refuse_escalation
 from .rules import Rights, RuleError, parse_rights
 from .user import DEFAULT, HASH, LOGIN_WORDS, SECRET_SIGNS, SYSTEM_PREFIX, User, hash_password
 
-__all__ = ["USER_SPEC", "DeclaredUser", "hash_password", "parse_user", "parse_users", "refuse_duplicates"]
+__all__ = ["USER_SPEC", "DeclaredUser", "hash_password", "parse_name", "parse_user", "parse_users", "refuse_duplicates"]
 
 USER_SPEC: dict[str, Any] = {
     "name": {"type": "str", "required": True},
@@ -37,6 +37,8 @@ USER_SPEC: dict[str, Any] = {
     "cannot": {"type": "list", "elements": "str"},
 }
 
+_DEFAULTS = {key: spec.get("default") for key, spec in USER_SPEC.items()}
+_BOOLEANS = {key for key, spec in USER_SPEC.items() if spec["type"] == "bool"}
 _UNRESTRICTED_COMMANDS = ("auth", "hello", "quit", "reset")
 
 Command = tuple[str, ...]
@@ -65,7 +67,7 @@ def parse_user(options: Mapping[str, Any], *, system: bool = False) -> DeclaredU
     """Read the options of USER_SPEC; omitted and null ones take their defaults. ``system`` admits keyfleet-* names."""
     if not isinstance(options, Mapping):
         raise KeyfleetError("A user must be a mapping of options, such as {name: app, rules: ..., passwords: [...]}.")
-    name = _parse_name(options.get("name"), system)
+    name = parse_name(options.get("name"), system)
     try:
         user = _parse(name, _complete(options))
     except (_OptionError, KeyfleetError) as error:
@@ -95,7 +97,7 @@ def refuse_duplicates(users: Sequence[DeclaredUser]) -> None:
             raise KeyfleetError(f"User '{name}' is declared {count} times. Merge the entries into one.")
 
 
-def _parse_name(name: object, system: bool) -> str:
+def parse_name(name: object, system: bool = False) -> str:
     if not isinstance(name, (str, int)) or isinstance(name, bool) or name == "":
         raise KeyfleetError("A user has no name, or one that is not text. Set name, in quotes.")
     text = str(name)
@@ -119,7 +121,7 @@ def _size(text: str) -> int:
 
 
 def _is_safe(word: str) -> bool:
-    return word.isprintable() and not re.search(r"""[ "']""", word)
+    return word.isprintable() and " " not in word and '"' not in word and "'" not in word
 
 
 def _complete(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -130,11 +132,11 @@ def _complete(options: Mapping[str, Any]) -> dict[str, Any]:
             if match:
                 raise _OptionError(f"there is no option '{key}'. Did you mean '{match}'?")
             raise _OptionError(f"one of its keys is not an option. Use only {', '.join(USER_SPEC)}.")
-    values = {}
-    for key, spec in USER_SPEC.items():
-        value = spec.get("default") if options.get(key) is None else options[key]
+    values = dict(_DEFAULTS)
+    for key, value in options.items():
         try:
-            values[key] = boolean(value) if spec["type"] == "bool" else value
+            if value is not None:
+                values[key] = boolean(value) if key in _BOOLEANS and not isinstance(value, bool) else value
         except TypeError:
             raise _OptionError(f"{key} is not a boolean. Write true or false.") from None
     return values
@@ -226,9 +228,9 @@ def _parse_passwords(options: dict[str, Any]) -> frozenset[str]:
 
 
 def _parse_commands(options: dict[str, Any], key: str) -> tuple[Command, ...]:
-    RULES.check(_size(" ".join(_texts(options, key))), f"the text of {key}")
-    commands = []
-    for position, text in enumerate(_texts(options, key), 1):
+    texts, commands = _texts(options, key), []
+    RULES.check(_size(" ".join(texts)), f"the text of {key}")
+    for position, text in enumerate(texts, 1):
         try:
             command = tuple(shlex.split(text))
         except ValueError:

@@ -109,6 +109,8 @@ def parse_rights(words: Iterable[str], dialect: Dialect | None = None) -> Rights
 
 def fold(word: str) -> str:
     """Lower-case a word as the server does: ASCII letters only."""
+    if word.isascii():
+        return word.lower()
     return word.encode(errors="surrogateescape").lower().decode(errors="surrogateescape")
 
 

@@ -10,7 +10,14 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils._acl.declared import USER_SPEC, DeclaredUser, parse_user, parse_users, refuse_duplicates
+from ...module_utils._acl.declared import (
+    USER_SPEC,
+    DeclaredUser,
+    parse_name,
+    parse_user,
+    parse_users,
+    refuse_duplicates,
+)
 from ...module_utils._acl.user import DEFAULT
 from ...module_utils._errors import KeyfleetError, closest
 from ...module_utils._limits import PASSWORD, PASSWORDS, USERS
@@ -65,7 +72,7 @@ def declare_accounts(variables: Mapping[str, Any]) -> dict[str, list[str]]:
 
 
 def _declare(entry: Mapping[str, Any], variables: Mapping[str, Any]) -> tuple[DeclaredUser, dict[str, Any]]:
-    name = parse_user({"name": entry.get("name"), "enabled": False}).name
+    name = parse_name(entry.get("name"))
     if name == DEFAULT:
         raise KeyfleetError("'default' cannot be declared here. Set valkey_acl_default_user.")
     extras = _read_extras(name, entry, variables)
