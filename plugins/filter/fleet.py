@@ -35,9 +35,21 @@ def _on_nodes(rule: Callable[..., Any]) -> Callable[..., Any]:
     """Return a filter that takes the hosts' declarations and their surveys, for a rule that takes nodes."""
 
     def apply(declarations: Iterable[Data], surveys: Iterable[list[Data]], **options: Any) -> Any:
-        return rule([Node.pair(*pair) for pair in zip(declarations, surveys)], **options)
+        def pair(hosts: list[Data], **plain: Any) -> Any:
+            return rule([Node.pair(host, _unwrapped(own)) for host, own in zip(hosts, surveys)], **plain)
+
+        return on_plain_data(pair)(declarations, **options)
 
     return apply
+
+
+def _unwrapped(results: Any) -> Any:
+    """Return a module's results without Ansible's lazy container, which templates at every access.
+
+    They are not copied, as each survey of a cluster lists every node, and few of those lists are read. Ansible has no
+    public way to unwrap; without this one the rules are only slower.
+    """
+    return results._non_lazy_copy() if hasattr(results, "_non_lazy_copy") else results
 
 
 def _packing(rule: Callable[..., Data]) -> Callable[..., Any]:
@@ -59,20 +71,15 @@ class FilterModule:
             "acl_options": wanted.acl_options,
             "as_found": _packing(as_found.as_found),
             "at_stage": _packing(as_found.at_stage),
-            "ca_obstacles": _on_nodes(ca_status.obstacles),
             "config_options": wanted.config_options,
             "describe_flip": describe_flip,
             "evidence": access.evidence,
             "files_in_use": certificates.files_in_use,
             "fleet_peers": trust.fleet_peers,
             "hand_over": restarts.hand_over,
-            "judge": _on_nodes(_judge),
-            "judge_ca_rotation": _on_nodes(judge_ca_rotation),
             "judge_client": client.judge_client,
-            "judge_enable_tls": _on_nodes(judge_enable_tls),
             "judge_inputs": inputs.judge_inputs,
             "judge_revocation": revocation.judge_revocation,
-            "judge_rotation": _on_nodes(_judge_rotation),
             "judge_trust": trust.judge_trust,
             "node_options": wanted.node_options,
             "plan_certificate": certificates.plan_certificate,
@@ -86,4 +93,14 @@ class FilterModule:
             "visit_options": wanted.visit_options,
             "witnesses": rotation_status.witnesses,
         }
-        return {name: on_plain_data(rule) for name, rule in rules.items()}
+        judgements: dict[str, Callable[..., Any]] = {
+            "ca_obstacles": ca_status.obstacles,
+            "judge": _judge,
+            "judge_ca_rotation": judge_ca_rotation,
+            "judge_enable_tls": judge_enable_tls,
+            "judge_rotation": _judge_rotation,
+        }
+        return {
+            **{name: on_plain_data(rule) for name, rule in rules.items()},
+            **{name: _on_nodes(rule) for name, rule in judgements.items()},
+        }

@@ -88,6 +88,12 @@ options:
       name:
         description: A label, which is returned as it is.
         type: str
+  compact:
+    description:
+      - Return the C(nodes) of RV(cluster) as their C(count) and one C(text), which is compressed JSON in Base64. The
+        lists of a large cluster would otherwise fill the controller's memory.
+    type: bool
+    default: false
   rehearse:
     description:
       - Tasks of this collection's node modules to run in check mode during the same visit, in order, as

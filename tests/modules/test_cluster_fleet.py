@@ -7,8 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from valkey.cluster import ValkeyCluster
 
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.cluster import cluster_successor
-from tests.support.cluster import Node, converge, plan, tasks, wait_healthy
+from tests.support.cluster import Node, converge, plan, successors, tasks, wait_healthy
 from tests.support.pki import write_certificate
 from tests.support.servers import VERSIONS, wait_until
 
@@ -45,7 +44,7 @@ def assert_formed(nodes):
 
 
 def successor_of(primary, nodes):
-    name = cluster_successor(primary.survey(), [node.survey() for node in nodes])
+    name = successors([node.survey() for node in nodes]).in_cluster(primary.survey().cluster)
     return next(node for node in nodes if node.name == name)
 
 

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from tests.support.declare import PLANTED
-from tests.support.judging import NEWEST, Fleet, files_under, filters, passed, refused, tls_by_hand
+from tests.support.judging import NEWEST, Fleet, Play, files_under, filters, passed, refused, tls_by_hand
 from tests.support.modules import run
 from tests.support.pki import authority
 from tests.support.servers import free_port, wait_until
@@ -164,6 +164,16 @@ def test_linked_servers_at_different_stages_are_refused(fleet):
     replica_of(fleet, with_tls(fleet))
     message = refused(fleet.judge(**LINKED, **files_under(THEIRS)))
     assert "a: The server has a TLS port and plaintext links, unlike others" in message
+    assert "b: The server has no TLS port, unlike others" in message
+
+
+def test_a_member_whose_plain_port_is_closed_is_named_beside_one_that_is_not_adopted(fleet):
+    replica_of(fleet, with_tls(fleet))
+    play = Play(fleet, {**LINKED, **files_under(THEIRS), "acl_replication_passwords": [PLANTED]}, limit=["a"]).survey()
+    play.keep_nodes()
+    fleet.hosts["a"].call("CONFIG", "SET", "port", "0")
+    message = refused(fleet.judge(**LINKED, **files_under(THEIRS)))
+    assert "a: The server speaks only TLS, unlike others" in message
     assert "b: The server has no TLS port, unlike others" in message
 
 

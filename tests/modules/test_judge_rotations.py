@@ -21,8 +21,7 @@ def keep_users(fleet):
     """Set the users as site would."""
     play = fleet.gather()
     for declared in play.declarations:
-        users = filters.access(declared, play.secrets, "server")["users"]
-        run("valkey_acl_user", **declared["instances"]["server"]["login"], users=users)
+        run("valkey_acl_user", **filters.acl_options(declared, play.secrets, "server"))
 
 
 def test_a_partial_run_neither_switches_nor_removes(fleet):

@@ -5,8 +5,10 @@ import secrets
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils._cluster.observe import observe, obstacle
 from ansible_collections.keyfleet.valkey.plugins.module_utils._connection import Client, Login
+from ansible_collections.keyfleet.valkey.plugins.module_utils._replication.address import Address
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.cluster import plan_cluster
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.member import Member
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.successors import Successors
 from tests.support.modules import fail, run
 from tests.support.servers import free_port, wait_until
 
@@ -19,6 +21,10 @@ def member(name, **fields):
     state = {"running": False, "has_data": False, "set_up": False, "cluster": None}
     unused = {"replication": None, "sentinel_port": None, "sentinel": None}
     return Member(name=name, **{**place, **state, **unused, **fields})
+
+
+def successors(members):
+    return Successors({each.name: Address(each.address, each.port) for each in members})
 
 
 class Node:

@@ -11,7 +11,9 @@ from ansible_collections.keyfleet.valkey.plugins.module_utils._connection import
 from ansible_collections.keyfleet.valkey.plugins.module_utils._replication import observe as replication
 from ansible_collections.keyfleet.valkey.plugins.module_utils._sentinel import observe as sentinel
 from ansible_collections.keyfleet.valkey.plugins.module_utils._transport.stages import directives
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.plan import Seen, describe_flip, plan_step
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.plan import plan_step
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.report import describe_flip
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.seen import Seen
 from tests.support.modules import fail, run
 from tests.support.pki import write_certificate
 from tests.support.replication import NAME

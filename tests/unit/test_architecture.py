@@ -10,7 +10,7 @@ PLUGINS = ROOT / "plugins"
 ORDER = {
     "module_utils": """payload errors limits reading files systemd processes handshake login wire waiting entry route
         connection config acl rotation store pki vault replication sentinel cluster transport node survey audit""",
-    "plugin_utils": "in_process topology declare transport fleet audit",
+    "plugin_utils": "in_process wording topology declare transport fleet audit",
 }
 LAYERS = [f"{top}/_{name}" for top, names in ORDER.items() for name in names.split()]
 # The files that lower packages import too.
@@ -20,7 +20,6 @@ SHARED = {
     *(f"module_utils/_survey/{name}" for name in ("contact", "obstacles", "stored")),
     "module_utils/_node/record",
     "module_utils/_rotation/overlaps",
-    "plugin_utils/_fleet/inputs",
 }
 
 

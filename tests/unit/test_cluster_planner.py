@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils._cluster.slots import parse_range
 from ansible_collections.keyfleet.valkey.plugins.module_utils._errors import KeyfleetError
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.cluster import cluster_successor, plan_cluster
-from tests.support.cluster import STAGES, member
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.cluster import plan_cluster
+from tests.support.cluster import STAGES, member, successors
 
 
 def hosts(machines, zones=None):
@@ -193,7 +193,7 @@ def test_stopped_members_wait_for_the_next_survey():
 def test_the_successor_is_a_healthy_replica():
     members = hosts(range(6))
     heir = next(name for name, steps in plan(members).items() if primary_of(steps) == "h0")
-    assert cluster_successor(formed(members)[0], members) == heir
-    assert cluster_successor(formed(members, failing=[heir])[0], members) is None
-    assert cluster_successor(formed(members)[5], members) is None
-    assert cluster_successor(members[0], members) is None
+    assert successors(members).in_cluster(formed(members)[0].cluster) == heir
+    assert successors(members).in_cluster(formed(members, failing=[heir])[0].cluster) is None
+    assert successors(members).in_cluster(formed(members)[5].cluster) is None
+    assert successors(members).in_cluster(members[0].cluster) is None

@@ -7,8 +7,8 @@ from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.member i
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.replication import (
     current_primary,
     plan_replication,
-    replication_successor,
 )
+from tests.support.cluster import successors
 
 
 def at(name):
@@ -99,7 +99,7 @@ def test_the_current_primary_needs_evidence():
 
 
 def test_the_successor_is_the_most_advanced_online_member():
-    replicas = [up("b", "a"), up("c", "a"), host("d")]
-    assert replication_successor(up("a", None, "bcdz"), replicas) == "c"
-    assert replication_successor(up("a", None, "bc", state="wait_bgsave"), replicas) is None
-    assert replication_successor(host("a"), replicas) is None
+    running = successors([up("b", "a"), up("c", "a")])
+    assert running.in_replication(up("a", None, "bcdz").replication) == "c"
+    assert running.in_replication(up("a", None, "bc", state="wait_bgsave").replication) is None
+    assert running.in_replication(host("a").replication) is None

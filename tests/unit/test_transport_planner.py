@@ -10,7 +10,9 @@ from ansible_collections.keyfleet.valkey.plugins.module_utils._transport.stages 
     links_use_tls,
     stage_of,
 )
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.plan import Seen, describe_flip, plan_step
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.plan import plan_step
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.report import describe_flip
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.seen import Seen
 
 CLIENT = {"user": "app", "address": "192.0.2.9:5000", "name": "shop", "age": 5, "kind": "client"}
 REPLICA = {**CLIENT, "name": "", "kind": "replica"}

@@ -12,8 +12,10 @@ from . import material
 from .declared import Settings
 from .document import Document
 
+DATA_NAMES = {"dbfilename": "dump.rdb", "appenddirname": "appendonlydir", "appendfilename": "appendonly.aof"}
+"""The directives that name a server's data within ``dir``, with their defaults."""
+
 _LISTENERS = ("port", "tls-port", "unixsocket")
-_DATA_PATHS = ("dir", "dbfilename", "appenddirname", "appendfilename")
 # In a snapshot, the first database follows a short header with the opcodes SELECTDB and RESIZEDB.
 _FIRST_DATABASE = re.compile(rb"\xfe(?:[\x00-\x3f]|[\x40-\x7f].)\xfb", re.DOTALL)
 
@@ -62,12 +64,14 @@ def require_complete_tls(values: Mapping[str, str]) -> None:
         raise KeyfleetError(f"TLS would be on without {' and '.join(missing)}. Declare that in the same task.")
 
 
+def _data_path(values: Mapping[str, str], directive: str) -> Path:
+    return Path(values.get("dir", os.devnull), values.get(directive, DATA_NAMES[directive]))
+
+
 def data_times(values: Mapping[str, str]) -> dict[str, float]:
     """Return when the ``snapshot`` and the ``append_only`` file were last written, for those that exist."""
-    directory = Path(values.get("dir", os.devnull))
-    logs = [directory / values.get("appendfilename", "appendonly.aof")]
-    logs += (directory / values.get("appenddirname", "appendonlydir")).glob("*")
-    files = {"append_only": logs, "snapshot": [directory / values.get("dbfilename", "dump.rdb")]}
+    logs = [_data_path(values, "appendfilename"), *_data_path(values, "appenddirname").glob("*")]
+    files = {"append_only": logs, "snapshot": [_data_path(values, "dbfilename")]}
     times = {kind: [path.stat().st_mtime for path in paths if path.is_file()] for kind, paths in files.items()}
     return {kind: max(each) for kind, each in times.items() if each}
 
@@ -82,7 +86,7 @@ def require_data_survives(changes: Settings, values: Mapping[str, str]) -> None:
     """Refuse to turn the append-only file on while the server is stopped: it would then ignore its snapshot."""
     if (changes.get("appendonly") or "").lower() != "yes" or "dir" not in values:
         return
-    snapshot = Path(values["dir"], values.get("dbfilename", "dump.rdb"))
+    snapshot = _data_path(values, "dbfilename")
     if newest_data(values) != "snapshot":
         return
     with snapshot.open("rb") as file:
@@ -113,7 +117,7 @@ def data_warnings(pending: Collection[str]) -> list[str]:
     return [
         f"After its next restart the server looks for its data under the new '{name}'. Move the files while it is "
         "stopped, or it starts empty."
-        for name in _DATA_PATHS
+        for name in ("dir", *DATA_NAMES)
         if name in pending
     ]
 

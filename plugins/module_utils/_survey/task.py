@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .._acl.lines import next_default
+from .._cluster.compact import compact
 from .._config.document import Document
 from .._config.stored import at_start, effective
 from .._connection import CONNECTION_SPEC, Login, reading_only
@@ -49,6 +50,7 @@ SPEC: dict[str, Any] = {
             "name": {"type": "str"},
         },
     },
+    "compact": {"type": "bool", "default": False},
     "rehearse": {"type": "json"},
     "wait": {"type": "dict", "options": GATE_SPEC},
 }
@@ -92,6 +94,8 @@ def _survey(params: Mapping[str, Any]) -> dict[str, Any]:
         stored = _describe_stored(document, params)
         seen.update(stored, obstacles=list(dict.fromkeys([*seen.get("obstacles", []), *stored["obstacles"]])))
     survey.update(seen)
+    if params["compact"] and survey["cluster"]:
+        survey["cluster"] = compact(survey["cluster"])
     survey["host"] = describe_host(params, (survey["server"] or {}).get("version"))
     survey["logged_in"] = survey["problem"] is None
     survey["running"] |= service is not None and service.state in ("active", "reloading")

@@ -11,8 +11,8 @@ from ...module_utils._acl.user import DEFAULT
 from ...module_utils._cluster.nodes import canonical
 from ...module_utils._pki.names import as_address
 from ...module_utils._replication.address import Address
-from .._fleet.inputs import name_some
 from .._fleet.node import Data
+from .._wording import name_some
 from .certificates import Material
 from .model import Finding, Fleet, Subject, blank, cli, few, names_of, set_live
 from .trust import Group

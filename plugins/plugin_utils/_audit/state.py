@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._fleet.inputs import name_some
 from .._fleet.node import Instance
+from .._wording import name_some
 from .certificates import stored_authorities
 from .model import Finding, Fleet, Subject, cli, names_of
 

@@ -10,7 +10,7 @@ from typing import Any
 from ...module_utils._cluster.nodes import canonical
 from ...module_utils._pki.certificates import names_of as names_in
 from ...module_utils._pki.names import covers
-from .._fleet.inputs import name_some
+from .._wording import name_some
 from .certificates import Certificate, Material
 from .model import Finding, Fleet, Subject, few, names_of, reload_tls
 

@@ -9,8 +9,8 @@ from typing import Any
 from ...module_utils._acl.commands import spell
 from ...module_utils._acl.user import DEFAULT, SYSTEM_PREFIX
 from ...module_utils._node.record import OPERATOR
-from .._fleet.inputs import name_some
 from .._fleet.node import Data
+from .._wording import name_some
 from .model import Finding, Fleet, Subject, blank, cli, few, names_of
 
 _LINK_COMMANDS = {"server": {"sync", "psync"}, "sentinel": {"replicaof", "slaveof"}}

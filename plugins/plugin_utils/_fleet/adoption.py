@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from ...module_utils._pki.certificates import fingerprint, parse_certificates
 from ...module_utils._replication.address import Address
 from ...module_utils._replication.observe import upstream
+from .._wording import name_some
 from .certificates import trust_of
 from .default_user import former_link_users
 from .first_contact import SENTINELS_ELSEWHERE, has_all_rights, known_as, mode_of, watched_set
-from .inputs import name_some
 from .node import Instance, Node, Run
 
 _HAS = {
@@ -30,7 +30,9 @@ _CATCH_UP = (
 
 def refuse_adoption(nodes: Sequence[Node], run: Run, partial: str | None) -> Iterator[tuple[str, str]]:
     """Yield hosts and reasons."""
-    by_address = {node.link_address: node for node in nodes}
+    adopting = any(node.server.adopting for node in nodes)
+    replicas = {node.link_address: _replicas_of(node) for node in nodes if adopting}
+    watched = adopting and any(map(watched_set, nodes))
     for node in nodes:
         for instance in node.instances.values():
             if instance.declared["stage"]:
@@ -44,13 +46,13 @@ def refuse_adoption(nodes: Sequence[Node], run: Run, partial: str | None) -> Ite
                 reasons = instance.survey["obstacles"] or [*_process(node, instance), *_tls(node, instance, run)]
                 yield from ((node.name, reason) for reason in reasons)
         if node.server.adopting and not node.server.survey["obstacles"]:
-            reasons = [*_run(node, run, partial), *_default_user(node)]
-            reasons += list(_mode(node, nodes)) or ([] if partial else list(_addresses(node, by_address)))
+            reasons = [*_outside_site(run), *_default_user(node)]
+            reasons += list(_mode(node, watched)) or ([] if partial else list(_addresses(node, replicas)))
             yield from ((node.name, reason) for reason in reasons)
-    if partial and "topology" in run.roles and not run.restart and former_link_users(nodes):
-        yield nodes[0].name, f"Links get a new login only when every node has its account, but {partial}. Run on all."
+    if partial and not run.restart:
+        yield from _partial_run(nodes, run, partial)
     if not any(node.declared["adopt"] and _is_dormant(node.server) for node in nodes):
-        yield from _mixed_stages(nodes)
+        yield from _mixed_stages(nodes, adopting)
 
 
 def _is_dormant(instance: Instance) -> bool:
@@ -62,11 +64,19 @@ def _is_dormant(instance: Instance) -> bool:
     return instance.has_data or linked or survey["found"]["default_user"] == "password"
 
 
-def _run(node: Node, run: Run, partial: str | None) -> Iterator[str]:
+def _outside_site(run: Run) -> Iterator[str]:
     if run.restart or "server" not in run.roles:
         yield "This server is not adopted yet. Run site first."
-    elif partial and node.declared["topology"]["mode"] != "standalone":
-        yield f"Linked servers are adopted together, as they get a new login to each other, but {partial}. Run on all."
+
+
+def _partial_run(nodes: Sequence[Node], run: Run, partial: str) -> Iterator[tuple[str, str]]:
+    """Adoption gives links a new login, and a run after an interrupted adoption does the rest of that."""
+    linked = "server" in run.roles and nodes[0].declared["topology"]["mode"] != "standalone"
+    newcomers = [node for node in nodes if linked and node.server.adopting and not node.server.survey["obstacles"]]
+    together = f"Linked servers are adopted together, as they get a new login to each other, but {partial}. Run on all."
+    yield from ((node.name, together) for node in newcomers)
+    if not newcomers and "topology" in run.roles and former_link_users(nodes):
+        yield nodes[0].name, f"Links get a new login only when every node has its account, but {partial}. Run on all."
 
 
 def _process(node: Node, instance: Instance) -> Iterator[str]:
@@ -96,9 +106,9 @@ def _default_user(node: Node) -> Iterator[str]:
         yield "'default' has narrow rights, and valkey_acl_default_user: password would give it all. Set unmanaged."
 
 
-def _mode(node: Node, nodes: Sequence[Node]) -> Iterator[str]:
+def _mode(node: Node, watched: bool) -> Iterator[str]:
     topology, found = node.declared["topology"], mode_of(node)
-    if found == "sentinel" == topology["mode"] and not any(map(watched_set, nodes)):
+    if found == "sentinel" == topology["mode"] and not watched:
         yield SENTINELS_ELSEWHERE
     elif found not in (topology["mode"], "standalone") and (found, topology["mode"]) != ("replication", "sentinel"):
         yield f"This server is part of a {found} set-up. Set valkey_topology_mode: {found}."
@@ -114,7 +124,13 @@ def _mode(node: Node, nodes: Sequence[Node]) -> Iterator[str]:
         yield f"The cluster bus is on port {bus_port}. Set valkey_topology_bus_port to that."
 
 
-def _addresses(node: Node, by_address: dict[Address, Node]) -> Iterator[str]:
+def _replicas_of(node: Node) -> dict[Address, str] | None:
+    """Return how a server spells each of its replicas, if it could be asked."""
+    seen = node.server.survey["replication"]
+    return {Address.of(replica): str(Address.of(replica)) for replica in seen["replicas"]} if seen else None
+
+
+def _addresses(node: Node, replicas: Mapping[Address, Mapping[Address, str] | None]) -> Iterator[str]:
     """Valkey compares addresses as text, so a node under a second name would count as another node."""
     address, seen = node.declared["address"], node.server.survey["replication"]
     if node.declared["topology"]["mode"] == "standalone" or node.declared["topology"]["upstream"]:
@@ -122,16 +138,14 @@ def _addresses(node: Node, by_address: dict[Address, Node]) -> Iterator[str]:
     if (announced := known_as(node)) and announced.lower() != address:
         yield f"Peers know this node as {announced}. Set valkey_server_address to that."
     primary = None if node.server.survey["cluster"] else upstream(seen)
-    if primary and primary not in by_address:
+    if primary and primary not in replicas:
         yield (
             f"Its primary {primary} is no host of the fleet by that address. Add that host, or set its "
             "valkey_server_address to this spelling."
         )
-    elif primary and seen["link_up"] and (listed := by_address[primary].server.survey["replication"]):
-        replicas = [Address.of(replica) for replica in listed["replicas"]]
-        if node.link_address not in replicas:
-            known = name_some(list(map(str, replicas)))
-            yield f"Its primary knows it as one of {known}. Set valkey_server_address to its own."
+    elif primary and seen["link_up"] and (listed := replicas[primary]) is not None and node.link_address not in listed:
+        known = name_some(list(listed.values()))
+        yield f"Its primary knows it as one of {known}. Set valkey_server_address to its own."
 
 
 def _tls(node: Node, instance: Instance, run: Run) -> Iterator[str]:
@@ -177,18 +191,18 @@ def _ports(node: Node, instance: Instance) -> Iterator[str]:
         yield f"enable_tls has opened port {found}. Set {instance.port_variable} to that."
 
 
-def _mixed_stages(nodes: Sequence[Node]) -> Iterator[tuple[str, str]]:
+def _mixed_stages(nodes: Sequence[Node], adopting: bool) -> Iterator[tuple[str, str]]:
     """Linked instances must agree on the transport. One that the collection sets up itself speaks only TLS."""
     if nodes[0].declared["topology"]["mode"] == "standalone":
         return
     stages = {(node.name, kind): each.declared["stage"] for node in nodes for kind, each in node.instances.items()}
-    if not {"plain", "added"} & set(stages.values()) or len(set(stages.values())) == 1:
+    present = set(stages.values())
+    if not {"plain", "added"} & present or len(present) == 1:
         return
-    foreign = any(node.server.adopting for node in nodes)
     for (name, kind), stage in stages.items():
-        if foreign:
+        if adopting:
             yield name, f"The {kind} {_HAS[stage]}, unlike others. {_ALIGN}"
         elif stage is None:
             yield name, f"A new {kind} speaks only TLS, and the fleet's links do not yet. Add it after enable_tls."
-        elif None not in stages.values():
+        elif None not in present:
             yield name, f"The {kind} is at the stage '{stage}', unlike others. {_CATCH_UP}"

@@ -12,10 +12,11 @@ from typing import Any
 from ...module_utils._errors import KeyfleetError
 from ...module_utils._pki.certificates import encode_certificates, fingerprint, parse_certificates
 from ...module_utils._pki.chains import roots_of
+from .._wording import name_some
 from .ca_status import clients_under, describe_status, is_behind, obstacles
 from .certificates import way_to_sign
-from .inputs import name_some
-from .node import Data, Node, missed_members
+from .coverage import missed_members, require_whole_fleet
+from .node import Data, Node
 from .store import refuse_foreign_users, require_one_ca
 
 Actions = list[dict[str, Any]]
@@ -34,11 +35,7 @@ def judge_ca_rotation(nodes: Sequence[Node], members: Sequence[str], store: Data
     if step == "status":
         return {"errors": [], "actions": [], "summary": describe_status(nodes, members, store)}
     try:
-        if missed := missed_members(nodes, members):
-            raise KeyfleetError(
-                f"The step {step} needs the whole fleet, and {name_some(missed)} did not take part. Run it when all "
-                "answer, without --limit or serial; or list dead hosts in valkey_fleet_absent."
-            )
+        require_whole_fleet(step, missed_members(nodes, members))
         _require_store(nodes, store)
         actions, summary = _STEPS[step](nodes, store)
     except KeyfleetError as error:
@@ -54,16 +51,21 @@ def _require_store(nodes: Sequence[Node], store: Data) -> None:
         raise KeyfleetError(f"{name_some(bare)}: there is no certificate to replace. Run site or enable_tls first.")
     if declared["store"]["vanishes"]:
         raise KeyfleetError("The rotation would vanish with this AWX job's store. Set valkey_fleet_store_host.")
-    if store["exists"]:
-        require_one_ca(nodes, store, declared["store"]["path"])
-    if declared["inputs"]["step"] in ("add", "all"):
-        refuse_foreign_users(declared, store if store["exists"] else {})
-    if store["exists"]:
+    adds = declared["inputs"]["step"] in ("add", "all")
+    if not store["exists"]:
+        _require_new_store(declared, store, adds)
         return
-    if declared["inputs"]["step"] not in ("add", "all"):
+    require_one_ca(nodes, store, declared["store"]["path"])
+    if adds:
+        refuse_foreign_users(declared, store)
+
+
+def _require_new_store(declared: Data, store: Data, adds: bool) -> None:
+    if not adds:
         raise KeyfleetError(
             f"There is no store at {declared['store']['path']}, so no rotation. Correct valkey_fleet_store."
         )
+    refuse_foreign_users(declared, {})
     if not (store.get("ca") or declared["inputs"]["new_store"]):
         raise KeyfleetError(
             f"There is no store at {declared['store']['path']}. Restore it, or correct valkey_fleet_store. If it is "

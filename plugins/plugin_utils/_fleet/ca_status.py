@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from .inputs import by_message, name_some
-from .node import Data, Node, missed_members
+from .._wording import by_message, first_lines, name_some
+from .coverage import missed_members
+from .node import Data, Node
 from .report import failed_handshakes
 from .trust import distrust
 
-_MOST_CLIENTS = 50
 _NEXT = {"added": "add", "ready": "switch", "switched": "remove"}
 
 
@@ -59,8 +59,7 @@ def clients_under(store: Data, which: str, before: str | None = None) -> list[st
         for client in store.get("clients", [])
         if client["under"] == (which if store["rotation"] else before)
     ]
-    more = [f"And {len(lines) - _MOST_CLIENTS} more."] if lines[_MOST_CLIENTS:] else []
-    return [*lines[:_MOST_CLIENTS], *more, "Run issue_client for each that is in use."] if lines else []
+    return [*first_lines(lines), "Run issue_client for each that is in use."] if lines else []
 
 
 def describe_status(nodes: Sequence[Node], members: Sequence[str], store: Data) -> list[str]:
@@ -77,7 +76,8 @@ def describe_status(nodes: Sequence[Node], members: Sequence[str], store: Data) 
         ]
     if missed := missed_members(nodes, members):
         lines.append(f"{name_some(missed)}: Down, or not surveyed.")
-    serving = [node for node in nodes if node.name not in missed]
+    down = set(missed)
+    serving = [node for node in nodes if node.name not in down]
     problems = obstacles(serving, store, staged=(rotation or {}).get("stage") in ("added", "ready"))
     ready = [] if problems or not serving else [f"{name_some([node.name for node in serving])}: Up to date and proved."]
     return [*lines, *problems, *ready, *clients_under(store, "old")]

@@ -8,7 +8,7 @@ from typing import Any
 from ...module_utils._errors import KeyfleetError, did_you_mean
 from .certificates import trust_of, way_to_sign
 from .node import Data
-from .store import refuse_other_issuer
+from .store import require_declared_ca
 
 
 def judge_client(hosts: Sequence[Data], store: Data) -> dict[str, Any]:
@@ -23,12 +23,8 @@ def judge_client(hosts: Sequence[Data], store: Data) -> dict[str, Any]:
 def _plan(hosts: Sequence[Data], store: Data) -> dict[str, Any]:
     declared = hosts[0]
     tls, client, output = declared["tls"], declared["inputs"]["client"], declared["output"]
-    authority = store.get("client_ca")
-    if not authority:
-        raise KeyfleetError(
-            f"There is no CA in {declared['store']['path']}. Run site first, or correct valkey_fleet_store."
-        )
-    refuse_other_issuer(declared, store)
+    require_declared_ca(declared, store)
+    authority = store["client_ca"]
     login = _login(hosts)
     way = way_to_sign(declared, store, authority)
     files = {"path": output["path"], "usage": "client", "trust": trust_of(declared, store)}

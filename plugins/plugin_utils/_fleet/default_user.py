@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ...module_utils._acl.user import DEFAULT, SYSTEM_PREFIX
 from ...module_utils._rotation.connections import label
-from .inputs import name_some
+from .._wording import name_some
 from .node import Node, Run
 
 

@@ -7,11 +7,13 @@ from typing import Any
 
 from ...module_utils._errors import KeyfleetError
 from ...module_utils._replication.address import Address
-from .._transport.plan import Seen, plan_step
+from .._transport.plan import plan_step
+from .._transport.seen import Seen
+from .._wording import by_message, name_some
 from . import restarts
-from .inputs import by_message, name_some
+from .coverage import unsurveyed
 from .node import Data, Node
-from .store import refuse_other_issuer
+from .store import require_declared_ca
 from .topology import health_gates
 from .trust import fleet_peers
 
@@ -71,7 +73,7 @@ def _require_adopted(nodes: Sequence[Node], members: Sequence[str], step: str) -
     fleet = nodes[0].declared["fleet"]
     if strangers := [node.name for node in nodes if node.server.survey["record"] is None]:
         raise KeyfleetError(f"{name_some(strangers)}: The collection does not manage this server yet. Run site first.")
-    missing = sorted(set(members) - {node.name for node in nodes} - set(fleet["absent"]))
+    missing = sorted(unsurveyed(nodes, members))
     if step != "status" and nodes[0].declared["topology"]["mode"] != "standalone" and (missing or fleet["partial"]):
         raise KeyfleetError(
             f"Linked servers move together, and {name_some(missing) or 'the rest of the fleet'} did not take part. Run "
@@ -94,11 +96,7 @@ def _nothing_to_move(nodes: Sequence[Node], step: str) -> dict[str, Any]:
 def _require_ready(nodes: Sequence[Node], store: Data) -> None:
     if reasons := by_message((node.name, reason) for node in nodes for reason in _obstacles(node)):
         raise KeyfleetError("\n".join(reasons))
-    if not store.get("ca"):
-        raise KeyfleetError(
-            f"There is no CA in {nodes[0].declared['store']['path']}. Run site first, or correct valkey_fleet_store."
-        )
-    refuse_other_issuer(nodes[0].declared, store)
+    require_declared_ca(nodes[0].declared, store)
 
 
 def _obstacles(node: Node) -> Iterator[str]:

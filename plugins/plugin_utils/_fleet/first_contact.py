@@ -10,8 +10,8 @@ from typing import Any
 from ...module_utils._node.accounts import EVERYTHING
 from ...module_utils._replication.address import Address
 from .._declare.instances import is_valid_bind, is_valid_path
+from .._wording import by_message
 from .as_found import PATHS
-from .inputs import by_message
 from .node import Data, Instance, Node
 
 _DEFAULT_USER = {"open": "needs no password", "password": "has a password", "locked": "is locked"}
@@ -32,9 +32,11 @@ def describe_strangers(nodes: Sequence[Node]) -> list[str]:
     lines += ["Nothing was changed.", *by_message((node.name, each) for node in nodes for each in _findings(node))]
     if not entered:
         return lines
-    if "sentinel" in map(mode_of, entered) and not any(map(watched_set, entered)):
+    watchers = [node for node in entered if watched_set(node)]
+    if "sentinel" in map(mode_of, entered) and not watchers:
         return [*lines, SENTINELS_ELSEWHERE]
-    variables = {node.name: variables_of(node, entered) for node in entered}
+    some = {"valkey_topology_sentinels": [node.name for node in watchers]} if len(watchers) < len(entered) else {}
+    variables = {node.name: {**_variables_of(node), **_topology(node, watchers, some)} for node in entered}
     first, *others = variables.values()
     shared = {name: value for name, value in first.items() if all(other.get(name) == value for other in others)}
     lines += ["To adopt it as it is, without a restart, declare this and run site again:", ""]
@@ -45,7 +47,7 @@ def describe_strangers(nodes: Sequence[Node]) -> list[str]:
     return lines
 
 
-def variables_of(node: Node, nodes: Sequence[Node]) -> dict[str, Any]:
+def _variables_of(node: Node) -> dict[str, Any]:
     """Return the variables that describe a host. Those that are right already are left out, and so are
     values that no variable takes, which stay as they are found."""
     declared, found = node.declared, node.server.survey["found"]
@@ -69,7 +71,6 @@ def variables_of(node: Node, nodes: Sequence[Node]) -> dict[str, Any]:
         **{f"valkey_server_{key}": value for key, (value, now) in present.items() if value and value != now},
         **_default_user(found),
         **_tls(node, found),
-        **_topology(node, nodes),
     }
 
 
@@ -165,20 +166,20 @@ def _tls_port(node: Node, found: Data) -> int:
     return int(found["tls_port"] or next(free, 0))
 
 
-def _topology(node: Node, nodes: Sequence[Node]) -> dict[str, Any]:
+def _topology(node: Node, watchers: Sequence[Node], some: Data) -> dict[str, Any]:
+    """``some`` has the variable that names the watchers, unless every host is one."""
     mode = mode_of(node)
     variables: dict[str, Any] = {"valkey_topology_mode": mode}
-    watchers = [other for other in nodes if watched_set(other)]
     if mode == "cluster":
         variables["valkey_topology_bus_port"] = node.server.survey["found"]["bus_port"]
     elif mode == "sentinel" and watchers:
-        watcher = node if node in watchers else watchers[0]
+        watcher = node if watched_set(node) else watchers[0]
         name, view = watched_set(watcher) or ("", {})
         variables.update(
             valkey_topology_sentinel_name=name,
             valkey_topology_sentinel_quorum=view["quorum"],
             valkey_topology_sentinel_port=_tls_port(watcher, watcher.instances["sentinel"].survey["found"]),
-            **({"valkey_topology_sentinels": [each.name for each in watchers]} if len(watchers) < len(nodes) else {}),
+            **some,
         )
     return variables
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._topology.accounts import REPLICATION, SENTINEL
+from .._wording import by_message, name_some
 from .node import Data
 
 _FLEET_WIDE: dict[str, Callable[[Data], Any]] = {
@@ -38,20 +38,6 @@ _FLEET_WIDE: dict[str, Callable[[Data], Any]] = {
 
 def _logins(host: Data) -> dict[str, Any]:
     return {user["name"]: list(user["options"].get("password_hashes", [])) for user in host["users"]}
-
-
-def name_some(names: Sequence[str]) -> str:
-    """Return names for a message, cut short for a large fleet."""
-    return ", ".join(names[:9]) + (f" and {len(names) - 9} more" if len(names) > 9 else "")
-
-
-def by_message(findings: Iterable[tuple[str, str]]) -> list[str]:
-    """Return each message once, after the hosts that it is about."""
-    hosts: dict[str, list[str]] = defaultdict(list)
-    for host, message in findings:
-        if host not in hosts[message][-1:]:
-            hosts[message].append(host)
-    return [f"{name_some(names)}: {message}" for message, names in hosts.items()]
 
 
 def judge_inputs(hosts: Sequence[Data]) -> list[str]:

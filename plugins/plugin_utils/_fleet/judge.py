@@ -9,14 +9,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...module_utils._errors import KeyfleetError
+from .._wording import by_message
 from . import passwords, report, restarts, steps
 from .adoption import refuse_adoption
+from .coverage import why_partial
 from .default_user import former_link_users, refuse_locking
 from .first_contact import describe_strangers
-from .inputs import by_message
 from .node import Data, Node, Run
 from .refusals import refuse_collisions, refuse_node
-from .store import plan_store, require_signer, why_partial
+from .store import plan_store, require_signer
 from .topology import describe_topology, health_gates, plan_topology
 from .topology_refusals import refuse_topology
 from .trust import distrust
@@ -29,13 +30,13 @@ def judge(nodes: Sequence[Node], run: Run) -> dict[str, Any]:
     if strangers := [node for node in nodes if node.declared.get("only_looks")]:
         return {"errors": describe_strangers(strangers)}
     try:
-        partial = why_partial(nodes, run)
+        partial = why_partial(nodes, run.members)
         _refuse(refuse_collisions(nodes))
         _refuse(refuse_adoption(nodes, run, partial))
         # With a missing or a wrong store, each rehearsal would only complain about its passwords.
         store = {"ca": False, "secrets": False} if run.restart else plan_store(nodes, run)
         _refuse((node.name, reason) for node in nodes for reason in refuse_node(node, run))
-        _refuse((node.name, reason) for node in nodes for reason in refuse_topology(node, nodes, partial is None))
+        _refuse(refuse_topology(nodes, whole=partial is None))
         _refuse(refuse_locking(nodes, run))
         return _plan(nodes, run, partial, store)
     except KeyfleetError as error:
@@ -65,10 +66,10 @@ def _plan(nodes: Sequence[Node], run: Run, partial: str | None, store: Data) -> 
         )
         for node in nodes
     }
-    if undecided and (reasons := list(passwords.refuse_retiring(nodes, partial))):
+    if undecided and (reasons := list(passwords.refuse_retiring(nodes, undecided, partial))):
         raise KeyfleetError("\n".join(reasons))
     servers, sentinels = restarts.servers_due(nodes, run), restarts.sentinels_due(nodes, run)
-    _refuse(_refuse_restarts(nodes, servers, run))
+    _refuse(restarts.refuse_restarts(nodes, servers, as_it_is=bool(run.restart)))
     turns = restarts.turns(servers, sentinels, nodes, run.members)
     for turn in turns:
         hosts[turn["host"]]["steps"].append(f"restart the {turn['kind']}")
@@ -118,10 +119,3 @@ def _plan_host(node: Node, packages: Data, parts: Data, undecided: set[str], run
         "steps": [step for role in acting for step in described[role]],
         "apply": {role: bool(each and possible and role in acting) for role, each in described.items()},
     }
-
-
-def _refuse_restarts(nodes: Sequence[Node], servers: Sequence[Node], run: Run) -> Iterator[tuple[str, str]]:
-    for node in nodes:
-        yield from ((node.name, reason) for reason in restarts.refuse_new_data_paths(node))
-    for node in servers:
-        yield from ((node.name, reason) for reason in restarts.refuse_restart(node, nodes, as_it_is=bool(run.restart)))

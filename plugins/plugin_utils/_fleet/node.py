@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from ...module_utils._cluster.compact import readable
 from ...module_utils._replication.address import Address
 
 Data = Mapping[str, Any]
@@ -87,7 +89,8 @@ class Node:
     def pair(cls, declared: Data, surveys: list[Data]) -> Node:
         """Take the surveys in the order of the declared instances."""
         kinds = declared["instances"].items()
-        return cls(declared, {kind: Instance(each, survey) for (kind, each), survey in zip(kinds, surveys)})
+        seen = ({**each, "cluster": readable(each["cluster"])} if each.get("cluster") else each for each in surveys)
+        return cls(declared, {kind: Instance(each, survey) for (kind, each), survey in zip(kinds, seen)})
 
     @property
     def name(self) -> str:
@@ -101,6 +104,11 @@ class Node:
     def host(self) -> Data:
         host: Data = self.server.survey["host"]
         return host
+
+    @cached_property
+    def users(self) -> dict[str, Data]:
+        """The declared users by name."""
+        return {user["name"]: user for user in self.declared["users"]}
 
     @property
     def link_address(self) -> Address:
@@ -130,14 +138,6 @@ class Node:
         """The ``fingerprint`` and ``certificate`` of the root that this node's certificate is under."""
         files = self.server.survey["tls_files"]
         return files["root"] if files else None
-
-
-def missed_members(nodes: Sequence[Node], members: Sequence[str]) -> list[str]:
-    """Return the members that are neither wholly in working order nor known to be dead."""
-    fleet = nodes[0].declared["fleet"]
-    working = {node.name for node in nodes if all(each.survey["logged_in"] for each in node.instances.values())}
-    missed = [host for host in members if host not in working and host not in fleet["absent"]]
-    return [*missed, "the rest of the fleet (valkey_fleet_partial is set)"] if fleet["partial"] else missed
 
 
 @dataclass(frozen=True)

@@ -18,16 +18,15 @@ def moving(instance: Instance, direction: str) -> list[str]:
 
 def find_undecided(nodes: Sequence[Node]) -> set[str]:
     """Return the names that would lose a password which no server has lost yet. Finishing a removal is only repair."""
-    retiring, finished = set(), set()
-    for node in (node for node in nodes if node.server.serving):
-        here = set(moving(node.server, "retiring"))
-        declared = {user["name"] for user in node.declared["users"]} | set(node.declared["accounts"])
-        retiring |= here
-        finished |= declared - here - set(moving(node.server, "adding"))
-    return retiring - finished
+    serving = [node for node in nodes if node.server.serving]
+    undecided = {name for node in serving for name in moving(node.server, "retiring")}
+    for node in serving if undecided else ():
+        unfinished = {*moving(node.server, "retiring"), *moving(node.server, "adding")}
+        undecided -= {*node.users, *node.declared["accounts"]} - unfinished
+    return undecided
 
 
-def refuse_retiring(nodes: Sequence[Node], partial: str | None) -> Iterator[str]:
+def refuse_retiring(nodes: Sequence[Node], undecided: set[str], partial: str | None) -> Iterator[str]:
     """Yield the reasons for which a password may not be taken away yet."""
     behind = {
         LINK_ACCOUNT[kind]
@@ -35,7 +34,7 @@ def refuse_retiring(nodes: Sequence[Node], partial: str | None) -> Iterator[str]
         for kind, instance in node.instances.items()
         if instance.managed and (not instance.serving or instance.rehearsal("link").get("login_changed"))
     }
-    for name in sorted(find_undecided(nodes)):
+    for name in sorted(undecided):
         if partial:
             yield (
                 f"Only a whole run may take a password away from '{name}', but {partial}. Keep the old password in "

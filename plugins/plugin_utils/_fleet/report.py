@@ -7,12 +7,12 @@ from datetime import date
 
 from ...module_utils._replication.address import Address
 from .._topology.replication import current_primary
-from .inputs import name_some
+from .._transport.report import NEXT_STEP
+from .._wording import name_some
 from .node import Node, Run
 from .restarts import pending
+from .store import store_place
 from .topology import as_member
-
-_NEXT_STEP = {"plain": "add", "added": "switch", "switched": "remove"}
 
 
 def notices(node: Node, run: Run) -> Iterator[str]:
@@ -37,8 +37,8 @@ def _exposure(node: Node) -> Iterator[str]:
     if node.declared["record"]["valkey_acl_default_user"] == "unmanaged" and found.get("default_user") == "open":
         yield "Whoever can connect gets in as 'default', without a password. Lock it once its clients have moved."
     stage, port = node.server.declared["stage"], node.server.declared["plain_port"]
-    if stage in _NEXT_STEP:
-        yield f"Plaintext is open on port {port}, which site leaves as it is. Run enable_tls, step {_NEXT_STEP[stage]}."
+    if stage in NEXT_STEP:
+        yield f"Plaintext is open on port {port}, which site leaves as it is. Run enable_tls, step {NEXT_STEP[stage]}."
     elif stage and node.declared["tls"]["plaintext_port"]:
         yield f"enable_tls has closed port {port}, and it stays closed. Remove valkey_tls_plaintext_port."
 
@@ -70,9 +70,8 @@ def summarise(nodes: Sequence[Node], run: Run) -> list[str]:
     lines += _describe_topology(nodes)
     if not run.store.get("ca"):
         return lines
-    store, authority = nodes[0].declared["store"], run.store["ca"]
-    place = "" if store["host"] == "localhost" else f" on {store['host']}"
-    kept = "an outside one" if authority["issuer"] == "outside" else f"kept in {store['path']}{place}"
+    authority = run.store["ca"]
+    kept = "an outside one" if authority["issuer"] == "outside" else f"kept in {store_place(nodes[0].declared)}"
     ends = [(authority["not_after"], "the CA")]
     for node in nodes:
         if certificate := node.server.rehearsal("files").get("certificate"):

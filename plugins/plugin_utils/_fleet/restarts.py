@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
+from ...module_utils._config.hazards import DATA_NAMES
+from ...module_utils._replication.address import Address
 from ...module_utils._replication.observe import online
-from .._topology.cluster import cluster_successor
-from .._topology.member import Member
-from .._topology.replication import replication_successor
-from .inputs import name_some
+from .._topology.successors import Successors
+from .._wording import name_some
 from .node import Data, Node, Run
-from .topology import as_member, sentinels_are_broken
-
-_DATA_PATHS = {"dbfilename": "dump.rdb", "appenddirname": "appendonlydir", "appendfilename": "appendonly.aof"}
+from .topology import sentinels_are_broken
 
 
 def pending(node: Node) -> list[str]:
@@ -88,48 +85,53 @@ def hand_over(survey: Data, hosts: Sequence[Data]) -> dict[str, Any]:
     returns it, as is also owed after an interrupted restart. ``hosts`` are the declarations of the run.
     """
     mode, seen = hosts[0]["topology"]["mode"], survey["replication"]
-    members = [_bare_member(host) for host in hosts]
-    if mode == "standalone" or seen["primary"] or not online(seen):
-        leader = next(
-            (each.name for each in members if {"host": each.address, "port": each.port} == seen["primary"]), None
-        )
+    addresses = {host["name"]: Address(host["address"], host["instances"]["server"]["link_port"]) for host in hosts}
+    if not _gives_way(mode, seen):
+        leader = next((name for name, address in addresses.items() if address.as_dict() == seen["primary"]), None)
         return {"way": None, "successor": leader, "hand_back": bool(survey["hand_back"] and leader)}
-    itself = replace(members[0], replication=seen, cluster=survey["cluster"])
-    successor = (cluster_successor if mode == "cluster" else replication_successor)(itself, members)
+    successor = _successor(mode, survey, Successors(addresses))
     return {"way": mode, "successor": successor, "hand_back": mode == "replication"}
 
 
-def _bare_member(host: Data) -> Member:
-    place = (host["name"], host["address"], host["instances"]["server"]["link_port"], host["topology"]["bus_port"])
-    unknown: dict[str, Any] = dict.fromkeys(("zone", "replication", "cluster", "sentinel_port", "sentinel"))
-    return Member(*place, **unknown, machine="", running=True, has_data=False, set_up=True)
+def _gives_way(mode: str, seen: Data) -> bool:
+    return mode != "standalone" and not seen["primary"] and bool(online(seen))
 
 
-def refuse_restart(node: Node, nodes: Sequence[Node], as_it_is: bool) -> Iterator[str]:
-    """``as_it_is`` says that the declared directives will not be applied first."""
+def _successor(mode: str, survey: Data, successors: Successors) -> str | None:
+    if mode == "cluster":
+        return successors.in_cluster(survey["cluster"])
+    return successors.in_replication(survey["replication"])
+
+
+def refuse_restarts(nodes: Sequence[Node], due: Sequence[Node], as_it_is: bool) -> Iterator[tuple[str, str]]:
+    """Yield hosts and reasons. ``as_it_is`` says that the declared directives will not be applied first."""
+    for node in nodes:
+        yield from ((node.name, reason) for reason in _refuse_new_data_paths(node))
+    if not due:
+        return
+    clustered = nodes[0].declared["topology"]["mode"] == "cluster"
+    successors = Successors({node.name: node.link_address for node in nodes if clustered or node.server.serving})
+    watched = any("sentinel" in node.instances for node in nodes)
+    for node in due:
+        yield from ((node.name, reason) for reason in _refuse_restart(node, successors, watched, as_it_is))
+
+
+def _refuse_restart(node: Node, successors: Successors, watched: bool, as_it_is: bool) -> Iterator[str]:
     server = node.server
+    mode, seen = node.declared["topology"]["mode"], server.survey["replication"]
     if not server.serving:
         yield "No server of this collection runs here, so there is none to restart. Run site."
-        return
-    mode, seen = node.declared["topology"]["mode"], server.survey["replication"]
-    if mode != "standalone" and not seen["primary"] and online(seen):
-        yield from _refuse_hand_over(node, nodes, mode)
+    elif _gives_way(mode, seen):
+        if mode == "sentinel" and not watched:
+            yield "This primary restarts only after a failover. Include a host with a Sentinel in the run."
+        elif mode != "sentinel" and _successor(mode, server.survey, successors) is None:
+            replicas = name_some([str(replica) for replica in online(seen)])
+            yield f"This primary restarts only after a failover. Include one of its replicas in the run: {replicas}."
     elif server.has_data and not (seen["primary"] or node.declared["allow_data_loss"] or _persists(node, as_it_is)):
         yield (
             "A restart would empty this server, which has keys but no snapshots, append-only file or replica. Turn on "
             "'save' or 'appendonly', or set valkey_server_allow_data_loss: true."
         )
-
-
-def _refuse_hand_over(node: Node, nodes: Sequence[Node], mode: str) -> Iterator[str]:
-    if mode == "sentinel":
-        if not any("sentinel" in other.instances for other in nodes):
-            yield "This primary restarts only after a failover. Include a host with a Sentinel in the run."
-        return
-    successor = cluster_successor if mode == "cluster" else replication_successor
-    if successor(as_member(node), [as_member(other) for other in nodes]) is None:
-        replicas = name_some([str(replica) for replica in online(node.server.survey["replication"])])
-        yield f"This primary restarts only after a failover. Include one of its replicas in the run: {replicas}."
 
 
 def _persists(node: Node, as_it_is: bool) -> bool:
@@ -163,10 +165,10 @@ def _other_sentinels(topology: Data) -> int:
     return int(topology["sentinel_count"] - topology["sentinels_absent"] - 1)
 
 
-def refuse_new_data_paths(node: Node) -> Iterator[str]:
+def _refuse_new_data_paths(node: Node) -> Iterator[str]:
     """Any later restart, a crash included, would make the server look for its data under the new name."""
     server = node.server
-    for name, default in _DATA_PATHS.items():
+    for name, default in DATA_NAMES.items():
         current = server.survey["settings"].get(name) or server.stored.get(name, default)
         if server.has_data and server.declared["settings"].get(name) not in (None, current):
             yield (

@@ -61,7 +61,8 @@ def revocation_outcome(declared: Data, members: Sequence[str], results: Data, re
         failure = recorded.get("msg", "The store's host did not answer.") if _went_wrong(recorded) else None
         return {"complete": not failure, "summary": [failure or f"'{name}' may come back. Run site to switch it on."]}
     reached = {host for host, result in results.items() if not _went_wrong(result)}
-    missed = [host for host in members if host not in reached and host not in absent]
+    accounted = {*reached, *absent}
+    missed = [host for host in members if host not in accounted]
     summary = [f"'{name}' is switched off and its connections are closed on {len(reached)} of {len(members)} nodes."]
     if missed:
         summary.append(f"Missed, and its passwords still work there: {', '.join(missed)}. Run this again, or site.")

@@ -11,8 +11,8 @@ from typing import Any
 
 from ...module_utils._errors import KeyfleetError, did_you_mean
 from ...module_utils._node.record import OPERATOR
-from .inputs import name_some
-from .node import Data, Node, missed_members
+from .coverage import missed_members, require_whole_fleet
+from .node import Data, Node
 from .passwords import LINK_ACCOUNT
 from .rotation_status import describe_status, holders
 from .topology import health_gates
@@ -53,11 +53,8 @@ def judge_rotation(nodes: Sequence[Node], members: Sequence[str], stages: Data, 
         if name is None:
             raise KeyfleetError(f"The step {step} needs a user. Add -e valkey_acl_username=NAME.")
         rotation = None if name == OPERATOR else _read(nodes, name, stages)
-        if missed and step != "add" and (rotation is None or rotation.stage != "added" or step != "abort"):
-            raise KeyfleetError(
-                f"The step {step} needs the whole fleet, and {name_some(missed)} did not take part. Run it when all "
-                "answer, without --limit or serial; or list dead hosts in valkey_fleet_absent."
-            )
+        if step != "add" and (rotation is None or rotation.stage != "added" or step != "abort"):
+            require_whole_fleet(step, missed)
         actions, summary = _plan(rotation, step) if rotation else _plan_operator(step)
     except KeyfleetError as error:
         return {"errors": [str(error)]}
@@ -85,7 +82,7 @@ def _known(name: str | None, nodes: Sequence[Node]) -> list[str]:
 def _read(nodes: Sequence[Node], name: str, stages: Data) -> _Rotation:
     _known(name, nodes)
     declared = nodes[0].declared
-    users = [user for node in nodes for user in node.declared["users"] if user["name"] == name]
+    users = [node.users[name] for node in nodes if name in node.users]
     if any(user["options"]["certificate_only"] for user in users):
         raise KeyfleetError(f"'{name}' has no password. Renew its certificates with issue_client.")
     if declared["accounts"].get(name) or not all(user["generated"] for user in users):

@@ -7,16 +7,14 @@ from collections.abc import Sequence
 
 from ...module_utils._node.record import OPERATOR
 from .._topology.accounts import SENTINEL
-from .inputs import name_some
+from .._wording import first_lines, name_some
 from .node import Data, Node
 from .passwords import LINK_ACCOUNT
-
-_MOST_WITNESSES = 50
 
 
 def holders(node: Node, name: str) -> list[str]:
     """Return the kinds of a host's instances on which a user or an account exists."""
-    user = next((user for user in node.declared["users"] if user["name"] == name), None)
+    user = node.users.get(name)
     if user is None and name != OPERATOR and name not in node.declared["accounts"]:
         return []
     on_sentinel = name in (OPERATOR, SENTINEL) or bool(user and user["discovery"])
@@ -26,13 +24,14 @@ def holders(node: Node, name: str) -> list[str]:
 def describe_status(nodes: Sequence[Node], members: Sequence[str], stages: Data, names: Sequence[str]) -> list[str]:
     """Return a line for each name. ``pending`` means that site would change it there."""
     surveyed = {node.name for node in nodes}
+    unsurveyed = [host for host in members if host not in surveyed]
     lines = []
     for name in names:
         states = defaultdict(list)
         for node in nodes:
             if holders(node, name):
                 states[_state(node, name)].append(node.name)
-        states["failed (not surveyed)"] = [host for host in members if host not in surveyed]
+        states["failed (not surveyed)"] = unsurveyed
         where = "; ".join(f"{state} on {name_some(hosts)}" for state, hosts in states.items() if hosts)
         lines.append(f"{name}: {_overlap(nodes, name, stages)}; {where}")
     return lines
@@ -58,9 +57,9 @@ def _overlap(nodes: Sequence[Node], name: str, stages: Data) -> str:
     if entry := next((entry for entry in entries if entry.get("stage")), None):
         since = f"open since {entry['since']}" if entry["since"] else "not proved everywhere yet"
         return f"overlap {since} ({entry['stage']})"
-    declared = nodes[0].declared
-    lists = [user["options"]["password_hashes"] for user in declared["users"] if user["name"] == name]
-    if any(len(each) > 1 for each in (*lists, declared["accounts"].get(name, ()))):
+    user = nodes[0].users.get(name)
+    hashes = user["options"]["password_hashes"] if user else ()
+    if len(hashes) > 1 or len(nodes[0].declared["accounts"].get(name, ())) > 1:
         return "overlap declared in inventory"
     return "revoked" if entries[0].get("revoked") else "no overlap"
 
@@ -76,5 +75,4 @@ def witnesses(names: Sequence[str], results: Sequence[Data], what: str) -> list[
             else:
                 who = f"of {client}" if seen["user"] else "that ACL LOG no longer explains"
                 lines.append(f"{host}: {seen['count']} failed login(s) {who}.")
-    more = [f"And {len(lines) - _MOST_WITNESSES} more."] if lines[_MOST_WITNESSES:] else []
-    return [*lines[:_MOST_WITNESSES], *more]
+    return first_lines(lines)

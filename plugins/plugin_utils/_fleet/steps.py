@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from .inputs import name_some
+from .._wording import name_some
 from .node import Data, Instance, Node, Run
 from .passwords import moving
 

@@ -5,19 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...module_utils._errors import KeyfleetError
+from .._wording import name_some
 from .certificates import way_to_sign
-from .inputs import name_some
+from .coverage import why_partial
 from .node import Data, Node, Run
-
-
-def why_partial(nodes: Sequence[Node], run: Run) -> str | None:
-    """Return what keeps this from being a whole run, or None if it is one."""
-    fleet = nodes[0].declared["fleet"]
-    if fleet["partial"]:
-        return "valkey_fleet_partial is set"
-    seen = {*(node.name for node in nodes), *fleet["absent"]}
-    missing = [name for name in run.members if name not in seen]
-    return f"it has not surveyed {name_some(missing)}" if missing else None
 
 
 def plan_store(nodes: Sequence[Node], run: Run) -> dict[str, bool]:
@@ -26,19 +17,19 @@ def plan_store(nodes: Sequence[Node], run: Run) -> dict[str, bool]:
     An outside CA is known without a store, and needs none.
     """
     declared = nodes[0].declared
-    store, where = declared["store"], _place(declared)
+    store, where = declared["store"], store_place(declared)
     generates = bool(run.secrets["missing"]) and run.roles != ["tls"]
     known = bool(run.store.get("ca"))
     creates = not run.store["exists"] and (generates or not (known or run.roles == ["server"]))
     if known:
         # After an abort the variables may still describe the CA that was given up.
         if not run.rotating:
-            refuse_other_issuer(declared, run.store)
+            _refuse_other_issuer(declared, run.store)
         require_one_ca(nodes, run.store, where)
         refuse_foreign_users(declared, run.store)
         _require_trusted_roots(nodes, run)
     if creates:
-        _require_new_fleet([] if known else nodes, why_partial(nodes, run), where)
+        _require_new_fleet([] if known else nodes, why_partial(nodes, run.members), where)
     if not store["vanishes"]:
         return {"ca": creates or bool(run.store["changed"]), "secrets": generates or bool(run.secrets["changed"])}
     if creates or generates:
@@ -49,7 +40,16 @@ def plan_store(nodes: Sequence[Node], run: Run) -> dict[str, bool]:
     return {"ca": False, "secrets": False}
 
 
-def refuse_other_issuer(declared: Data, store: Data) -> None:
+def require_declared_ca(declared: Data, store: Data) -> None:
+    """For the playbooks that need a CA and never create one."""
+    if not store.get("ca"):
+        raise KeyfleetError(
+            f"There is no CA in {declared['store']['path']}. Run site first, or correct valkey_fleet_store."
+        )
+    _refuse_other_issuer(declared, store)
+
+
+def _refuse_other_issuer(declared: Data, store: Data) -> None:
     if store["declared"] == "other":
         raise KeyfleetError(
             f"valkey_tls_issuer ({declared['tls']['issuer']['kind']}) and its variables describe another CA than the "
@@ -77,11 +77,12 @@ def _require_trusted_roots(nodes: Sequence[Node], run: Run) -> None:
     """An outside issuer may have several roots. A node moves to another only when all its peers trust that."""
     if run.store["rotation"] or run.rotating:
         return
+    trusted = set() if why_partial(nodes, run.members) else set.intersection(*(set(node.authorities) for node in nodes))
     for node in nodes:
         root = (node.server.rehearsal("files").get("certificate") or {}).get("root")
         present = node.root["fingerprint"] if node.root else None
         moves = present in run.store["ca"]["roots"] and root not in (None, present)
-        if moves and (why_partial(nodes, run) or any(root not in other.authorities for other in nodes)):
+        if moves and root not in trusted:
             raise KeyfleetError(
                 f"{node.name}: the new certificate is under another root, which not every node is known to trust. "
                 "Move to it with rotate_ca."
@@ -102,14 +103,14 @@ def require_one_ca(nodes: Sequence[Node], store: Data, where: str) -> None:
         )
 
 
-def _place(declared: Data) -> str:
+def store_place(declared: Data) -> str:
     store = declared["store"]
     return str(store["path"]) + ("" if store["host"] == "localhost" else f" on {store['host']}")
 
 
 def require_signer(declared: Data, store: Data) -> None:
     """Refuse a run in which a certificate is due and nothing can sign it."""
-    authority, where = store["ca"], _place(declared)
+    authority, where = store["ca"], store_place(declared)
     way = way_to_sign(declared, store, authority)
     if authority["expired"]:
         problem = f"the CA ended on {authority['not_after'][:10]}. Replace it with rotate_ca."

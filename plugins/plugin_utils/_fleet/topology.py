@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ...module_utils._cluster.nodes import ailment
 from ...module_utils._replication.address import Address
 from .._topology.cluster import plan_cluster
 from .._topology.member import Member
@@ -14,7 +13,7 @@ from .._topology.sentinel import check_sentinels
 from .._topology.upstream import plan_upstream
 from .node import Data, Node
 from .passwords import LINK_ACCOUNT
-from .trust import MOST_PEERS, upstream_peers
+from .trust import Peers, upstream_peers
 
 
 def as_member(node: Node) -> Member:
@@ -54,7 +53,7 @@ def plan_topology(nodes: Sequence[Node], whole: bool) -> dict[str, dict[str, Any
         check_sentinels(topology["sentinel_count"], machines, topology["quorum"])
         targets = ({"host": join["primary_host"], "port": join["primary_port"]} for join in joins.values())
         primary = next(targets, None) or current_primary(members)
-    peers, broken = _peers(members), sentinels_are_broken(nodes)
+    peers, broken = Peers(members), sentinels_are_broken(nodes)
     plans = {}
     for node in nodes:
         join, sentinel = joins.get(node.name, {}), node.instances.get("sentinel")
@@ -70,7 +69,7 @@ def plan_topology(nodes: Sequence[Node], whole: bool) -> dict[str, dict[str, Any
             "unwell": topology["mode"] != "standalone" and _is_unwell(node, watched=not broken),
         }
         checks = plan["join"] or plan["monitor"] or plan["unwell"]
-        chosen = upstream_peers(node.declared) or (_choose_peers(node, join, peers) if checks else [])
+        chosen = upstream_peers(node.declared) or (peers.choose(node.name, join) if checks else [])
         plans[node.name] = {
             **plan,
             "peers": [] if node.server.declared["link_port"] != node.server.declared["tls_port"] else chosen,
@@ -130,22 +129,3 @@ def _is_unwell(node: Node, watched: bool) -> bool:
         or (cluster and cluster["state"] != "ok")
         or any(not view["reachable"] for view in (sentinel or {}).values())
     )
-
-
-def _peers(members: Sequence[Member]) -> list[dict[str, Any]]:
-    """Return the surveyed members, and then the healthy nodes that only their surveys know."""
-    names: dict[tuple[str, int], str | None] = {(member.address, member.port): member.name for member in members}
-    for member in members[:MOST_PEERS]:
-        for known in (member.cluster or {}).get("nodes", []):
-            if not ailment(known) and known["address"]:
-                names.setdefault((known["hostname"] or known["address"], known["port"]), None)
-        if member.replication and (primary := member.replication["primary"]):
-            names.setdefault((primary["host"], primary["port"]), None)
-    return [{"host": host, "port": port, **({"name": name} if name else {})} for (host, port), name in names.items()]
-
-
-def _choose_peers(node: Node, join: Data, peers: Sequence[Data]) -> list[Data]:
-    targets = [*join.get("meet", []), join.get("replica_of", {}), {"host": join.get("primary_host")}]
-    hosts = {target.get("host") for target in targets}
-    chosen = [*peers[:MOST_PEERS], *(peer for peer in peers[MOST_PEERS:] if peer["host"] in hosts)]
-    return [peer for peer in chosen if peer.get("name") != node.name]

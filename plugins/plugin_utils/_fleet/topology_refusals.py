@@ -5,13 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ...module_utils._replication.address import Address
+from ...module_utils._replication.observe import upstream
 from .node import Instance, Node
 
 _FIXED_ONCE_LINKED = ("valkey_server_address", "valkey_tls_port", "valkey_topology_bus_port")
 
 
-def refuse_topology(node: Node, nodes: Sequence[Node], whole: bool) -> Iterator[str]:
-    """Yield the ways in which a declaration would break the links that a node has."""
+def refuse_topology(nodes: Sequence[Node], whole: bool) -> Iterator[tuple[str, str]]:
+    """Yield hosts, and the ways in which a declaration would break the links that they have."""
+    addresses = {node.link_address for node in nodes}
+    copied = {_primary_of(node) for node in nodes if node.server.has_data}
+    for node in nodes:
+        yield from ((node.name, reason) for reason in _refuse_node(node, addresses))
+        if _would_lead_empty(node):
+            reasons = _refuse_empty_primary(node, node.link_address in copied, whole)
+            yield from ((node.name, reason) for reason in reasons)
+
+
+def _refuse_node(node: Node, addresses: set[Address]) -> Iterator[str]:
     server, mode = node.server, node.declared["topology"]["mode"]
     record = server.survey["record"] or {}
     seen = server.survey["replication"]
@@ -29,7 +40,8 @@ def refuse_topology(node: Node, nodes: Sequence[Node], whole: bool) -> Iterator[
     if (
         record.get("valkey_topology_upstream")
         and not node.declared["topology"]["upstream"]
-        and _follows_stranger(node, nodes)
+        and _primary_of(node) is not None
+        and _primary_of(node) not in addresses
     ):
         yield (
             "This server still replicates its upstream. Declare valkey_topology_upstream again; or promote one host "
@@ -42,15 +54,18 @@ def refuse_topology(node: Node, nodes: Sequence[Node], whole: bool) -> Iterator[
         )
     if node.becomes_cluster and server.in_service and not (server.has_data or node.declared["allow_restart"]):
         yield "Cluster mode takes a restart of this empty server. Set valkey_server_allow_restart: true."
+
+
+def _would_lead_empty(node: Node) -> bool:
+    server, topology = node.server, node.declared["topology"]
     starts_as_replica = server.stored.get("replicaof", "no one").lower() != "no one"
-    leads = mode != "standalone" and not node.declared["topology"]["upstream"]
-    if leads and not (server.serving or starts_as_replica or _restores_its_data(server)):
-        yield from _refuse_empty_primary(node, nodes, whole)
+    leads = topology["mode"] != "standalone" and not topology["upstream"]
+    return leads and not (server.serving or starts_as_replica or _restores_its_data(server))
 
 
-def _follows_stranger(node: Node, nodes: Sequence[Node]) -> bool:
-    primary = (node.server.survey["replication"] or {}).get("primary")
-    return primary is not None and all(Address.of(primary) != other.link_address for other in nodes)
+def _primary_of(node: Node) -> Address | None:
+    seen = node.server.survey["replication"]
+    return upstream(seen) if seen else None
 
 
 def _restores_its_data(server: Instance) -> bool:
@@ -59,11 +74,9 @@ def _restores_its_data(server: Instance) -> bool:
     return server.has_data and persists
 
 
-def _refuse_empty_primary(node: Node, nodes: Sequence[Node], whole: bool) -> Iterator[str]:
+def _refuse_empty_primary(node: Node, replicas_have_data: bool, whole: bool) -> Iterator[str]:
     """Replicas copy whatever their primary has when it comes back, be it stopped or rebuilt."""
-    own = node.link_address.as_dict()
-    followers = [other for other in nodes if (other.server.survey["replication"] or {}).get("primary") == own]
-    if any(other.server.has_data for other in followers):
+    if replicas_have_data:
         yield (
             "This primary is down and has no data to start from, so starting it would empty its replicas. Wait for "
             "the failover; without Sentinel or a cluster, send REPLICAOF NO ONE to one replica and point the others "

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
+from ...module_utils._cluster.nodes import ailment
+from .._topology.member import Member
 from .node import Data
 
-MOST_PEERS = 24
+_MOST_PEERS = 24
 """Checking every pair would be quadratic. Beyond this many, a node checks only its own targets and the first peers."""
 
 _UPSTREAM = "the upstream"
@@ -25,10 +28,46 @@ def fleet_peers(hosts: Sequence[Data]) -> list[dict[str, Any]]:
         return upstream_peers(hosts[0])
     return [
         {"host": host["address"], "port": port, "name": host["name"]}
-        for host in hosts[:MOST_PEERS]
+        for host in hosts[:_MOST_PEERS]
         for port in (host["tls"]["port"], host["topology"]["sentinel_port"])
         if port
     ]
+
+
+class Peers:
+    """Whom a node shakes hands with before it links."""
+
+    def __init__(self, members: Sequence[Member]) -> None:
+        self._members = members
+
+    def choose(self, name: str, join: Data) -> list[Data]:
+        targets = [*join.get("meet", []), join.get("replica_of", {}), {"host": join.get("primary_host")}]
+        hosts = {target.get("host") for target in targets}
+        further = sorted(index for host in hosts for index in self._further.get(host, ()))
+        chosen = [*self._all[:_MOST_PEERS], *(self._all[index] for index in further)]
+        return [peer for peer in chosen if peer.get("name") != name]
+
+    @cached_property
+    def _all(self) -> list[Data]:
+        """The surveyed members, and then the healthy nodes that only their surveys know."""
+        names: dict[tuple[str, int], str | None] = {(each.address, each.port): each.name for each in self._members}
+        for member in self._members[:_MOST_PEERS]:
+            for known in (member.cluster or {}).get("nodes", []):
+                if not ailment(known) and known["address"]:
+                    names.setdefault((known["hostname"] or known["address"], known["port"]), None)
+            if member.replication and (primary := member.replication["primary"]):
+                names.setdefault((primary["host"], primary["port"]), None)
+        return [
+            {"host": host, "port": port, **({"name": name} if name else {})} for (host, port), name in names.items()
+        ]
+
+    @cached_property
+    def _further(self) -> dict[str | None, list[int]]:
+        """Where each host stands in the list, beyond the first peers."""
+        positions: dict[str | None, list[int]] = {}
+        for index in range(_MOST_PEERS, len(self._all)):
+            positions.setdefault(self._all[index]["host"], []).append(index)
+        return positions
 
 
 def judge_trust(names: Sequence[str], results: Sequence[Data], addresses: Data) -> list[str]:

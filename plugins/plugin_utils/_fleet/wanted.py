@@ -36,6 +36,7 @@ def visit_options(
         "settings": _SURVEYED,
         "users": ["*"] if only_looks else [],
         "connections": ["default"],
+        "compact": True,
         "peers": (upstream_peers(declared) if peers is None else peers) if kind == "server" else [],
         "probe_dir": None if peers is None else declared["tls"]["next_dir"],
         "rehearse": None if store is None or only_looks else json.dumps(_rehearsal(declared, kind, store, secrets)),

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...module_utils._cluster.nodes import ailment, canonical, endpoints, is_alone, label
+from ...module_utils._cluster.nodes import is_alone, label
 from ...module_utils._cluster.slots import SLOTS, spell
 from ...module_utils._errors import KeyfleetError
 from .cluster_census import Census, take_census
@@ -56,16 +56,6 @@ def plan_cluster(members: Sequence[Member], *, replicas_per_shard: int, whole: b
         for name, steps in part.items():
             plan.setdefault(name, {}).update(steps)
     return plan
-
-
-def cluster_successor(member: Member, members: Sequence[Member]) -> str | None:
-    """Return the name of a healthy replica to promote before ``member`` restarts, by the member's own view."""
-    view = member.cluster
-    if not view or not view["slots"]:
-        return None
-    replicas = [node for node in view["nodes"] if node["primary_id"] == view["id"] and not ailment(node)]
-    addresses = {address for node in replicas for address in endpoints(node)}
-    return next((other.name for other in members if (canonical(other.address), other.port) in addresses), None)
 
 
 def _refuse_data(members: Sequence[Member], census: Census, covered: bool) -> None:

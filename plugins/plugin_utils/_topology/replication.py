@@ -11,7 +11,7 @@ from typing import Any
 
 from ...module_utils._errors import KeyfleetError, did_you_mean
 from ...module_utils._replication.address import Address
-from ...module_utils._replication.observe import online, upstream
+from ...module_utils._replication.observe import upstream
 from .member import Member
 
 
@@ -29,9 +29,11 @@ def plan_replication(members: Sequence[Member], *, first_primary: str | None, wh
         _require_nothing_to_form(loose)
         return {}
     primary = primary or _address(_founder(loose, first_primary))
-    left_to_sentinel = {Address.of(known) for view in _views(members) for known in view["known_replicas"]}
-    joiners = [member for member in loose if _address(member) not in {primary, *left_to_sentinel}]
-    _require_empty(joiners, _label(primary, members))
+    joiners = [member for member in loose if _address(member) != primary]
+    if joiners:
+        left_to_sentinel = {Address.of(known) for view in _views(members) for known in view["known_replicas"]}
+        joiners = [member for member in joiners if _address(member) not in left_to_sentinel]
+    _require_empty(joiners, _labels([primary], members))
     return {member.name: {"primary_host": primary.host, "primary_port": primary.port} for member in joiners}
 
 
@@ -42,13 +44,6 @@ def current_primary(members: Sequence[Member]) -> dict[str, Any] | None:
     if primary is None and len(holders) == 1 and not any(map(_is_asleep, members)):
         primary = _address(holders[0])
     return primary.as_dict() if primary else None
-
-
-def replication_successor(member: Member, members: Sequence[Member]) -> str | None:
-    """Return the name of the most advanced running member that this one has online as a replica."""
-    names = {_address(other): other.name for other in members if other.running}
-    replicas = online(member.replication) if member.replication else []
-    return next((names[replica] for replica in replicas if replica in names), None)
 
 
 def _by_sentinels(members: Sequence[Member]) -> Address | None:
@@ -73,29 +68,36 @@ def _views(members: Sequence[Member]) -> list[Mapping[str, Any]]:
 def _by_links(members: Sequence[Member]) -> Address | None:
     """Where the chains of replicas end. A node that was not seen running may itself follow one that was."""
     follows = {_address(member): primary for member in members if (primary := _upstream(member))}
-    ends = [_end_of_chain(start, follows, members) for start in follows]
+    ends = _ends_of_chains(follows, members)
     ends += [_address(member) for member in members if _has_replicas(member) and not _upstream(member)]
     running = {_address(member) for member in members if member.running}
-    asleep = [_address(member) for member in members if _is_asleep(member) and _address(member) in ends]
+    followed = set(ends)
+    asleep = [_address(member) for member in members if _is_asleep(member) and _address(member) in followed]
     roots = list(dict.fromkeys([end for end in ends if end in running] or asleep[:1] or ends))
     if len(roots) > 1:
         raise KeyfleetError(
-            f"The replicas follow different primaries: {_listed(_label(root, members) for root in roots)}. Decide "
+            f"The replicas follow different primaries: {_labels(roots, members)}. Decide "
             "whose data counts, send REPLICAOF with its address to the other nodes, and run again."
         )
     return roots[0] if roots else None
 
 
-def _end_of_chain(start: Address, follows: Mapping[Address, Address], members: Sequence[Member]) -> Address:
-    chain = [start]
-    while chain[-1] in follows:
-        if follows[chain[-1]] in chain:
-            raise KeyfleetError(
-                f"There is no primary: {_listed(_label(link, members) for link in chain)} replicate in a circle. Send "
-                "REPLICAOF NO ONE to the one with the newest data, and run again."
-            )
-        chain.append(follows[chain[-1]])
-    return chain[-1]
+def _ends_of_chains(follows: Mapping[Address, Address], members: Sequence[Member]) -> list[Address]:
+    """Return where each replica's chain ends. No link is walked twice."""
+    ends: dict[Address, Address] = {}
+    for start in follows:
+        link = start
+        chain: dict[Address, None] = {}
+        while link in follows and link not in ends:
+            if link in chain:
+                raise KeyfleetError(
+                    f"There is no primary: {_labels(chain, members)} replicate in a circle. Send REPLICAOF NO ONE to "
+                    "the one with the newest data, and run again."
+                )
+            chain[link] = None
+            link = follows[link]
+        ends.update(dict.fromkeys(chain, ends.get(link, link)))
+    return [ends[start] for start in follows]
 
 
 def _founder(loose: Sequence[Member], first_primary: str | None) -> Member:
@@ -150,8 +152,9 @@ def _is_asleep(member: Member) -> bool:
     return member.set_up and not member.running
 
 
-def _label(address: Address, members: Sequence[Member]) -> str:
-    return next((member.name for member in members if _address(member) == address), str(address))
+def _labels(addresses: Iterable[Address], members: Sequence[Member]) -> str:
+    names = {_address(member): member.name for member in reversed(members)}
+    return _listed(names.get(address, str(address)) for address in addresses)
 
 
 def _listed(names: Iterable[str]) -> str:

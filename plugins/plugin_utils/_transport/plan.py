@@ -6,14 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._fleet.inputs import name_some
+from .._wording import name_some
 from . import report
 from .moves import Actions, Moves, bare
 from .refusals import still_used, unfit, users_of
-from .report import describe_flip
 from .seen import Fleet, Seen
-
-__all__ = ["Seen", "describe_flip", "plan_step"]
 
 
 def plan_step(step: str, mode: str, instances: Sequence[Seen], disconnect: bool, token: str) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ...module_utils._rotation.connections import label
 from ...module_utils._transport.stages import reaches
-from .._fleet.inputs import name_some
+from .._wording import name_some
 from .seen import Fleet, Seen
 
 _PORT_NAMES = {"plain": "plain", "tls": "TLS"}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...module_utils._transport.stages import STAGES
-from .._fleet.inputs import name_some
+from .._wording import name_some
 from .refusals import users_of
 from .seen import Fleet
 
@@ -15,7 +15,7 @@ UNSEEN = (
 )
 HALF_SWITCHED = "The fleet is half switched, and its links may break. Run the step switch, or abort, now."
 
-_NEXT = {"plain": "add", "added": "switch", "switched": "remove"}
+NEXT_STEP = {"plain": "add", "added": "switch", "switched": "remove"}
 
 
 def gap(stage: str) -> str:
@@ -59,7 +59,7 @@ def status(fleet: Fleet) -> list[str]:
     stages = {one.stage for one in fleet.instances}
     if len(stages) > 1 or unfinished:
         return [*lines, "A step is unfinished. Run it again."]
-    return [*lines, *(f"Next is the step {_NEXT[stage]}." for stage in stages if stage in _NEXT)]
+    return [*lines, *(f"Next is the step {NEXT_STEP[stage]}." for stage in stages if stage in NEXT_STEP)]
 
 
 def describe_flip(results: Iterable[Mapping[str, Any]]) -> str | None:

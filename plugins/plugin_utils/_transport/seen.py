@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -48,6 +48,8 @@ class Seen:
 class Fleet:
     mode: str
     instances: Sequence[Seen]
+    _dialled: dict[tuple[Address, bool], Address | None] = field(default_factory=dict, init=False, compare=False)
+    """Many replicas share a primary, and finding its other port reads every peer."""
 
     @property
     def clustered(self) -> bool:
@@ -71,7 +73,12 @@ class Fleet:
 
     def dialled(self, one: Seen) -> Address | None:
         """Return where an instance ought to reach its primary at its stage."""
-        return one.primary and moved(one.primary, self.peers, secure=links_use_tls(one.stage, self.clustered))
+        if one.primary is None:
+            return None
+        link = (one.primary, links_use_tls(one.stage, self.clustered))
+        if link not in self._dialled:
+            self._dialled[link] = moved(one.primary, self.peers, secure=link[1])
+        return self._dialled[link]
 
     def is_at(self, one: Seen, stage: str) -> bool:
         """Whether nothing of the stage is missing, live or in the file."""

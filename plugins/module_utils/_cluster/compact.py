@@ -1,0 +1,30 @@
+"""A view's list of nodes as one short text. Each survey of a cluster lists every node, and few lists are read. Pure."""
+
+from __future__ import annotations
+
+import base64
+import json
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+
+def compact(view: Mapping[str, Any]) -> dict[str, Any]:
+    text = base64.b64encode(zlib.compress(json.dumps(view["nodes"]).encode(), 1)).decode()
+    return {**view, "nodes": {"count": len(view["nodes"]), "text": text}}
+
+
+def readable(view: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return a view, compact or not, whose nodes can be counted and gone through."""
+    return {**view, "nodes": _Nodes(**view["nodes"])} if isinstance(view["nodes"], Mapping) else view
+
+
+class _Nodes:
+    def __init__(self, count: int, text: str) -> None:
+        self._count, self._text = count, text
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(json.loads(zlib.decompress(base64.b64decode(self._text))))
