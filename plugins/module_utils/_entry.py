@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ._errors import KeyfleetError
+from ._errors import KeyfleetError, remedy_for
 from ._payload import compile_once
 
 # Every module imports this file first.
@@ -80,8 +80,7 @@ def explain(error: Exception) -> str:
     if isinstance(error, KeyfleetError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
-        advice = "Use become, or mend the permissions." if isinstance(error, PermissionError) else "Mend that."
-        return f"{error.filename or 'The system'}: {error.strerror}. {advice} Then run again."
+        return f"{error.filename or 'The system'}: {error.strerror}. {remedy_for(error)} Then run again."
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return (
         f"Unexpected {type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}; its text is withheld as it "

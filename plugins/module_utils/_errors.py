@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import errno
 from collections.abc import Iterable
 from typing import Any
 
@@ -46,6 +47,15 @@ class ReplyError(KeyfleetError):
     def __init__(self, message: str, reply: str) -> None:
         super().__init__(message)
         self.reply = reply
+
+
+def remedy_for(error: OSError) -> str:
+    """Return what to do about an error of the file system, as a sentence."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "Free some space on its file system."
+    if error.errno == errno.EROFS:
+        return "Mount its file system for writing."
+    return "Use become, or mend the permissions." if isinstance(error, PermissionError) else "Mend that."
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import json
 import os
 import stat
-import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ._errors import KeyfleetError
+from ._errors import KeyfleetError, remedy_for
+from ._lock import discard, locked, temporary_for
 from ._reading import parse_json, read_bounded
 
 
@@ -36,41 +38,114 @@ def write_atomically(
     replaced, not followed: resolve the path first where it should be. With ``expected``, the write is refused if the
     file no longer holds that content.
     """
-    with contextlib.suppress(FileNotFoundError):
-        before = path.lstat()
-        if stat.S_ISREG(before.st_mode):
-            mode = stat.S_IMODE(before.st_mode) if mode is None else mode
-            owner = owner or (before.st_uid, before.st_gid)
-    try:
-        _replace(path, content, 0o600 if mode is None else mode, owner, expected)
-    except OSError as error:
-        raise KeyfleetError(
-            f"Cannot write {path}: {error.strerror}. Check the free space, and that this account may write in "
-            f"{path.parent} (become may be needed); then run again."
-        ) from None
-
-
-def _replace(path: Path, content: bytes, mode: int, owner: tuple[int, int] | None, expected: bytes | None) -> None:
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".tmp")
-    temporary = Path(name)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            if owner is not None:
-                os.fchown(descriptor, *owner)
-            os.fchmod(descriptor, mode)
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
+    with staged(path, content, mode=mode, owner=owner):
         if expected is not None and read_bytes(path) != expected:
             raise KeyfleetError(f"{path} changed while it was being edited, so it was left alone. Run again.")
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
-    directory = os.open(path.parent, os.O_RDONLY)
+
+
+@contextlib.contextmanager
+def staged(path: Path, content: bytes, *, mode: int | None, owner: tuple[int, int] | None) -> Iterator[None]:
+    """Write a file's next content on entry, and put it in place on an exit without an error."""
+    with _replacing(path) as temporary:
+        with contextlib.suppress(FileNotFoundError):
+            before = path.lstat()
+            if stat.S_ISREG(before.st_mode):
+                mode = stat.S_IMODE(before.st_mode) if mode is None else mode
+                owner = owner or (before.st_uid, before.st_gid)
+        with os.fdopen(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            _set_access(file.fileno(), 0o600 if mode is None else mode, owner)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        yield
+
+
+def link_atomically(path: Path, target: str) -> None:
+    with _replacing(path) as temporary:
+        temporary.symlink_to(target)
+
+
+def make_directory(
+    path: Path, mode: int, owner: tuple[int, int] | None = None, files: Mapping[str, bytes] | None = None
+) -> None:
+    """Make a missing directory appear whole, with its access and its first public files.
+
+    A later run could not tell a half-made one from somebody else's. Missing parents let everybody pass, whatever the
+    umask.
+    """
+    if path.is_dir():
+        return
+    make_directory(path.parent, 0o755)
+    with locked(path.parent):
+        if path.is_dir():
+            return
+        with _replacing(path) as temporary:
+            temporary.mkdir(0o700)
+            for name, content in (files or {}).items():
+                write_atomically(temporary / name, content, mode=0o644, owner=owner)
+            with _opened(temporary, os.O_NOFOLLOW) as descriptor:
+                _set_access(descriptor, mode, owner)
+
+
+def require_writable(path: Path) -> None:
+    """Refuse now, rather than after the live change, a file that cannot be replaced."""
+    directory = path.resolve().parent
+    if not os.access(directory, os.W_OK | os.X_OK):
+        cause = storage_fault(directory) or f"this account may not write in {directory}. Use become."
+        raise KeyfleetError(f"Cannot replace {path}: {cause}")
+
+
+def storage_fault(directory: Path) -> str | None:
+    """Return the cause and its remedy, if a directory's file system is read-only or full."""
     try:
-        os.fsync(directory)
+        status = os.statvfs(directory)
+    except OSError:
+        return None
+    full = (status.f_blocks and not status.f_bavail) or (status.f_files and not status.f_favail)
+    code = errno.EROFS if status.f_flag & os.ST_RDONLY else errno.ENOSPC if full else None
+    return _cause(OSError(code, os.strerror(code))) if code else None
+
+
+def unsaved_by_server(path: Path | None) -> str:
+    """Return the sentences that follow a server's own failure to save. ``path`` is its file, if that is here."""
+    fault = storage_fault(path.parent) if path else None
+    return fault or "Its log has the cause; it needs free space, and the right to write in that file's directory."
+
+
+def _cause(error: OSError) -> str:
+    return f"{error.strerror}. {remedy_for(error)}"
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """Yield a free name. What is made under it takes the path's place."""
+    temporary = temporary_for(path)
+    try:
+        with locked(path.parent):
+            try:
+                yield temporary
+                temporary.replace(path)
+            finally:
+                discard(temporary)
+            with _opened(path.parent) as descriptor:
+                os.fsync(descriptor)
+    except OSError as error:
+        raise KeyfleetError(f"Cannot write {path}: {_cause(error)} Then run again.") from None
+
+
+@contextlib.contextmanager
+def _opened(directory: Path, flags: int = 0) -> Iterator[int]:
+    descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY | flags)
+    try:
+        yield descriptor
     finally:
-        os.close(directory)
+        os.close(descriptor)
+
+
+def _set_access(descriptor: int, mode: int, owner: tuple[int, int] | None) -> None:
+    if owner is not None:
+        os.fchown(descriptor, *owner)
+    os.fchmod(descriptor, mode)
 
 
 def read_document(path: Path, version: int, remedy: str) -> dict[str, Any] | None:

@@ -77,8 +77,10 @@ options:
     default: 0.0
 notes:
   - A client that does not log in during the trial is not seen. One with the old password fails until it ends.
-  - If the task is killed outright or loses the server, the passwords stay away until the users are declared again or
-    the server restarts. Let nothing else change or save users during a trial.
+  - If the task is killed outright, a process that stood by puts the passwords back. If that is killed too, or the
+    server cannot be reached, they stay away until the users are declared again or the server restarts.
+  - Let nothing else change or save users during a trial. A user that loses all of its kept passwords meanwhile, as by
+    a revocation, gets none back.
   - Check mode proves, lists and refuses, and predicts RV(closed). It closes nothing and makes no trial.
   - Connections that have not logged in are listed under C(default).
   - The login needs C(INFO), C(CLIENT ID), C(CLIENT LIST) and C(CLIENT KILL), and for a trial the C(ACL) command.

@@ -162,7 +162,7 @@ options:
     type: str
   keep:
     description:
-      - A change of a node's certificates deletes the older files, apart from these.
+      - A change of a node's certificates deletes the older files, apart from those that it replaces and these.
       - List the paths that the server's settings still name, or it could not restart before they are changed.
     type: list
     elements: path

@@ -113,7 +113,7 @@ def test_a_lost_ca_is_not_replaced(store):
 
 def test_a_passphrase_seals_a_plain_store_and_is_then_needed_only_to_sign(store, bundle):
     ca = run(PKI, path=store)["ca"]
-    (store / ".ca.json.killed.tmp").write_text("PRIVATE")
+    (store / ".ca.json.keyfleet.tmp").write_text("PRIVATE")
     assert run(PKI, check=True, path=store, passphrase=PASSPHRASE)["changed"]
     sealed = run(PKI, path=store, passphrase=PASSPHRASE)
     assert (sealed["changed"], sealed["encrypted"], sealed["ca"]) == (True, True, ca)

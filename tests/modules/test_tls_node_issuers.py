@@ -117,6 +117,8 @@ def test_an_outbound_pair_comes_and_goes_beside_a_request(node):
     assert not run(NODE, **node, renew=False)["changed"]
     without = run(NODE, **node, keep=[result["files"]["client_key"]])
     assert (without["files"]["client_key"], without["needs_certificate"]) == (None, True)
+    assert not list(node["path"].glob("outbound.*"))
+    issue({**node, "keep": [result["files"]["client_key"]]})
     assert list(map(str, node["path"].glob("outbound*"))) == [result["files"]["client_key"]]
 
 

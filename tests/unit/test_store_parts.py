@@ -1,12 +1,13 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils._errors import KeyfleetError
+from ansible_collections.keyfleet.valkey.plugins.module_utils._lock import locked
 from ansible_collections.keyfleet.valkey.plugins.module_utils._store import sealing
-from ansible_collections.keyfleet.valkey.plugins.module_utils._store.lock import locked
 from ansible_collections.keyfleet.valkey.plugins.module_utils._store.secret_task import generate_password
 
 
@@ -16,8 +17,8 @@ def seal():
 
 
 def test_the_wait_for_a_lock_ends_and_leaves_no_file(work):
-    with locked(work), pytest.raises(KeyfleetError, match="still locked"), locked(work, seconds=0.1):
-        pass
+    with locked(work), pytest.raises(KeyfleetError, match="still locked"), ThreadPoolExecutor() as other:
+        other.submit(locked(work, seconds=0.1).__enter__).result()
     with locked(work, seconds=0):
         assert not list(work.iterdir())
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Optional
 
 from .._config import document
-from .._connection import Client, Login
+from .._connection import Client, Login, parse_info
 from .._errors import KeyfleetError, ReplyError
-from .._files import read_bytes
+from .._files import read_bytes, require_writable, unsaved_by_server
 from . import aclfile, lines
 from .declared import Command
 from .guards import check_bystanders
@@ -64,9 +64,8 @@ class _SavedByServer(Storage):
             except ReplyError as error:
                 if _NO_ACLFILE not in error.reply or command == self.commands[-1]:
                     raise KeyfleetError(
-                        f"{str(error).rstrip('.')}. The users are live but would not survive a restart. The server's "
-                        f"log has the cause; it must be able to write in the directory of {self.location or 'its file'}"
-                        ". Mend that and run again."
+                        f"{str(error).rstrip('.')}. The users are live but would not survive a restart, as it cannot "
+                        f"write {self.location or 'its file'}. {unsaved_by_server(path)} Then run again."
                     ) from None
         return _restore_access(path, before) if path else []
 
@@ -75,7 +74,7 @@ class _DirectiveLines(Storage):
     """``user`` lines are edited by name, since CONFIG REWRITE would also save every other live setting."""
 
     def check(self, server: Server, changes: Changes, managed: Collection[str]) -> list[str]:
-        _check_writable(Path(str(self.location)))
+        require_writable(Path(str(self.location)))
         self._edit(changes, check_mode=True)
         return []
 
@@ -92,7 +91,7 @@ class _EditedAclfile(Storage):
     """Edited by name, since ACL SAVE respells every line and cannot reach one that waits for a restart."""
 
     def check(self, server: Server, changes: Changes, managed: Collection[str]) -> list[str]:
-        _check_writable(Path(str(self.location)))
+        require_writable(Path(str(self.location)))
         return []
 
     def save(self, client: Client, changes: Changes) -> list[str]:
@@ -109,6 +108,17 @@ def find_storage(login: Login, server: Server) -> Storage:
         with contextlib.suppress(PermissionError):
             return _find_local(server)
     return _find_remote(server)
+
+
+def config_directory(client: Client) -> Path | None:
+    """Return the directory whose lock stands for a server on this host: that of its configuration file."""
+    (reply,) = client.try_many([("INFO", "server")])
+    info = {} if isinstance(reply, ReplyError) else parse_info(reply)
+    return (
+        Path(info["config_file"]).resolve().parent
+        if info.get("config_file") and runs_here(client.login, info)
+        else None
+    )
 
 
 def _find_remote(server: Server) -> Storage:
@@ -176,12 +186,6 @@ def _read_aclfile(path: Path, server: Server) -> Storage:
 
 def _loads(user: User, server: Server) -> bool:
     return user.readable and not server.catalog.find_unknown(user.rights)
-
-
-def _check_writable(path: Path) -> None:
-    directory = path.resolve().parent
-    if not os.access(directory, os.W_OK):
-        raise KeyfleetError(f"Cannot save users in {path}: this account may not write in {directory}. Use become.")
 
 
 def _restore_access(path: Path, before: os.stat_result | None) -> list[str]:

@@ -6,9 +6,11 @@ from typing import Any
 
 from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import KeyfleetError
+from .._lock import editing
 from .declared import USER_SPEC, DeclaredUser, parse_users
 from .logins import prove_login
 from .reconcile import reconcile
+from .storage import config_directory
 from .user import hash_password
 
 SPEC: dict[str, Any] = {
@@ -29,7 +31,7 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         entries = _entries(params)
         users = parse_users(entries)
         options = {key: params[key] for key in ("purge", "save", "overlaps_file")}
-        with Client(Login.from_params(params)) as client:
+        with Client(Login.from_params(params)) as client, editing(config_directory(client), check_mode):
             result = reconcile(client, users, **options, stand_in=params.get("stand_in", False), check_mode=check_mode)
         if params["prove_logins"] and not check_mode:
             _prove_logins(client.login, entries, users, result["changed"])

@@ -97,13 +97,6 @@ def require_data_survives(changes: Settings, values: Mapping[str, str]) -> None:
             )
 
 
-def require_writable(path: Path) -> None:
-    """Refuse now, rather than after the live change, a file that cannot be replaced."""
-    directory = path.resolve().parent
-    if not os.access(directory, os.W_OK | os.X_OK):
-        raise KeyfleetError(f"Cannot replace {path}, as this account may not write in {directory}. Use become.")
-
-
 def needed_paths(changes: Settings, values: Mapping[str, str]) -> dict[str, Path]:
     """Return, by changed directive, a path that the server does not start without."""
     paths = {name: Path(values.get("dir", ""), value) for name, value in changes.items() if value}

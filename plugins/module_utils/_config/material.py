@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -61,16 +62,17 @@ def signatures(values: Mapping[str, str]) -> Signatures:
     return {path: [status.st_ino, status.st_size, status.st_ctime_ns] for path, status in found.items()}
 
 
-def is_loaded(config: Path, live: Mapping[str, str], started: float, timeout: float) -> bool:
+def is_loaded(config: Path, live: Mapping[str, str], started: float, timeout: float, until: float = math.inf) -> bool:
     """Whether the server uses the files as they are now.
 
     It cannot be asked, so a file counts as loaded if it is older than the process, or unchanged since the last
-    reload. A handshake that shows another certificate overrules both.
+    reload. A handshake that shows another certificate overrules both. A change time after ``until`` is not believed.
     """
     if not all(path.exists() for path in paths(live).values()):
         return False
     recorded = _read_marker(config)
-    if any(recorded.get(path) != now and last_change(Path(path)) >= started for path, now in signatures(live).items()):
+    unrecorded = [Path(path) for path, now in signatures(live).items() if recorded.get(path) != now]
+    if any(started <= last_change(path) <= until for path in unrecorded):
         return False
     served = _served(live, timeout)
     return served is None or served == _fingerprint(paths(live)["tls-cert-file"])

@@ -14,6 +14,8 @@ from typing import Any
 
 from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import KeyfleetError, NotListeningError
+from .._files import require_writable
+from .._lock import editing
 from . import hazards, live, material, process, reload, scratch
 from .catalogue import KNOWN
 from .declared import Settings, parse_content, parse_settings, without_missing
@@ -52,6 +54,11 @@ class _Job:
 
 def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Bring the file, and the server if it runs, to the declared directives."""
+    with editing(Path(params["path"]).resolve().parent, check_mode):
+        return _run(params, check_mode)
+
+
+def _run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     declared = {**parse_content(params["content"] or ""), **parse_settings(params["settings"] or {})}
     login = Login.from_params(params)
     document = load(Path(params["path"]))
@@ -151,7 +158,7 @@ def _plan_reload(job: _Job, plan: Plan, info: Mapping[str, str], current: Mappin
     if not plan.reload and any(job.declared.get(name) for name in TLS_PATHS):
         plan.reload = not material.is_loaded(job.document.path, current, process.start_time(info), job.login.timeout)
     if plan.reload:
-        hazards.require_writable(job.document.path)
+        require_writable(job.document.path)
         _check_tls(job, plan, values)
 
 
@@ -159,7 +166,7 @@ def _check_next_start(job: _Job, plan: Plan) -> None:
     if not plan.file:
         return
     values = effective(job.edited.entries)
-    hazards.require_writable(job.document.path)
+    require_writable(job.document.path)
     access: Settings = {**with_values(plan.file)} if job.stand_in else plan.file
     hazards.require_sound_access(access, job.document, values)
     hazards.require_listener(plan.file, values)

@@ -9,7 +9,7 @@ import stat
 from pathlib import Path
 
 from .._errors import KeyfleetError
-from .._files import read_bytes, write_atomically
+from .._files import make_directory, read_bytes, write_atomically
 
 
 def look_up(owner: str, group: str) -> tuple[int, int] | None:
@@ -43,7 +43,7 @@ class Footprint:
         if read_bytes(path) == text.encode() and _is_own(path, mode):
             return False
         if self._does(f"write {path}"):
-            _make_parents(path)
+            make_directory(path.parent, 0o755)
             write_atomically(path, text.encode(), mode=mode, owner=(os.geteuid(), os.getegid()))
         return True
 
@@ -100,16 +100,7 @@ def _is_own(path: Path, mode: int) -> bool:
     return path.exists() and (stat.S_IMODE(path.stat().st_mode), path.stat().st_uid) == (mode, os.geteuid())
 
 
-def _make_parents(path: Path) -> None:
-    for parent in reversed(path.parents):
-        if not parent.exists():
-            parent.mkdir(exist_ok=True)
-            # A strict umask would keep the server from passing through.
-            parent.chmod(0o755)
-
-
 def _make_directory(path: Path, mode: int, owner: tuple[int, int]) -> None:
-    _make_parents(path)
-    path.mkdir(mode, exist_ok=True)
+    make_directory(path, mode, owner)
     os.chown(path, *owner)
     path.chmod(mode)

@@ -94,6 +94,12 @@ def load(home: Path) -> Operator | None:
     return Operator(password or document["old"], Overlap(document["old"], document["new"], document.get("since")))
 
 
+def is_cut_short(home: Path) -> bool:
+    """Whether the password file is only the start of what was written, and so too weak to give to a server."""
+    content = read_bytes(home / PASSWORD_FILE) or b""
+    return not content.endswith(b"\n") and 0 < len(content) < len(generate_password())
+
+
 def save(footprint: Footprint, home: Path, operator: Operator) -> None:
     footprint.own_file(home / PASSWORD_FILE, f"{operator.password}\n", 0o600)
     if operator.overlap:

@@ -14,12 +14,12 @@ from .._acl import aclfile, lines
 from .._acl.guards import check_bystanders
 from .._acl.server import read_server
 from .._acl.user import DEFAULT, split_line
-from .._config import hazards, process
+from .._config import process
 from .._config.document import Document, Edit, load, replace_entries
 from .._config.stored import at_start, edit_for, path_of
 from .._connection import Client, Login, is_sentinel
 from .._errors import KeyfleetError
-from .._files import read_bytes, write_atomically
+from .._files import read_bytes, require_writable, write_atomically
 from .._sentinel.stored import own_values
 from .footprint import Footprint
 from .service import runtime_directory
@@ -40,7 +40,7 @@ def settle(client: Client | None, login: Login, params: Mapping[str, Any], footp
     else:
         users = _live_users(client, document, path, changes_file)
     if changes_file:
-        hazards.require_writable(document.path)
+        require_writable(document.path)
     if users is not None:
         _write_users(path, users, footprint)
     if changes_file:

@@ -13,6 +13,7 @@ from .._config.stored import path_of
 from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import KeyfleetError
 from .._handshake import local_address
+from .._lock import editing
 from .._rotation.clock import now
 from .._store.secret_task import generate_password
 from .._survey.contact import CONTACT_SPEC
@@ -80,8 +81,21 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             f"There is no user '{params['owner']}' with a group '{params['group']}' on this host. Install Valkey or "
             "create them first, or correct owner and group."
         )
-    result = _pass(params, Footprint(server, check_mode=True))
-    return result if check_mode or not result["changed"] else _pass(params, Footprint(server, check_mode=False))
+    with _turn(params, check_mode):
+        result = _pass(params, Footprint(server, check_mode=True))
+    if check_mode or not result["changed"]:
+        return result
+    footprint = Footprint(server, check_mode=False)
+    directory = Path(params["config_file"]).parent
+    if not directory.exists():
+        footprint.server_directory(directory, dedicated=True)
+    with _turn(params, check_mode):
+        return _pass(params, footprint)
+
+
+def _turn(params: Mapping[str, Any], check_mode: bool) -> contextlib.AbstractContextManager[None]:
+    """Two runs that each made a password could leave one in the file and the other in the server."""
+    return editing(Path(params["config_file"]).resolve().parent, check_mode)
 
 
 def _pass(params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any]:
@@ -92,6 +106,9 @@ def _pass(params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any]:
     after = operator.advance(before, params["operator_step"], login.address)
     known = list(dict.fromkeys([after.password, *before.passwords])) if stored else []
     client = accounts.connect(login, known, params)
+    if operator.is_cut_short(home) and not (client and client.login.password == before.password):
+        before = replace(before, password=before.overlap.old if before.overlap else generate_password())
+        after = operator.advance(before, params["operator_step"], login.address)
     with client or contextlib.nullcontext():
         report: dict[str, Any]
         if params["settle"]:

@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import Any
 
 from .._errors import KeyfleetError
-from .._store.lock import locked
+from .._files import make_directory
+from .._lock import locked
 from .._store.store import AUTHORITIES, Store
 from .authorities import ISSUERS, Authority, State
 from .authority_file import PUBLIC_COPY, REQUEST, AuthorityFile
@@ -149,7 +150,7 @@ def _plan(store: Store, params: dict[str, Any], now: datetime) -> _Plan:
 
 def _update_store(store: Store, params: dict[str, Any], now: datetime) -> _Plan:
     """Return what was done and what the store then holds, looking again once the lock is held."""
-    store.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_directory(store.path, 0o700)
     with locked(store.path):
         plan = _plan(store, params, now)
         if plan.rewrite:

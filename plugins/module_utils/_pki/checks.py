@@ -146,6 +146,13 @@ def ending(chain: Sequence[x509.Certificate], wanted: Wanted, now: datetime) -> 
     return f"{what} expires at {format_time(end)}, within {_span(window)}"
 
 
+def has_aged(chain: Sequence[x509.Certificate], wanted: Wanted, now: datetime) -> bool:
+    """Whether a chain is due by its age, and not from the outset by too short a life."""
+    start = not_before(chain[0])
+    young = start + (not_after(chain[0]) - start) / 10
+    return bool(ending(chain, wanted, now)) and not ending(chain, wanted, young)
+
+
 def _span(time: timedelta) -> str:
     return f"{time.days} days" if time.days > 1 else f"{time / timedelta(hours=1):.3g} hours"
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from .._errors import KeyfleetError
 from .backend import x509
-from .certificates import encode_certificates
-from .checks import Verdict, Wanted, ending
+from .certificates import encode_certificates, format_time, not_before
+from .checks import Verdict, Wanted, ending, has_aged
 from .directory import Access, Directory
 from .holdings import Material, Pair
 from .keys import encode_key, parse_key, same_key
@@ -102,12 +102,23 @@ class Choice:
         verdict = self._require(
             pair, wanted, "have the request signed with the usage and names that this task is given"
         )
-        if verdict.due:
+        if verdict.due and has_aged(verdict.chain, wanted, self.now):
+            aged = f"{verdict.due}, as it dates from {format_time(not_before(verdict.chain[0]))}. {self._clocks()}"
+            # Where a clock is wrong, each successor would be due at once as well.
+            if own.certificates[:1] != pair.certificates[:1] and not self._judge(own, wanted).fault:
+                raise KeyfleetError(
+                    f"Nothing was installed in {self.params['path']}: {aged}, and have the request signed again."
+                )
+            self.warnings.append(f"{self.params['path']}: {aged}, or every run will renew it.")
+        elif verdict.due:
             self.warnings.append(
                 f"{self.params['path']}: {verdict.due}, so every run will renew it. Lower renew_before_days, or have "
                 "it signed for another lifetime."
             )
         return pair.with_chain(verdict)
+
+    def _clocks(self) -> str:
+        return f"Check this host's clock, which reads {format_time(self.now)}, and the signer's"
 
     def _key_of(self, leaf: x509.Certificate, *keys: bytes | None) -> bytes | None:
         for pem in keys:
@@ -130,7 +141,7 @@ class Choice:
         verdict = self._judge(pair, wanted)
         if verdict.fault:
             raise KeyfleetError(
-                f"Nothing was installed in {self.params['path']}: {verdict.fault}. Check trust, chain and this host's "
-                f"clock, and {advice}."
+                f"Nothing was installed in {self.params['path']}: {verdict.fault}. {self._clocks()}; check trust and "
+                f"chain, and {advice}."
             )
         return verdict

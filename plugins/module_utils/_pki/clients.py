@@ -9,7 +9,7 @@ from typing import Any
 from .._errors import KeyfleetError
 from .._files import encode_document, read_document, write_atomically
 from .._limits import FILE
-from .._store.lock import locked
+from .._lock import locked
 from .._store.store import Store
 from .authorities import Authority, State
 from .certificates import format_time

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import grp
 import os
 import pwd
 import re
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from .._errors import KeyfleetError
-from .._files import read_bytes, write_atomically
+from .._files import link_atomically, make_directory, read_bytes, staged
 from .._limits import BUNDLE
 from .._reading import read_bounded
 
@@ -41,6 +42,14 @@ class Access:
     def shared(self) -> bool:
         return self.gid != _ANY
 
+    @property
+    def owner(self) -> tuple[int, int] | None:
+        return None if self == Access() else (self.uid, self.gid)
+
+    @property
+    def directory_mode(self) -> int:
+        return 0o750 if self.shared else 0o700
+
     def fits(self, status: os.stat_result, mode: int) -> bool:
         owned = self.uid in (_ANY, status.st_uid) and self.gid in (_ANY, status.st_gid)
         return owned and stat.S_IMODE(status.st_mode) == mode
@@ -67,22 +76,28 @@ class Directory:
         self.access = access
         self.rehearse = rehearse
         self.changes: list[str] = []
+        self._batch: contextlib.ExitStack | None = None
 
     def read(self, name: str) -> bytes | None:
         return read_bytes(self.path / name)
 
-    def create(self) -> bool:
-        """Make the directory if it is missing, and return whether it was."""
-        if self.path.is_dir():
-            return False
-        if self._proceed("create the directory"):
-            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.protect()
-        return True
+    def create(self, files: Mapping[str, bytes]) -> None:
+        """Make the directory, with these public files, if it is missing."""
+        if not self.path.is_dir() and self._proceed("create the directory"):
+            make_directory(self.path, self.access.directory_mode, self.access.owner, files)
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """Replace no file until all are written, so that a full disk cannot part a key from its certificate."""
+        try:
+            with contextlib.ExitStack() as self._batch:
+                yield
+        finally:
+            self._batch = None
 
     def protect(self) -> None:
         """Let only the owner, and the group if one was given, into the directory."""
-        mode = 0o750 if self.access.shared else 0o700
+        mode = self.access.directory_mode
         wrong = self.path.is_dir() and not self.access.fits(self.path.stat(), mode)
         if wrong and self._proceed("set the directory's permissions"):
             os.chown(self.path, self.access.uid, self.access.gid)
@@ -95,17 +110,14 @@ class Directory:
         if not differs and not path.is_symlink() and self.access.fits(path.stat(), mode):
             return False
         if self._proceed(f"write {name}" if differs else f"set the permissions of {name}"):
-            owner = None if self.access == Access() else (self.access.uid, self.access.gid)
-            write_atomically(path, content, mode=mode, owner=owner)
+            with contextlib.ExitStack() as alone:
+                (self._batch or alone).enter_context(staged(path, content, mode=mode, owner=self.access.owner))
         return differs
 
     def link(self, name: str, target: str) -> None:
         path = self.path / name
         if not (path.is_symlink() and path.readlink() == Path(target)) and self._proceed(f"link {name} to {target}"):
-            temporary = self.path / f".{name}.link"
-            temporary.unlink(missing_ok=True)
-            temporary.symlink_to(target)
-            temporary.replace(path)
+            link_atomically(path, target)
 
     def remove(self, name: str) -> None:
         if os.path.lexists(self.path / name) and self._proceed(f"remove {name}"):

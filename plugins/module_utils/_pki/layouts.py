@@ -45,8 +45,7 @@ class Bundle:
 
     def create(self) -> None:
         """A directory that was there is the user's, so its mode and its standing with git are left alone."""
-        if self.directory.create():
-            self.directory.put(".gitignore", b"# keyfleet.valkey: this directory holds a private key.\n*\n", 0o644)
+        self.directory.create({".gitignore": b"# keyfleet.valkey: this directory holds a private key.\n*\n"})
 
     def load(self) -> Material:
         found = {kind: self.directory.read(name) for kind, name in self._names.items()}
@@ -58,13 +57,12 @@ class Bundle:
         if self._passphrase and (archive := self._pack(material, self._passphrase.encode(errors="surrogateescape"))):
             contents["pkcs12"] = archive
         rewritten = False
-        for kind, content in contents.items():
-            path = self.directory.path / names[kind]
-            existed = path.exists()
-            rewritten |= (
-                self.directory.put(path.name, content, 0o600 if kind in ("key", "pkcs12") else 0o644) and existed
-            )
-            files[kind] = str(path)
+        with self.directory.together():
+            for kind, content in contents.items():
+                path = self.directory.path / names[kind]
+                existed, mode = path.exists(), 0o600 if kind in ("key", "pkcs12") else 0o644
+                rewritten |= self.directory.put(path.name, content, mode) and existed
+                files[kind] = str(path)
         return Saved(files, rewritten)
 
     def _pack(self, material: Material, password: bytes) -> bytes | None:
@@ -94,7 +92,7 @@ class Generations:
         self._keep = {Path(path).resolve() for path in keep if path}
 
     def create(self) -> None:
-        self.directory.create()
+        self.directory.create({})
 
     def load(self) -> Material:
         manifest = read_manifest(self.directory.path)
@@ -121,6 +119,9 @@ class Generations:
             written = self.directory.put(name, contents[kind], key_mode if kind.endswith("key") else 0o644)
             rewritten |= written and name == before.get(kind)
         after = {**{kind: name for kind, name in before.items() if kind not in _OUTBOUND}, **names}
+        if any(after.get(kind) != before.get(kind) for kind in ("certificate", "client_certificate")):
+            # Another run may just have pointed the server at the files that are replaced now.
+            self._prune({*before.values(), *after.values()})
         if material.trust:
             self.directory.put(MANIFEST, _manifest(after, material).encode(), 0o644)
         for kind, link in LINKS.items():
@@ -128,8 +129,6 @@ class Generations:
                 self.directory.link(link, names[kind])
             elif kind in _OUTBOUND:
                 self.directory.remove(link)
-        if any(after.get(kind) != before.get(kind) for kind in ("certificate", "client_certificate")):
-            self._prune(set(after.values()))
         return Saved(
             {kind: str(self.directory.path / names[kind]) if kind in names else None for kind in LINKS}, rewritten
         )
@@ -140,8 +139,9 @@ class Generations:
         return content if content and hashed_name(kind, content) == name else None
 
     def _prune(self, current: set[str]) -> None:
+        kept = self._keep | {(self.directory.path / link).resolve() for link in LINKS.values()}
         for path in sorted(self.directory.path.glob("*")):
-            if HASHED_NAME.fullmatch(path.name) and path.name not in current and path.resolve() not in self._keep:
+            if HASHED_NAME.fullmatch(path.name) and path.name not in current and path.resolve() not in kept:
                 self.directory.remove(path.name)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import KeyfleetError
-from .._store.lock import locked
+from .._lock import editing, locked
 from .backend import require_cryptography, x509
 from .certificates import current_time, names_of, unexpired
 from .checks import Wanted
@@ -39,8 +39,9 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         layout.create()
         return layout
 
-    # Rehearsing first refuses bad input before even the directory is made, and spares an ordinary run the lock.
-    result = _reconcile(open_layout(rehearse=True), wanted, params)
+    # Rehearsing first refuses bad input before even the directory is made.
+    with editing(path, check_mode):
+        result = _reconcile(open_layout(rehearse=True), wanted, params)
     if check_mode or not (result["changed"] or result["needs_certificate"]):
         return result
     real = open_layout(rehearse=False)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._errors import KeyfleetError
-from .._store.lock import locked
+from .._lock import locked
 from .authorities import Authority, State
 from .backend import x509
 from .certificates import describe, encode_certificates

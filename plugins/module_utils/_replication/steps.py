@@ -23,8 +23,12 @@ def join(client: Client, primary: Address) -> None:
 
 
 def follow(client: Client, primary: Address) -> None:
-    """Clients are dropped before the pause ends, so that they ask Sentinel again instead of meeting READONLY."""
     join(client, primary)
+    release(client)
+
+
+def release(client: Client) -> None:
+    """Clients are dropped before the pause ends, so that they ask Sentinel again instead of meeting READONLY."""
     client.call_many([["CLIENT", "KILL", "TYPE", kind] for kind in ("normal", "pubsub")])
     unpause(client)
 

@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .._config import hazards, process
+from .._config import process
 from .._config import task as config
 from .._config.document import Document, Edit, load, replace_entries
 from .._config.names import canonical
 from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import KeyfleetError, NotListeningError
+from .._files import require_writable
+from .._lock import editing
 from . import steps
 from .address import Address
 from .observe import holds_writes, observe, upstream
@@ -56,7 +58,7 @@ def _run(params: Mapping[str, Any], check_mode: bool, request: Request, client: 
     stores = not node.clustered and not node.replication["failing_over"]
     stale = stores and _store(document, primary, check_mode=True)
     if stale:
-        hazards.require_writable(path)
+        require_writable(path)
 
     result = _set_credentials(params, check_mode)
     if not check_mode:
@@ -65,7 +67,8 @@ def _run(params: Mapping[str, Any], check_mode: bool, request: Request, client: 
             result["changed"] |= step is not Step.NONE
             if stores:
                 # Asked again, since Sentinel may have given the node another role meanwhile.
-                result["changed"] |= _store(load(path), upstream(observe(client)), check_mode=False)
+                with editing(path.resolve().parent, check_mode):
+                    result["changed"] |= _store(load(path), upstream(observe(client)), check_mode=False)
             if request.primary and request.primary == primary:
                 steps.await_link(client, params["wait_timeout"])
         except KeyfleetError as error:
@@ -114,7 +117,9 @@ def _set_credentials(params: Mapping[str, Any], check_mode: bool) -> dict[str, A
 
 
 def _take(step: Step, request: Request, client: Client, seconds: float) -> None:
-    if step is Step.UNPAUSE:
+    if step is Step.UNPAUSE and request.follow:
+        steps.release(client)
+    elif step is Step.UNPAUSE:
         steps.unpause(client)
     elif step is Step.PAUSE and request.pause:
         steps.pause(client, request.pause, seconds)

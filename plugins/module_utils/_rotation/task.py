@@ -56,7 +56,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         baseline = trial.read_baseline(client)
         result = {"changed": False}
         try:
-            with trial.withdrawn(client, others) as signals:
+            with trial.withdrawn(client, others, kept) as signals:
                 result = _sweep(client, params, since, check_mode)
                 failures = trial.watch(client, baseline, passwords.keys(), params["watch_seconds"], signals)
         except KeyfleetError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import signal
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -10,7 +11,8 @@ from typing import Any
 
 from .._acl.aclfile import parse_users
 from .._acl.user import User, hash_password
-from .._connection import Client
+from .._connection import Client, Login
+from .._detached import detach
 from .._errors import KeyfleetError
 from .._waiting import wait_for
 from .failures import Evidence, find_failures
@@ -70,7 +72,7 @@ def watch(
 
 
 @contextlib.contextmanager
-def withdrawn(client: Client, others: Hashes) -> Iterator[Sequence[int]]:
+def withdrawn(client: Client, others: Hashes, kept: Hashes) -> Iterator[Sequence[int]]:
     """Hold the passwords back, live only. Yields the signals that have asked for an end, which only get noted."""
     signals: list[int] = []
     handlers = {
@@ -80,26 +82,53 @@ def withdrawn(client: Client, others: Hashes) -> Iterator[Sequence[int]]:
     with contextlib.ExitStack() as cleanup:
         for number, handler in handlers.items():
             cleanup.callback(signal.signal, number, handler)
-        cleanup.callback(_put_back, client, others)
+        cleanup.enter_context(_guarded(client.login, others, kept))
+        cleanup.callback(_put_back, client, others, kept)
         client.call_many(_edits(others, "!"))
         yield signals
+
+
+@contextlib.contextmanager
+def _guarded(login: Login, others: Hashes, kept: Hashes) -> Iterator[None]:
+    """Leave a process that puts the passwords back if this one is killed, which closes the pipe without a word."""
+    reading, writing = os.pipe()
+
+    def stand_by() -> None:
+        if not os.read(reading, 1):
+            with Client(login) as client:
+                _put_back(client, others, kept)
+
+    detach(stand_by, reading)
+    try:
+        yield
+    finally:
+        os.write(writing, b".")
+        os.close(writing)
+        os.close(reading)
+
+
+def _restore(client: Client, others: Hashes, kept: Hashes) -> None:
+    """A user that has lost its kept passwords meanwhile was revoked or deleted by another run, and stays so."""
+    live = parse_users(client.call("ACL", "LIST"))
+    owed = {name: hashes for name, hashes in others.items() if live.get(name, User()).hashes & kept[name]}
+    client.call_many(_edits(owed, "#"))
 
 
 def _edits(others: Hashes, sign: str) -> list[list[str]]:
     return [["ACL", "SETUSER", name, *(sign + one for one in hashes)] for name, hashes in others.items() if hashes]
 
 
-def _put_back(client: Client, others: Hashes) -> None:
+def _put_back(client: Client, others: Hashes, kept: Hashes) -> None:
     def obstacle() -> str | None:
         try:
             with Client(client.login) as fresh:
-                fresh.call_many(_edits(others, "#"))
+                _restore(fresh, others, kept)
         except KeyfleetError as error:
             return f"this failed: {str(error).partition('. ')[0]}"
         return None
 
     try:
-        client.call_many(_edits(others, "#"))
+        _restore(client, others, kept)
     except KeyfleetError:
         wait_for(
             obstacle,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from .._config.document import Document, Edit, parse, render
 from .._config.plan import file_differences, with_values
 from .._config.stored import edit_for, effective
 from .._errors import KeyfleetError
+from .._files import require_writable
 from .stored import is_open_default
 
 _DEFAULTS = {"port": "26379", "bind": ""}
@@ -48,7 +50,7 @@ def check_next_start(changes: Settings, document: Document, *, needed_now: bool)
     edited = parse(document.path, render(document, edits(changes, document)))
     after = values(edited)
     scratch.require_known(with_values(changes))
-    hazards.require_writable(document.path)
+    require_writable(document.path)
     hazards.require_sound_access(changes, edited, after)
     hazards.require_listener(changes, after)
     needed = hazards.needed_paths(changes, after)
@@ -76,7 +78,8 @@ def require_supported(changes: Settings, version: str, address: str) -> None:
 def has_stale_tls(document: Document, started: float, timeout: float) -> bool:
     """Whether a running Sentinel serves another certificate than its file names, or a TLS file is newer than it."""
     stored = {"tls-port": "0", **values(document)}
-    if not material.tls_is_on(stored) or material.is_loaded(document.path, stored, started, timeout):
+    # A file from when the clock was ahead would be newer than every restart.
+    if not material.tls_is_on(stored) or material.is_loaded(document.path, stored, started, timeout, time.time()):
         return False
     material.require_fit(stored)
     return True

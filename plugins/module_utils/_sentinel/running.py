@@ -9,7 +9,8 @@ from pathlib import Path
 from .._config import process
 from .._config.document import Document
 from .._connection import Client, is_sentinel, pairs
-from .._errors import KeyfleetError
+from .._errors import KeyfleetError, ReplyError
+from .._files import unsaved_by_server
 from .._replication.address import Address, is_name
 from . import directives, stored, waits
 from .declared import Declared
@@ -34,9 +35,12 @@ def configure(declared: Declared, document: Document, client: Client, seconds: f
 
     commands = []
     sets = observe(client)
-    if stored.STOCK_NAME in sets and stored.has_stock_monitor(document, declared):
-        outcome.note(f"monitor {stored.STOCK_NAME}", Address.of(sets.pop(stored.STOCK_NAME)["primary"]), None)
-        commands.append(["SENTINEL", "REMOVE", stored.STOCK_NAME])
+    if stored.has_stock_monitor(document, declared):
+        stock = sets.pop(stored.STOCK_NAME, None)
+        outcome.note(
+            f"monitor {stored.STOCK_NAME}", Address.of(stock["primary"]) if stock else "only in the file", None
+        )
+        commands.append(["SENTINEL", "REMOVE", stored.STOCK_NAME] if stock else ["SENTINEL", "FLUSHCONFIG"])
     require_one_set(declared.name, sets, f"The Sentinel at {client.login.address}")
     seen = sets.get(declared.name)
     outcome.primary = Address.of(seen["primary"]) if seen else declared.primary
@@ -50,8 +54,7 @@ def configure(declared: Declared, document: Document, client: Client, seconds: f
         return outcome
 
     try:
-        # In one round trip, so that Sentinel has its login before it first dials the primary.
-        client.call_many(commands, secrets=[declared.own.get("sentinel-pass", ""), declared.watch.get("auth-pass", "")])
+        _send(client, commands, declared, document.path)
         watcher = waits.Watcher(client, declared.name, document, seconds)
         if declared.primary and not seen:
             watcher.await_primary()
@@ -60,6 +63,19 @@ def configure(declared: Declared, document: Document, client: Client, seconds: f
     except KeyfleetError as error:
         raise KeyfleetError(str(error), changed=outcome.result()["changed"]) from None
     return outcome
+
+
+def _send(client: Client, commands: Commands, declared: Declared, path: Path) -> None:
+    """In one round trip, so that Sentinel has its login before it first dials the primary."""
+    try:
+        client.call_many(commands, secrets=[declared.own.get("sentinel-pass", ""), declared.watch.get("auth-pass", "")])
+    except ReplyError as error:
+        if "Failed to save config" not in error.reply:
+            raise
+        raise KeyfleetError(
+            f"The Sentinel at {client.login.address} has the new settings but would lose them in a restart, as it "
+            f"cannot write {path}. {unsaved_by_server(path)} Then run again."
+        ) from None
 
 
 def _require_own_sentinel(info: Mapping[str, str], path: Path, address: str) -> None:

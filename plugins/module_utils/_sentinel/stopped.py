@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from .._config import hazards, process
+from .._config import process
 from .._config.document import Document, replace_entries
 from .._config.stored import effective
 from .._connection import Login
+from .._files import require_writable
 from . import directives, stored
 from .declared import Declared
 from .plan import Outcome, require_one_set, require_resolvable
@@ -37,6 +38,6 @@ def configure(declared: Declared, document: Document, login: Login, check_mode: 
     require_resolvable(declared, own, outcome.primary or declared.primary)
     outcome.warnings = directives.check_next_start(changes, document, needed_now=not check_mode)
     if edits:
-        hazards.require_writable(document.path)
+        require_writable(document.path)
     replace_entries(document, edits, check_mode=check_mode)
     return outcome

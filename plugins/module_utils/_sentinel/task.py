@@ -12,6 +12,7 @@ from .._config.document import load
 from .._config.stored import effective
 from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import NotListeningError
+from .._lock import editing
 from . import running, stopped
 from .declared import parse
 
@@ -55,6 +56,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     except NotListeningError:
         if declared.fail_over_from:
             raise
-        return stopped.configure(declared, document, login, check_mode).result()
+        with editing(document.path.resolve().parent, check_mode):
+            return stopped.configure(declared, load(document.path), login, check_mode).result()
     with client:
         return running.configure(declared, document, client, params["wait_timeout"], check_mode).result()

@@ -9,9 +9,9 @@ from typing import Any
 
 from .._acl.user import hash_password, parse_hashes
 from .._errors import KeyfleetError, did_you_mean
+from .._lock import locked
 from .._rotation.clock import now
 from .ledger import Ledger, Revoked
-from .lock import locked
 from .rotation import STEPS, Secret, advance
 from .store import SECRETS, Store
 

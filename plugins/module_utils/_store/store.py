@@ -106,9 +106,6 @@ class Store:
         plain = self._plain_documents()
         for path in self._exposed(plain):
             path.chmod(0o700 if path == self.path else 0o600)
-        # A write that was killed can leave plain secrets under a temporary name.
-        for leftover in self.path.glob(".*.json.*.tmp"):
-            leftover.unlink()
         self._ignore(bool(plain))
 
     def _plain_documents(self) -> list[Path]:

@@ -12,6 +12,7 @@ from .._config.plan import Plan, file_differences, live_differences, with_values
 from .._config.stored import edit_for
 from .._connection import Client
 from .._errors import KeyfleetError
+from .._files import require_writable
 from .._replication import steps
 from .._replication.address import Address
 from .._rotation.connections import describe, kind_of, label
@@ -60,7 +61,7 @@ def prepare(client: Client, instance: Instance, request: Request, check_mode: bo
             lines = [["replicaof", primary.host, str(primary.port)]] if primary else []
             edits.append(Edit(lambda entry: canonical(entry.name) == "replicaof", lines))
     if render(instance.document, edits) != instance.document.content:
-        hazards.require_writable(instance.document.path)
+        require_writable(instance.document.path)
     change = Change(plan, edits, primary, _CLOSED_AT.get(request.stage))
     if change.closed and instance.ports[change.closed] and not request.disconnect:
         _require_unused(client, instance, change)

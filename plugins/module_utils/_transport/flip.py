@@ -7,20 +7,19 @@ only as long as its connections, and reports through the name of one, so it leav
 
 from __future__ import annotations
 
-import contextlib
-import gc
 import itertools
 import os
 import signal
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NoReturn
 
 from .._config.document import load, replace_entries
 from .._config.stored import edit_for
 from .._connection import Client, Login
+from .._detached import detach
 from .._errors import KeyfleetError
+from .._lock import locked
 from .._wire import PlainWire, Refusal
 from . import bus
 from .connections import FLIPPER, Fields, close, others
@@ -36,11 +35,8 @@ def arm(client: Client, instance: Instance, token: str, *, secure: bool) -> None
     """Leave a process that flips this node when the token is published, in place of any earlier one."""
     disarm(client)
     reading, writing = os.pipe()
-    child = os.fork()
-    if not child:
-        _detach(writing, lambda: _serve(client.login, instance, token, secure, writing))
+    detach(lambda: _serve(client.login, instance, token, secure, writing), writing)
     os.close(writing)
-    os.waitpid(child, 0)
     with os.fdopen(reading, "rb") as pipe:
         if pipe.read() != _READY:
             raise KeyfleetError(
@@ -78,26 +74,9 @@ def _soon(condition: Callable[[], bool], seconds: float) -> bool:
     return met
 
 
-def _detach(kept: int, work: Callable[[], None]) -> NoReturn:
-    """Do the work in a grandchild that holds none of the task's files, or Ansible would wait for it."""
-    with contextlib.suppress(BaseException):
-        os.setsid()
-        if not os.fork():
-            signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            signal.alarm(_LIFETIME)
-            # A collected object would close its descriptor, whose number is in use again by then.
-            gc.disable()
-            nothing = os.open(os.devnull, os.O_RDWR)
-            for descriptor in range(3):
-                os.dup2(nothing, descriptor)
-            os.closerange(3, kept)
-            os.closerange(kept + 1, os.sysconf("SC_OPEN_MAX"))
-            work()
-    os._exit(0)
-
-
 def _serve(login: Login, instance: Instance, token: str, secure: bool, pipe: int) -> None:
-    """Nothing may be imported after the report: Ansible deletes the module's code when the task ends."""
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(_LIFETIME)
     flip = [("UNSUBSCRIBE",), ("CONFIG", "SET", "tls-cluster", "yes" if secure else "no"), ("TIME",)]
     client = Client(login)
     _rest(client, FLIPPER)
@@ -109,8 +88,9 @@ def _serve(login: Login, instance: Instance, token: str, secure: bool, pipe: int
     seconds, microseconds = client.call_many([*flip, ("CLIENT", "SETNAME", _BUSY)])[2]
     # Leaves the processor to the other nodes of this machine, and lets the last node flip before the pings below.
     time.sleep(0.05)
-    document = load(instance.document.path)
-    replace_entries(document, [edit_for(document, "tls-cluster", "yes" if secure else None)], check_mode=False)
+    with locked(instance.document.path.resolve().parent):
+        document = load(instance.document.path)
+        replace_entries(document, [edit_for(document, "tls-cluster", "yes" if secure else None)], check_mode=False)
     # A ping that crossed the flip has been misread, and only the next one mends that.
     bus.announce(client, instance, rounds=2)
     _rest(client, f"{FLIPPER}:{int(seconds) * 1_000_000 + int(microseconds)}")

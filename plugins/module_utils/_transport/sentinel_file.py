@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from .._config import hazards, process
+from .._config import process
 from .._config.document import Document, Edit, Entry
 from .._config.stored import edit_for
 from .._errors import KeyfleetError
+from .._files import require_writable
 from .._replication.address import Address
 from .._sentinel.stored import own_edit, primaries
 from .instance import read_stopped
@@ -32,7 +33,7 @@ def plan_edits(document: Document, request: Request, timeout: float) -> list[Edi
         raise KeyfleetError(
             f"The Sentinel of {document.path} is running, and would undo the change. Stop every Sentinel first."
         ) from None
-    hazards.require_writable(document.path)
+    require_writable(document.path)
     edits = [edit_for(document, "tls-replication", "yes" if secure else None), own_edit("announce-port", str(port))]
     monitored = {name: request.primary(address, secure=secure) for name, address in primaries(document).items()}
     taken = set(monitored.items())

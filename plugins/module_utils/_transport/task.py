@@ -11,6 +11,7 @@ from .._config.document import Document, Edit, load, render, replace_entries
 from .._config.plan import describe
 from .._connection import CONNECTION_SPEC, Client, Login, is_sentinel
 from .._errors import KeyfleetError, NotListeningError
+from .._lock import editing
 from .._replication.steps import await_link
 from . import bus, connections, flip, listing, sentinel_file
 from .change import Change, apply, left_behind, prepare
@@ -122,7 +123,8 @@ def _require_fitting_step(instance: Instance, request: Request, step: str | None
 
 def _carry_out(client: Client, instance: Instance, request: Request, change: Change, step: str | None) -> None:
     since = bus.now(client)
-    apply(client, instance, change)
+    with editing(instance.document.path.resolve().parent, check_mode=False):
+        apply(client, instance, change)
     if request.disconnect:
         connections.close(client, left_behind(client, instance, change))
     if not instance.clustered:
