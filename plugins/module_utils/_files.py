@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ._errors import KeyfleetError, remedy_for
+from ._limits import FILE
 from ._lock import discard, locked, temporary_for
 from ._reading import parse_json, read_bounded
 
@@ -46,6 +47,7 @@ def write_atomically(
 @contextlib.contextmanager
 def staged(path: Path, content: bytes, *, mode: int | None, owner: tuple[int, int] | None) -> Iterator[None]:
     """Write a file's next content on entry, and put it in place on an exit without an error."""
+    FILE.check(len(content), f"The new content of {path}")
     with _replacing(path) as temporary:
         with contextlib.suppress(FileNotFoundError):
             before = path.lstat()

@@ -57,8 +57,8 @@ options:
     type: str
   overlaps_file:
     description:
-      - A file in which M(keyfleet.valkey.valkey_acl_user) noted each user's own O(since), for use when that is not
-        given. A user that is not in it has no older connections.
+      - A file in which M(keyfleet.valkey.valkey_acl_user) noted each user's own O(since), by this host's clock.
+        Of the two times, the later counts. With neither, a user has no older connections.
     type: path
   disconnect:
     description:

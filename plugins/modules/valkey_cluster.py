@@ -121,7 +121,7 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
-steps:
+changes:
   description: What was done, or in check mode would be, in order.
   returned: success
   type: list

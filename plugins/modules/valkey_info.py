@@ -90,8 +90,8 @@ options:
         type: str
   compact:
     description:
-      - Return the C(nodes) of RV(cluster) as their C(count) and one C(text), which is compressed JSON in Base64. The
-        lists of a large cluster would otherwise fill the controller's memory.
+      - Return the C(nodes) of RV(cluster) as their C(count) and one C(text), which is JSON lines in zlib and Base64.
+        The lists of a large cluster would otherwise fill the controller's memory.
     type: bool
     default: false
   rehearse:
@@ -232,10 +232,6 @@ connection_count:
   description: How many such connections there are.
   returned: success
   type: int
-operator_certificate:
-  description: The operator's certificate in O(node_dir), in PEM, or null.
-  returned: success
-  type: str
 settings:
   description: The live directives, with secrets masked. For a Sentinel, those of O(path).
   returned: success

@@ -234,8 +234,8 @@ login_password_file:
 """
 
 from ..module_utils._entry import run_module
+from ..module_utils._contact import CONTACT_WITHHELD
 from ..module_utils._node.task import SPEC, run
-from ..module_utils._survey.contact import CONTACT_WITHHELD
 
 
 def main() -> None:

@@ -128,7 +128,7 @@ stage:
   returned: success
   type: str
   sample: added
-disconnected:
+closed:
   description: How many connections O(disconnect) found to close.
   returned: with O(stage)
   type: int

@@ -187,13 +187,14 @@ def test_a_file_keeps_when_each_users_overlap_opened(newest, work):
         assert run("valkey_acl_user", check=True, **user)["changed"]
         assert run(MODULE, users=both, **options)["connections"] == []
         assert run("valkey_acl_user", **user)["changed"]
+        assert len(run(MODULE, users=both, since="2020-01-01T00:00:00Z", **options)["connections"]) == 1
         result = run(MODULE, users=both, disconnect="older", **options)
         assert [connection["user"] for connection in result["connections"]] == ["app"]
         assert (connected(newest), connected(newest, "other")) == (0, 1)
 
 
 def test_an_overlap_that_an_ended_run_left_live_only_is_noted_by_the_next(make_server, work):
-    server, path = make_server(), work / "overlaps.json"
+    server, path = make_server(VERSIONS[-1]).start(), work / "overlaps.json"
     user = {"name": "app", "rules": "+ping", "overlaps_file": path, **server.login}
     run("valkey_acl_user", passwords=[OLD], **user)
     assert not path.exists()

@@ -304,8 +304,8 @@ def test_a_sentinel_takes_users_and_locks_default(make_server, version, extra):
     assert not logs_in(sentinel, "default", "whatever")
 
 
-def test_prove_logins_logs_in_with_each_password_that_should_work(make_server):
-    server = make_server()
+def test_prove_logins_logs_in_with_each_password_that_should_work(make_server, version):
+    server = make_server(version).start()
     users = [
         {"name": "app", "rules": "+ping", "passwords": ["first-password", "second-password"]},
         {"name": "off", "enabled": False, "passwords": ["third-password"]},

@@ -1,9 +1,13 @@
 """Each option of valkey_cluster, on one to three real nodes."""
 
+import base64
+import json
+import zlib
+
 import pytest
 
 from tests.support.cluster import Node
-from tests.support.modules import fail
+from tests.support.modules import fail, run
 from tests.support.pki import write_certificate
 from tests.support.servers import VERSIONS, free_port, wait_until
 
@@ -28,7 +32,7 @@ def test_slots_and_epoch_are_predicted_then_set_once(make_node, version):
     done = node.run(**options)
     assert predicted["changed"]
     assert predicted["diff"] == done["diff"]
-    assert done["steps"] == ["set the config epoch to 7", "claim slots 0-120, 200"]
+    assert done["changes"] == ["set the config epoch to 7", "claim slots 0-120, 200"]
     assert not node.run(**{**options, "config_epoch": 9})["changed"]
     assert own_line(node)[6:] == ["7", "connected", "0-120", "200"]
     assert node.obstacle() == "16262 slots have no owner"
@@ -126,3 +130,10 @@ def test_bad_input_changes_nothing(make_node):
 def test_a_server_without_cluster_mode_is_refused(make_server):
     server = make_server(VERSIONS[-1]).start()
     assert "cluster-enabled yes" in fail("valkey_cluster", **server.login, slots=ALL)["msg"]
+
+
+def test_a_compact_survey_holds_the_same_nodes_as_text(make_node):
+    login = make_node().login
+    whole, short = (run("valkey_info", compact=compact, **login)["cluster"] for compact in (False, True))
+    lines = zlib.decompress(base64.b64decode(short["nodes"]["text"])).splitlines()
+    assert (short["nodes"]["count"], [json.loads(line) for line in lines]) == (1, whole["nodes"])

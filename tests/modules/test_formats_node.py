@@ -125,9 +125,9 @@ def test_another_overlap_keeps_the_time_of_the_first(old):
     path = old.node / "etc/keyfleet/default/server/overlaps.json"
     before = json.loads(path.read_text())["since"]
     with running(old, "server") as login:
-        run("valkey_acl_rotation", **login, overlaps_file=path, users=[{"name": "ready", "opens_overlap": True}])
+        run("valkey_acl_user", **login, overlaps_file=path, name="later", passwords=["first", "second"])
     after = json.loads(path.read_text())["since"]
-    assert after.pop("ready")
+    assert after.pop("later")
     assert after == before
 
 
@@ -151,6 +151,8 @@ def test_the_record_of_a_reload_spares_the_next_unless_its_format_is_later(old, 
     ("name", "module"),
     [
         ("server/node.json", "valkey_info"),
+        ("server/node.json", "valkey_node"),
+        ("server/hand-back.json", "valkey_info"),
         ("server/operator.overlap.json", "valkey_node"),
         ("server/overlaps.json", "valkey_acl_rotation"),
         ("tls/manifest.json", "valkey_info"),
@@ -168,7 +170,7 @@ def test_a_later_format_is_refused_untouched(old, name, module):
         "valkey_acl_rotation": {
             "login_unix_socket": instance["survey_options"]["login_unix_socket"],
             "overlaps_file": path,
-            "users": [{"name": "app", "opens_overlap": True}],
+            "users": [{"name": "app"}],
         },
     }
     assert f"{path} has format 999" in fail(module, **options[module])["msg"]

@@ -62,9 +62,7 @@ def test_connections_are_listed_and_closed_only_with_consent(fleet):
             "tls": [("new", "client")],
         }
         assert "(old)" in one.refuse(stage="removed", **one.ports)
-        assert (
-            run("valkey_transport", **through_plain, stage="removed", disconnect=True, **one.ports)["disconnected"] == 1
-        )
+        assert run("valkey_transport", **through_plain, stage="removed", disconnect=True, **one.ports)["closed"] == 1
         assert new.execute_command("CLIENT", "ID") == numbers[1]
         with pytest.raises(valkey.ConnectionError):
             old.execute_command("PING")

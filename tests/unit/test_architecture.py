@@ -8,18 +8,17 @@ from tools.collection import ROOT
 PLUGINS = ROOT / "plugins"
 # From the bottom up. A package imports only from those before it.
 ORDER = {
-    "module_utils": """payload errors limits reading files systemd processes handshake login wire waiting entry route
-        connection config acl rotation store pki vault replication sentinel cluster transport node survey audit""",
+    "module_utils": """payload errors release clock crypto limits reading lock detached files systemd processes
+        handshake login wire waiting entry route connection config contact acl rotation store pki vault replication
+        sentinel cluster transport node survey audit""",
     "plugin_utils": "in_process wording topology declare transport fleet audit",
 }
 LAYERS = [f"{top}/_{name}" for top, names in ORDER.items() for name in names.split()]
 # The files that lower packages import too.
 SHARED = {
     *(f"module_utils/_config/{name}" for name in ("document", "stored")),
-    *(f"module_utils/_pki/{name}" for name in ("backend", "checks")),
-    *(f"module_utils/_survey/{name}" for name in ("contact", "obstacles", "stored")),
+    "module_utils/_pki/checks",
     "module_utils/_node/record",
-    "module_utils/_rotation/overlaps",
 }
 
 

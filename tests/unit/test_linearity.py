@@ -156,4 +156,4 @@ def test_a_primary_hands_over_to_its_replica_and_is_found_by_it(store, mode, rep
 
 def test_the_benchmark_gets_real_plans_and_certificates_through_ansibles_templar():
     """It raises on a refusal, on a host that is left out, and on a settled fleet with something to do."""
-    assert scale.measure(6, "cluster").judging > 0
+    assert scale.measure(6, "cluster").seconds > 0

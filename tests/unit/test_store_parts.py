@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ansible_collections.keyfleet.valkey.plugins.module_utils._acl.user import generate_password
 from ansible_collections.keyfleet.valkey.plugins.module_utils._errors import KeyfleetError
 from ansible_collections.keyfleet.valkey.plugins.module_utils._lock import locked
 from ansible_collections.keyfleet.valkey.plugins.module_utils._store import sealing
-from ansible_collections.keyfleet.valkey.plugins.module_utils._store.secret_task import generate_password
 
 
 @pytest.fixture(scope="module")

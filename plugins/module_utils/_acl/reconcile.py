@@ -7,10 +7,10 @@ from typing import Any
 
 from .._connection import Client
 from .._errors import KeyfleetError
-from .._rotation.overlaps import open_overlaps
 from . import guards, proofs
 from .aclfile import parse_users
 from .declared import Command, DeclaredUser, refuse_duplicates
+from .overlaps import open_overlaps
 from .plan import Step, find_idle, find_undeclared, make_steps
 from .report import describe_users, make_diff
 from .server import Server, read_connected, read_server

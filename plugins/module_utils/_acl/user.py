@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import re
+import secrets
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -40,6 +41,13 @@ class User:
     def words(self) -> list[str]:
         """Like arguments, with each selector split into words as files have them."""
         return " ".join(self.arguments()).split(" ")
+
+
+def generate_password() -> str:
+    """Return 256 random bits as URL-safe text that no command line takes for an option."""
+    while (password := secrets.token_urlsafe(32)).startswith("-"):
+        continue
+    return password
 
 
 def hash_password(text: str) -> str:

@@ -15,11 +15,11 @@ from .._config.names import canonical
 from .._config.process import last_change, start_time
 from .._config.stored import at_start
 from .._connection import CONNECTION_SPEC, Client, Login, reading_only
+from .._contact import CONTACT_SPEC, CONTACT_WITHHELD, enter, require_complete
 from .._entry import explain
 from .._errors import KeyfleetError, NotListeningError
 from .._node.record import RECORD_FILE
 from .._pki.manifest import installed
-from .._survey.contact import CONTACT_SPEC, CONTACT_WITHHELD, enter, require_complete
 from .._survey.host import machine_id
 from . import links, settings, users
 from .files import describe_tls, find_exposed

@@ -10,7 +10,8 @@ from typing import Any
 
 
 def compact(view: Mapping[str, Any]) -> dict[str, Any]:
-    text = base64.b64encode(zlib.compress(json.dumps(view["nodes"]).encode(), 1)).decode()
+    lines = "\n".join(map(json.dumps, view["nodes"]))
+    text = base64.b64encode(zlib.compress(lines.encode(), 1)).decode()
     return {**view, "nodes": {"count": len(view["nodes"]), "text": text}}
 
 
@@ -27,4 +28,4 @@ class _Nodes:
         return self._count
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return iter(json.loads(zlib.decompress(base64.b64decode(self._text))))
+        return map(json.loads, zlib.decompress(base64.b64decode(self._text)).splitlines())

@@ -50,7 +50,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             except KeyfleetError as error:
                 raise KeyfleetError(str(error), changed=actor.changed) from None
     diff = {"before": "", "after": "".join(f"{line}\n" for line in lines), "after_header": where}
-    return {"changed": bool(lines), "steps": lines, "cluster": view, "diff": diff, "warnings": warnings}
+    return {"changed": bool(lines), "changes": lines, "cluster": view, "diff": diff, "warnings": warnings}
 
 
 def _read(params: Mapping[str, Any]) -> Steps:

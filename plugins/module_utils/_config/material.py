@@ -44,7 +44,7 @@ def paths(values: Mapping[str, str]) -> dict[str, Path]:
 def require_fit(values: Mapping[str, str]) -> None:
     """Refuse a certificate that is out of date or lacks its key: Valkey would load it, say OK and serve nobody."""
     # Imported late, so that a run with nothing to load does not pay for the cryptography library.
-    from .._pki.backend import HAS_CRYPTOGRAPHY
+    from .._crypto import HAS_CRYPTOGRAPHY
     from .._pki.checks import check_pair
 
     files = paths(values)

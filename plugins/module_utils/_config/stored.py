@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from .catalogue import KNOWN, SEVERAL_WORDS
-from .document import Document, Edit, Entry
+from .document import Document, Edit, Entry, load
 from .names import canonical
 from .values import BUFFER_LIMITS, limits_by_class
 
@@ -69,3 +69,13 @@ def _value(entry: Entry) -> str:
         return entry.arguments[0]
     # The server refuses such a line, so it must not pass for any declared value.
     return f"<{len(entry.arguments)} arguments>"
+
+
+def read_configuration(path: str | None) -> Document | None:
+    return load(Path(path)) if path and Path(path).exists() else None
+
+
+def read_directives(path: str | None) -> dict[str, str] | None:
+    """Return the directives in force at the next start, secrets included; None if there is no file."""
+    document = read_configuration(path)
+    return effective(document.entries) if document else None

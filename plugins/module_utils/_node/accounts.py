@@ -17,9 +17,9 @@ from .._acl.server import read_server
 from .._acl.user import DEFAULT, SYSTEM_PREFIX, parse_hashes, parse_words, without_hashes
 from .._config.document import Document, load, replace_entries
 from .._connection import Client, Login
+from .._contact import enter
 from .._errors import KeyfleetError, LoginError, NotListeningError
-from .._survey.contact import enter
-from .._survey.obstacles import of_release
+from .._release import release_obstacles
 from .footprint import Footprint
 from .record import OPERATOR
 
@@ -43,7 +43,7 @@ def keep_live(
 ) -> dict[str, Any]:
     """Reconcile and save the operator and ``accounts``, and prove the operator's logins. Return what is reported."""
     info = client.info("server")
-    if too_old := of_release(info):
+    if too_old := release_obstacles(info):
         raise KeyfleetError(f"{client.login.address}: {too_old[0]}")
     version = _numbers(info["valkey_version"])
     revoked = _revoked(params)

@@ -31,7 +31,7 @@ def keep_certificate(footprint: Footprint, home: Path) -> None:
 def _make_pair() -> list[str]:
     """It can sign nothing and serve nobody, and has no CN or URI that a server could take for a user."""
     # Imported late, so that other runs do not pay for the cryptography library.
-    from .._pki.backend import hashes, oid, require_cryptography, x509
+    from .._crypto import hashes, oid, require_cryptography, x509
     from .._pki.certificates import current_time, encode_certificates
     from .._pki.keys import KEY_TYPES, encode_key, generate_key
 

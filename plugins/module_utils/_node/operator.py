@@ -9,9 +9,9 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
+from .._acl.user import generate_password
 from .._errors import KeyfleetError
 from .._files import encode_document, read_bytes, read_document
-from .._store.secret_task import generate_password
 from .footprint import Footprint
 from .record import OVERLAP_FILE, PASSWORD_FILE
 

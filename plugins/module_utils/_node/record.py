@@ -39,6 +39,10 @@ def read_record(directory: Path) -> dict[str, Any] | None:
     return values
 
 
+def owes_hand_back(directory: Path) -> bool:
+    return read_document(directory / HAND_BACK_FILE, _FORMAT, _REMEDY) is not None
+
+
 def read_certificate(directory: Path) -> str | None:
     """Return the operator's certificate in PEM, if it has one."""
     return (read_bytes(directory / CERTIFICATE_FILE) or b"").decode(errors="replace") or None

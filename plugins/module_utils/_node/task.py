@@ -9,15 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .._config.stored import path_of
+from .._acl.user import generate_password
+from .._clock import now
+from .._config.stored import path_of, read_directives
 from .._connection import CONNECTION_SPEC, Client, Login
+from .._contact import CONTACT_SPEC
 from .._errors import KeyfleetError
 from .._handshake import local_address
 from .._lock import editing
-from .._rotation.clock import now
-from .._store.secret_task import generate_password
-from .._survey.contact import CONTACT_SPEC
-from .._survey.stored import read_file
 from . import accounts, operator, texts
 from .certificate import keep_certificate
 from .footprint import Footprint, look_up
@@ -30,6 +29,7 @@ from .record import (
     ROOT,
     encode_record,
     read_certificate,
+    read_record,
 )
 from .service import keep_service, runtime_directory
 from .settle import settle
@@ -101,6 +101,8 @@ def _turn(params: Mapping[str, Any], check_mode: bool) -> contextlib.AbstractCon
 def _pass(params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any]:
     home = Path(params["root"], params["instance"], params["kind"])
     login = replace(Login.from_params(params), home=str(home))
+    # A record of a later release is refused, and not replaced.
+    read_record(home)
     stored = operator.load(home)
     before = stored or operator.Operator(generate_password())
     after = operator.advance(before, params["operator_step"], login.address)
@@ -181,7 +183,7 @@ def _ports(params: Mapping[str, Any], login: Login) -> texts.Ports | None:
         return None
     if login.tls or not all(0 <= port < 65536 for port in ports.values()):
         raise KeyfleetError("ports takes numbers up to 65535, and cannot go with tls. Correct or remove it.")
-    values = read_file(params["config_file"]) or {}
+    values = read_directives(params["config_file"]) or {}
     sockets = dict.fromkeys(filter(None, (login.unix_socket, path_of(values, "unixsocket"))))
     return texts.Ports(list(sockets), local_address(values.get("bind", "")), ports["tls"], ports["plain"])
 

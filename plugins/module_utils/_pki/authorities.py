@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from .backend import x509
+from .._crypto import x509
 from .certificates import date_fault, fingerprint, not_after, subject_of, unexpired
 from .chains import chain_end, roots_of
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from .._crypto import require_cryptography
 from .._errors import KeyfleetError
 from .._files import make_directory
 from .._lock import locked
 from .._store.store import AUTHORITIES, Store
 from .authorities import ISSUERS, Authority, State
 from .authority_file import PUBLIC_COPY, REQUEST, AuthorityFile
-from .backend import require_cryptography
 from .certificates import current_time, encode_certificates, fingerprint, format_time
 from .checks import USAGES, check_days
 from .clients import describe_clients, entries_for, read_clients, record

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from datetime import datetime, timezone
 from typing import Any, TypeVar
 
+from .._crypto import exceptions, hashes, oid, serialization, x509
 from .._errors import KeyfleetError
-from .backend import exceptions, hashes, oid, serialization, x509
 
 _BEGIN = b"-----BEGIN CERTIFICATE-----"
 _BLOCK = re.compile(_BEGIN + rb"[^-]*-----END CERTIFICATE-----")

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from .._crypto import ec, ed25519, exceptions, hashes, oid, padding, rsa, x509
 from .._errors import KeyfleetError
-from .backend import ec, ed25519, exceptions, hashes, oid, padding, rsa, x509
 from .certificates import current_time, date_fault, extension, not_after, subject_of
 from .keys import same_key, type_of
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
+from .._crypto import require_cryptography, x509
 from .._errors import KeyfleetError
-from .backend import require_cryptography, x509
 from .certificates import (
     current_time,
     date_fault,

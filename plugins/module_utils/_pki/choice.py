@@ -7,8 +7,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .._crypto import x509
 from .._errors import KeyfleetError
-from .backend import x509
 from .certificates import encode_certificates, format_time, not_before
 from .checks import Verdict, Wanted, ending, has_aged
 from .directory import Access, Directory

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from .backend import x509
+from .._crypto import x509
 from .certificates import (
     describe,
     encode_certificates,

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from .._crypto import x509
 from .._errors import KeyfleetError
 from .authorities import Authority, State, StoredKey
-from .backend import x509
 from .certificates import fingerprint, subject_of
 from .chains import ChainError, is_authority, pick_leaf, roots_of, signing_fault, trace_chain
 from .directory import read_file

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
+from .._crypto import ed25519, exceptions, hashes, oid, serialization, x509
 from .._errors import KeyfleetError
-from .backend import ed25519, exceptions, hashes, oid, serialization, x509
 from .certificates import extension
 from .chains import chain_end
 from .keys import SOUND_TYPES, generate_key, type_of

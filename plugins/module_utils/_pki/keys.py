@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from typing import TYPE_CHECKING, Union
 
-from .backend import ec, ed25519, exceptions, rsa, serialization
+from .._crypto import ec, ed25519, exceptions, rsa, serialization
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .._crypto import pkcs12, serialization
 from .._errors import KeyfleetError
-from .backend import pkcs12, serialization
 from .certificates import (
     encode_certificates,
     fingerprint,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ipaddress
 from collections.abc import Iterable, Sequence
 
-from .backend import oid, x509
+from .._crypto import oid, x509
 from .certificates import extension, subject_of
 from .chains import is_authority
 from .names import as_address

@@ -7,9 +7,9 @@ import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from .._crypto import exceptions, pkcs7, pkcs12, require_cryptography, serialization, x509
 from .._errors import KeyfleetError
 from .._limits import BUNDLE, CERTIFICATES, KEYS, ROUNDS
-from .backend import exceptions, pkcs7, pkcs12, require_cryptography, serialization, x509
 from .certificates import decoded, unreadable
 from .keys import SOUND_TYPES, same_key, usable
 from .rounds import rounds_in

@@ -7,8 +7,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .._crypto import x509
 from .._errors import KeyfleetError
-from .backend import x509
 from .chains import pick_leaf
 from .checks import USAGES, Wanted, check_days, check_hours
 from .directory import read_file

@@ -6,9 +6,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from .._crypto import require_cryptography, x509
 from .._errors import KeyfleetError
 from .._lock import editing, locked
-from .backend import require_cryptography, x509
 from .certificates import current_time, names_of, unexpired
 from .checks import Wanted
 from .choice import Choice

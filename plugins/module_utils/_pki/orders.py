@@ -10,10 +10,10 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .._crypto import x509
 from .._errors import KeyfleetError
 from .._lock import locked
 from .authorities import Authority, State
-from .backend import x509
 from .certificates import describe, encode_certificates
 from .chains import below_root
 from .checks import Wanted, check_days, check_hours

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._acl.logins import prove_login
+from .._acl.overlaps import read_overlaps
 from .._acl.user import SYSTEM_PREFIX, parse_hashes
+from .._clock import parse_since
 from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import KeyfleetError
 from . import trial
-from .clock import parse_since
 from .connections import close_connections, list_connections
-from .overlaps import read_overlaps
 
 SPEC: dict[str, Any] = {
     **CONNECTION_SPEC,
@@ -39,8 +39,7 @@ SPEC: dict[str, Any] = {
 def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Refuse, prove, and then list and close connections: inside the trial, if there is one."""
     _check_options(params)
-    times = {user["name"]: params["since"] for user in params["users"]} if params["since"] else None
-    since = {name: parse_since(time) for name, time in (times or read_overlaps(params["overlaps_file"])).items()}
+    since = _openings(params)
     passwords = {user["name"]: _passwords(user) for user in params["users"]}
     kept = {
         user["name"]: parse_hashes(user["keep_hashes"], f"User '{user['name']}': keep_hashes")
@@ -63,6 +62,15 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             error.result["changed"] = result["changed"]
             raise
         return {**result, "failures": failures}
+
+
+def _openings(params: Mapping[str, Any]) -> dict[str, float]:
+    """Return when each overlap opened. ``since`` is by another host's clock, so the later of the two times counts."""
+    opened = {name: parse_since(time) for name, time in read_overlaps(params["overlaps_file"]).items()}
+    if not params["since"]:
+        return opened
+    given = parse_since(params["since"])
+    return {user["name"]: max(given, opened.get(user["name"], given)) for user in params["users"]}
 
 
 def _check_options(params: Mapping[str, Any]) -> None:

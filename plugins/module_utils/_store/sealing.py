@@ -11,8 +11,8 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._crypto import fernet, require_cryptography, scrypt
 from .._errors import KeyfleetError
-from .._pki.backend import fernet, require_cryptography, scrypt
 
 SHORTEST_PASSPHRASE = 16
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from .._acl.user import hash_password, parse_hashes
+from .._acl.user import generate_password, hash_password, parse_hashes
+from .._clock import now
 from .._errors import KeyfleetError, did_you_mean
 from .._lock import locked
-from .._rotation.clock import now
 from .ledger import Ledger, Revoked
 from .rotation import STEPS, Secret, advance
 from .store import SECRETS, Store
@@ -55,13 +54,6 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     if params["name"] is not None:
         result["password"] = result["passwords"].get(params["name"])
     return result
-
-
-def generate_password() -> str:
-    """Return 256 random bits as URL-safe text that no command line takes for an option."""
-    while (password := secrets.token_urlsafe(32)).startswith("-"):
-        continue
-    return password
 
 
 def _requested_names(params: dict[str, Any]) -> list[str]:

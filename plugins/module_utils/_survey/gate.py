@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._cluster import observe as cluster
+from .._config.stored import read_directives
 from .._connection import Client, Login, is_sentinel
 from .._errors import KeyfleetError, LoginError, ReplyError, UnreachableError
 from .._replication import observe as replication
 from .._sentinel import observe as sentinel
 from .._systemd import find_service, journal
 from .._waiting import log_reason, log_tail, wait_for
-from .stored import read_file
 
 GATE_SPEC: dict[str, Any] = {
     "seconds": {"type": "float", "default": 60.0},
@@ -41,7 +41,7 @@ def pass_gate(login: Login, params: Mapping[str, Any]) -> None:
     def log() -> list[str]:
         lines = []
         with contextlib.suppress(KeyfleetError):
-            lines += log_tail((read_file(params["path"]) or {}).get("logfile"))
+            lines += log_tail((read_directives(params["path"]) or {}).get("logfile"))
         return lines + (journal(find_service(params["service"]).name) if params["service"] else [])
 
     def obstacle() -> str | None:

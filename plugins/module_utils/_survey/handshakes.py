@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from .._connection import Login
+from .._crypto import HAS_CRYPTOGRAPHY
 from .._files import read_bytes
 from .._handshake import Handshake, handshake, outgoing_files, own_handshake
-from .._pki.backend import HAS_CRYPTOGRAPHY
 from .._pki.certificates import names_of, parse_certificates
 from .._pki.manifest import installed
 

@@ -30,14 +30,6 @@ _UNLESS_WRITTEN = {
 }
 
 
-def of_release(info: Mapping[str, str]) -> list[str]:
-    version = info.get("valkey_version")
-    if version and int(version.partition(".")[0]) >= 8:
-        return []
-    found = f"Valkey {version}" if version else f"Redis {info.get('redis_version')}"
-    return [f"The server is {found}, and Valkey 8.0 or later is needed. Upgrade it first."]
-
-
 def of_replies(replies: Mapping[str, object], user: str) -> list[str]:
     """Explain the commands, by name, that were refused."""
     refused = {name: reply.reply for name, reply in replies.items() if isinstance(reply, ReplyError)}

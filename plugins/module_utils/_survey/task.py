@@ -11,18 +11,18 @@ from typing import Any
 from .._acl.lines import next_default
 from .._cluster.compact import compact
 from .._config.document import Document
-from .._config.stored import at_start, effective
+from .._config.stored import at_start, effective, read_configuration
 from .._connection import CONNECTION_SPEC, Login, reading_only
-from .._node.record import HAND_BACK_FILE, read_certificate, read_record
+from .._contact import CONTACT_SPEC, CONTACT_WITHHELD, require_complete
+from .._node.record import owes_hand_back, read_record
 from .._pki.manifest import installed
 from .._systemd import find_service
 from . import found, obstacles
-from .contact import CONTACT_SPEC, CONTACT_WITHHELD, require_complete
 from .gate import GATE_SPEC, pass_gate
 from .host import describe_host
 from .rehearsal import rehearse
 from .server import select_settings
-from .stored import describe_data, read_document
+from .stored import describe_data
 from .visit import Visit
 
 SPEC: dict[str, Any] = {
@@ -68,14 +68,13 @@ def _survey(params: Mapping[str, Any]) -> dict[str, Any]:
     require_complete(params)
     if params["wait"]:
         pass_gate(login, params)
-    document = read_document(params["path"])
+    document = read_configuration(params["path"])
     service = find_service(params["service"]) if params["service"] else None
     survey: dict[str, Any] = {
         "changed": False,
         "service": asdict(service) if service else None,
         "record": read_record(Path(params["node_dir"])) if params["node_dir"] else None,
-        "hand_back": bool(params["node_dir"]) and Path(params["node_dir"], HAND_BACK_FILE).exists(),
-        "operator_certificate": read_certificate(Path(params["node_dir"])) if params["node_dir"] else None,
+        "hand_back": bool(params["node_dir"]) and owes_hand_back(Path(params["node_dir"])),
         "tls_files": installed(params["tls_dir"]) if params["tls_dir"] else None,
         "file": _describe_file(effective(document.entries), params) if document else None,
         **dict.fromkeys(

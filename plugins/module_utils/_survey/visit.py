@@ -13,18 +13,18 @@ from .._acl.locality import runs_here
 from .._acl.user import DEFAULT, User
 from .._cluster import observe as cluster
 from .._config.document import Document
-from .._config.stored import at_start
+from .._config.stored import at_start, read_configuration
 from .._connection import Client, Login, is_sentinel, pairs, parse_info
+from .._contact import first_contact
 from .._errors import FilelessError, KeyfleetError, LoginError, ReplyError, UnreachableError
 from .._processes import ids_of
+from .._release import release_obstacles
 from .._replication import observe as replication
 from .._sentinel import observe as sentinel
 from . import found, obstacles
 from .clients import describe_connections
-from .contact import first_contact
 from .handshakes import shake_own, shake_peers, shake_probe
 from .server import describe_server, select_settings
-from .stored import read_document
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Visit:
         values = pairs(answers["CONFIG GET"]) if "CONFIG GET" in answers else values
         users = parse_users(answers.get("ACL LIST", []))
 
-        blocking = (obstacles.of_release(info) if info else []) or obstacles.of_replies(replies, user)
+        blocking = (release_obstacles(info) if info else []) or obstacles.of_replies(replies, user)
         if seen["contact"] != "login" and not blocking:
             blocking = obstacles.of_rights(client, user, is_sentinel(info))
         lasting = self._obstacles(client, info, values, document, seen["contact"]) if info else []
@@ -89,14 +89,14 @@ class Visit:
             seen.update(self._describe(info, values, users, document, here))
         if blocking:
             seen.setdefault("problem", blocking[0])
-        if len(answers) == len(replies) and not obstacles.of_release(info):
+        if len(answers) == len(replies) and not release_obstacles(info):
             self._look_around(client, seen, info, values)
 
     def _own_document(self, path: str | None, here: bool) -> Document | None:
         """Return the file that the server runs from, which need not be the one that was named."""
         if self.document and (not path or Path(path).resolve() == self.document.path.resolve()):
             return self.document
-        return read_document(path) if here else None
+        return read_configuration(path) if here else None
 
     def _obstacles(
         self, client: Client, info: Mapping[str, str], live: Mapping[str, str], document: Document | None, contact: str

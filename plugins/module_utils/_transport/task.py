@@ -90,14 +90,14 @@ def _move(
     sentinel = load(Path(params["sentinel_path"])) if params["sentinel_path"] else None
     sentinel_edits = sentinel_file.plan_edits(sentinel, request, client.login.timeout) if sentinel else []
     result = _predict(instance, change, sentinel, sentinel_edits)
-    result["disconnected"] = len(left_behind(client, instance, change)) if request.disconnect else 0
-    result["changed"] |= bool(result["disconnected"]) or step == "reannounce"
+    result["closed"] = len(left_behind(client, instance, change)) if request.disconnect else 0
+    result["changed"] |= bool(result["closed"]) or step == "reannounce"
     result["stage"] = request.stage
     secure = request.stage == "switched"
     if step == "arm":
         if not check_mode:
             flip.arm(client, instance, params["token"], secure=secure)
-        return {"changed": False, "stage": instance.stage, "disconnected": 0}
+        return {"changed": False, "stage": instance.stage, "closed": 0}
     if check_mode:
         return result
     # The armed process stores the file, and collect sees to whatever it leaves undone.

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from .._crypto import oid, x509
 from .._errors import KeyfleetError
-from .._pki.backend import oid, x509
 from .._pki.certificates import names_of
 from .._pki.names import as_address
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from .._crypto import require_cryptography
 from .._entry import Params, Result
 from .._errors import KeyfleetError, ReplyError
 from .._limits import BUNDLE
-from .._pki.backend import require_cryptography
 from .._pki.certificates import encode_certificates, require_certificates
 from .._pki.checks import MOST_DAYS, check_days
 from .._pki.issuing import requested_key

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from ...module_utils._pki.backend import serialization, x509
+from ...module_utils._crypto import serialization, x509
 from ...module_utils._pki.certificates import date_fault, fingerprint, not_after, parse_certificates
 from ...module_utils._pki.chains import signed_by
 from .model import Fleet, Subject

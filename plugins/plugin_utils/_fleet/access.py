@@ -7,9 +7,8 @@ from collections.abc import Container, Iterable, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from ...module_utils._acl.user import DEFAULT, hash_password
+from ...module_utils._acl.user import DEFAULT, generate_password, hash_password
 from ...module_utils._node.accounts import EVERYTHING
-from ...module_utils._store.secret_task import generate_password
 from .._topology import accounts as system
 from .node import Data
 

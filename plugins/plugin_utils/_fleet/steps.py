@@ -56,6 +56,7 @@ def plan_instance(node: Node, instance: Instance, undecided: Collection[str], ru
         "stays_up": stays_up,
         # A Sentinel that is not running yet gets its users from valkey_topology, once that has started it.
         "users": instance.drifts("users") and (instance.serving or instance is node.server),
+        "only_users": _only_users(node, instance) if stays_up else None,
         "adding": [
             name
             for name in moving(instance, "adding")
@@ -63,6 +64,13 @@ def plan_instance(node: Node, instance: Instance, undecided: Collection[str], ru
         ],
         "retiring": [name for name in moving(instance, "retiring") if name in undecided],
     }
+
+
+def _only_users(node: Node, instance: Instance) -> list[str] | None:
+    """Return the users that the task needs, or None for all. Ansible is slow to mask many hashes."""
+    predicted = instance.rehearsal("users")
+    purges = node.declared["purge"] and predicted.get("undeclared")
+    return None if purges or instance.drifts("node") else predicted.get("changed_users")
 
 
 def _future_service(node: Node, instance: Instance, run: Run) -> str:

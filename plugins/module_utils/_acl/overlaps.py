@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from .._clock import now, parse_since
 from .._errors import KeyfleetError
 from .._files import encode_document, read_document, write_atomically
-from .clock import now, parse_since
 
 _FORMAT = 1
 _REMEDY = "Delete it and run again."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from datetime import datetime, timezone
 
-from .._errors import KeyfleetError
+from ._errors import KeyfleetError
 
 
 def now() -> str:

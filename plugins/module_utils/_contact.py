@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._connection import Client, Login
-from .._errors import KeyfleetError, LoginError
-from .stored import read_file
+from ._config.stored import read_directives
+from ._connection import Client, Login
+from ._errors import KeyfleetError, LoginError
 
 CONTACT_SPEC: dict[str, Any] = {
     "first_login_user": {"type": "str"},
@@ -40,7 +40,7 @@ def first_contact(login: Login, params: Mapping[str, Any]) -> tuple[Client, str]
     """Try each other way once, after ``login`` has failed. Return None if the server refuses them all."""
     ways = {
         "first_login": (params["first_login_user"] or "default", params["first_login_password"]),
-        "requirepass": ("default", (read_file(login.config_file) or {}).get("requirepass")),
+        "requirepass": ("default", (read_directives(login.config_file) or {}).get("requirepass")),
     }
     tried = [(login.user or "default", login.password)]
     for way, (user, password) in ways.items():

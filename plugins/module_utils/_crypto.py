@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._errors import KeyfleetError
+from ._errors import KeyfleetError
 
 OLDEST_RELEASE = 36
 
