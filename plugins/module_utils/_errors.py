@@ -37,6 +37,10 @@ class FilelessError(NotListeningError):
         )
 
 
+class FormatError(KeyfleetError):
+    """A stored file is of a format that this release does not read."""
+
+
 class LoginError(KeyfleetError):
     """The server refused the credentials, or asked for some."""
 

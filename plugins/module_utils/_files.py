@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ._errors import KeyfleetError, remedy_for
+from ._errors import FormatError, KeyfleetError, remedy_for
 from ._limits import FILE
 from ._lock import discard, locked, temporary_for
 from ._reading import parse_json, read_bounded
@@ -162,7 +162,7 @@ def read_document(path: Path, version: int, remedy: str) -> dict[str, Any] | Non
     if not isinstance(document, dict) or not isinstance(document.get("format"), int):
         raise KeyfleetError(f"{path} is damaged: it is not a JSON object with a format number. {remedy}")
     if document["format"] != version:
-        raise KeyfleetError(
+        raise FormatError(
             f"{path} has format {document['format']}, and this release reads format {version}. Upgrade keyfleet.valkey."
         )
     return document

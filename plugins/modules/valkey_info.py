@@ -289,6 +289,10 @@ record:
   description: What M(keyfleet.valkey.valkey_node) recorded. Null if it has not set this instance up.
   returned: success
   type: dict
+operator_certificate:
+  description: The operator's certificate in O(node_dir), in PEM, or null.
+  returned: success
+  type: str
 hand_back:
   description: Whether O(node_dir) notes that this server gave up being the primary for a restart that did not finish.
   returned: success

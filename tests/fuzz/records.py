@@ -7,11 +7,12 @@ import shutil
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
+from ansible_collections.keyfleet.valkey.plugins.module_utils._acl import overlaps
+from ansible_collections.keyfleet.valkey.plugins.module_utils._clock import parse_since
 from ansible_collections.keyfleet.valkey.plugins.module_utils._config import material
 from ansible_collections.keyfleet.valkey.plugins.module_utils._errors import KeyfleetError
 from ansible_collections.keyfleet.valkey.plugins.module_utils._node import operator, record
 from ansible_collections.keyfleet.valkey.plugins.module_utils._pki import authority_task, manifest, node_task
-from ansible_collections.keyfleet.valkey.plugins.module_utils._rotation import clock, overlaps
 from ansible_collections.keyfleet.valkey.plugins.module_utils._store import secret_task
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._fleet.as_found import as_found
 from tests.support.declare import accepted
@@ -166,7 +167,7 @@ def small_records(data, work):
             sendable([after.describe(), after.passwords])
     overlaps.open_overlaps(str(path), ["new"])
     with _must_open():
-        assert list(map(clock.parse_since, overlaps.read_overlaps(str(path)).values()))
+        assert list(map(parse_since, overlaps.read_overlaps(str(path)).values()))
 
 
 @contextlib.contextmanager

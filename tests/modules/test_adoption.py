@@ -125,7 +125,7 @@ def test_the_operator_s_certificate_gets_in_when_nothing_else_does(foreign, vers
     assert not certificate.extensions.get_extension_for_class(x509.BasicConstraints).value.ca
     assert (certificate.not_valid_after_utc - certificate.not_valid_before_utc).days > 36500
     assert mode(node.home / "operator.key") == 0o600
-    assert (node.home / "operator.crt").read_text() == pem
+    assert node.survey(node_dir=node.home)["operator_certificate"] == pem
     assert node.cli("ACL", "WHOAMI").stdout == f"{OPERATOR}\n"
 
     write_certificate(work)

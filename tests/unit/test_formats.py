@@ -21,7 +21,7 @@ WRITERS = {
     "plugins/module_utils/_node/record.py": ["node.json"],
     "plugins/module_utils/_pki/clients.py": ["clients.json"],
     "plugins/module_utils/_pki/manifest.py": ["manifest.json"],
-    "plugins/module_utils/_rotation/overlaps.py": ["overlaps.json"],
+    "plugins/module_utils/_acl/overlaps.py": ["overlaps.json"],
     "plugins/module_utils/_store/store.py": ["ca.json", "secrets.json"],
     "plugins/plugin_utils/_audit/report.py": ["audit.json"],
     "roles/valkey_topology/tasks/give_way/replication.yml": ["hand-back.json"],

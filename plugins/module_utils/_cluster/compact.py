@@ -20,6 +20,13 @@ def readable(view: Mapping[str, Any]) -> Mapping[str, Any]:
     return {**view, "nodes": _Nodes(**view["nodes"])} if isinstance(view["nodes"], Mapping) else view
 
 
+def replicas_in(view: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Return the nodes that follow the one whose view this is, compact or not."""
+    nodes = readable(view)["nodes"]
+    candidates = nodes.mentioning(view["id"]) if isinstance(nodes, _Nodes) else nodes
+    return [node for node in candidates if node["primary_id"] == view["id"]]
+
+
 class _Nodes:
     def __init__(self, count: int, text: str) -> None:
         self._count, self._text = count, text
@@ -28,4 +35,8 @@ class _Nodes:
         return self._count
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return map(json.loads, zlib.decompress(base64.b64decode(self._text)).splitlines())
+        return self.mentioning("")
+
+    def mentioning(self, text: str) -> Iterator[dict[str, Any]]:
+        lines = zlib.decompress(base64.b64decode(self._text)).decode().splitlines()
+        return (json.loads(line) for line in lines if text in line)

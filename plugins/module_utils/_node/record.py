@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from .._errors import KeyfleetError
+from .._errors import FormatError, KeyfleetError
 from .._files import encode_document, read_bytes, read_document
 
 ROOT = "/etc/keyfleet"
@@ -37,6 +37,15 @@ def read_record(directory: Path) -> dict[str, Any] | None:
     if not isinstance(ports, dict) or not all(type(port) is int and 0 <= port <= 65535 for port in ports.values()):
         raise KeyfleetError(f"{directory / RECORD_FILE} is damaged: its plaintext ports cannot be read. {_REMEDY}")
     return values
+
+
+def refuse_later_record(directory: Path) -> None:
+    """A damaged record may be replaced, but not one that a later release wrote."""
+    try:
+        read_record(directory)
+    except KeyfleetError as error:
+        if isinstance(error, FormatError):
+            raise
 
 
 def owes_hand_back(directory: Path) -> bool:

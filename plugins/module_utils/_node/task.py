@@ -29,7 +29,7 @@ from .record import (
     ROOT,
     encode_record,
     read_certificate,
-    read_record,
+    refuse_later_record,
 )
 from .service import keep_service, runtime_directory
 from .settle import settle
@@ -101,8 +101,7 @@ def _turn(params: Mapping[str, Any], check_mode: bool) -> contextlib.AbstractCon
 def _pass(params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any]:
     home = Path(params["root"], params["instance"], params["kind"])
     login = replace(Login.from_params(params), home=str(home))
-    # A record of a later release is refused, and not replaced.
-    read_record(home)
+    refuse_later_record(home)
     stored = operator.load(home)
     before = stored or operator.Operator(generate_password())
     after = operator.advance(before, params["operator_step"], login.address)

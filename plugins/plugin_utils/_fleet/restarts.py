@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
-from ...module_utils._cluster.compact import readable
 from ...module_utils._config.hazards import DATA_NAMES
 from ...module_utils._replication.address import Address
 from ...module_utils._replication.observe import online
@@ -100,7 +99,7 @@ def _gives_way(mode: str, seen: Data) -> bool:
 
 def _successor(mode: str, survey: Data, successors: Successors) -> str | None:
     if mode == "cluster":
-        return successors.in_cluster(readable(survey["cluster"]))
+        return successors.in_cluster(survey["cluster"])
     return successors.in_replication(survey["replication"])
 
 

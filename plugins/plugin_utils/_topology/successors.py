@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ...module_utils._cluster.compact import replicas_in
 from ...module_utils._cluster.nodes import ailment, canonical, endpoints
 from ...module_utils._replication.address import Address
 from ...module_utils._replication.observe import online
@@ -30,7 +31,6 @@ class Successors:
         """Return the first candidate that is a healthy replica."""
         if not view or not view["slots"]:
             return None
-        own = view["id"]
-        replicas = [node for node in view["nodes"] if node["primary_id"] == own and not ailment(node)]
+        replicas = [node for node in replicas_in(view) if not ailment(node)]
         known = [self._by_endpoint[each] for node in replicas for each in endpoints(node) if each in self._by_endpoint]
         return min(known)[1] if known else None

@@ -1,5 +1,6 @@
 ---
 __valkey_server_suffix: "{{ '' if valkey_server_instance in [none, ''] else '-' ~ valkey_server_instance }}"
+__valkey_server_preset: /run/systemd/system-preset/00-keyfleet.preset
 
 # All that differs between platforms. `os` is matched against ID and ID_LIKE in /etc/os-release.
 __valkey_server_platforms:
