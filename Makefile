@@ -51,6 +51,7 @@ bench: setup ## Measure site beside stock collections, and at scale
 	$(BIN)/python -m tools.bench
 
 torture: setup ## Run the playbooks under faults; KEYFLEET_SEED picks the moments
+	KEYFLEET_FAULTS=all $(BIN)/pytest tests/modules/test_faults.py tests/modules/test_rival_runs.py
 	$(BIN)/pytest tests/torture
 
 fuzz: venv ## Fuzz each parser for FUZZ_SECONDS
