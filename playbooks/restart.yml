@@ -7,17 +7,8 @@
   gather_facts: false
   strategy: linear
   tasks:
-    - name: Declare, survey and judge
+    - name: Declare, survey, judge and restart
       ansible.builtin.import_role:
         name: keyfleet.valkey.valkey_fleet
-        rolespec_validate: false
+        tasks_from: restart
         public: true
-      vars:
-        __valkey_restart: all
-
-    - name: Restart
-      ansible.builtin.import_role:
-        name: keyfleet.valkey.valkey_fleet
-        tasks_from: finish
-      vars:
-        __valkey_restart: done

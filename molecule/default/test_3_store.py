@@ -44,7 +44,9 @@ def test_a_server_in_service_is_not_taken_over(fleet):
 def test_a_late_host_gets_the_same_ca_from_each_role_alone(fleet, tmp_path):
     playbook = tmp_path / "roles.yml"
     roles = [f"keyfleet.valkey.valkey_{name}" for name in ("server", "tls", "acl", "topology")]
-    playbook.write_text(json.dumps([{"hosts": "valkey", "gather_facts": False, "roles": roles}]))
+    own_tasks = {"group/keyfleet.valkey.valkey": {"tls": True, "login_password": "for the play's own tasks"}}
+    play = {"hosts": "valkey", "gather_facts": False, "module_defaults": own_tasks, "roles": roles}
+    playbook.write_text(json.dumps([play]))
     fleet.play(playbook, "--limit=node3", hosts=LATE)
     assert_under(fleet, "node3", fleet.store / "ca.crt")
     assert fleet.call("node3", "app", "canary-at-once", "SET", "app:1", "x") == "OK"

@@ -47,7 +47,7 @@ def write_atomically(
 @contextlib.contextmanager
 def staged(path: Path, content: bytes, *, mode: int | None, owner: tuple[int, int] | None) -> Iterator[None]:
     """Write a file's next content on entry, and put it in place on an exit without an error."""
-    FILE.check(len(content), f"The new content of {path}")
+    FILE.check(len(content), f"With this change, {path}")
     with _replacing(path) as temporary:
         with contextlib.suppress(FileNotFoundError):
             before = path.lstat()

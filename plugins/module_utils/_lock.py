@@ -55,6 +55,11 @@ def editing(directory: Path | None, check_mode: bool) -> contextlib.AbstractCont
     return locked(directory)
 
 
+def editing_file(path: str | Path, check_mode: bool) -> contextlib.AbstractContextManager[None]:
+    """The lock that stands for a server is that of its configuration file's real directory."""
+    return editing(Path(path).resolve().parent, check_mode)
+
+
 def discard(temporary: Path) -> None:
     """What cannot be deleted now is left to the next holder."""
     with contextlib.suppress(OSError):

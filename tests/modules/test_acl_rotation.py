@@ -201,3 +201,11 @@ def test_an_overlap_that_an_ended_run_left_live_only_is_noted_by_the_next(make_s
     server.call("ACL", "SETUSER", "app", f">{NEW}")
     run("valkey_acl_user", passwords=[OLD, NEW], **user)
     assert list(json.loads(path.read_text())["since"]) == ["app"]
+
+
+def test_an_overlap_that_cannot_be_noted_is_refused_before_any_change(newest, work):
+    (work / "cut.json").write_text("{")
+    user = {"name": "late", "passwords": [OLD, NEW], **newest.login}
+    assert "is damaged" in fail("valkey_acl_user", check=True, overlaps_file=work / "cut.json", **user)["msg"]
+    assert "Cannot replace" in fail("valkey_acl_user", overlaps_file=work / "no/such.json", **user)["msg"]
+    assert "late" not in newest.call("ACL", "USERS")

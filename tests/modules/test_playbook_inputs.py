@@ -108,8 +108,8 @@ def test_vaulted_unsafe_and_text_forms_are_read(play, work):
     assert status == 0, output
 
     declared = json.loads((work / "declared.json").read_text())
-    assert json.loads(declared["packed_users"])[0]["passwords"] == [PLANTED + "{{", PLANTED + "{{ 1 }}"]
-    assert json.loads(declared["packed_users"])[0]["options"]["rules"] == "+get ~{#a}:*"
+    assert json.loads(declared["packed users"])[0]["passwords"] == [PLANTED + "{{", PLANTED + "{{ 1 }}"]
+    assert json.loads(declared["packed users"])[0]["options"]["rules"] == "+get ~{#a}:*"
     assert declared["store"]["passphrase"] == PLANTED + "{{"
     assert declared["store"]["path"] == str(work / ".valkey" / "valkey")
     assert declared["purge"] is False

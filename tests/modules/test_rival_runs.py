@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import time
 from functools import partial
 
@@ -9,7 +10,9 @@ import pytest
 
 from tests.support import fault_cases as cases
 from tests.support.faults import Fork, before_effect, sample, scene_of
-from tests.support.modules import run
+from tests.support.modules import _run, run
+from tests.support.pki import sha
+from tests.support.servers import wait_until
 
 
 def overtake(scene, number, rival):
@@ -81,3 +84,27 @@ def test_a_trial_does_not_bring_back_a_password_that_was_revoked_meanwhile():
 
         Fork(scene.module, {**scene.options, "watch_seconds": 0.2}, revoke_while_watching).result()
         cases.shut_out(server, "app", "old")
+
+
+@pytest.mark.parametrize(
+    ("module", "rival", "refused"),
+    [
+        ("valkey_acl_user", {"name": "app", "rules": "+ping", "passwords": ["new"]}, True),
+        ("valkey_acl_user", {"name": "app", "rules": "+ping", "passwords": ["old", "new"]}, True),
+        ("valkey_acl_rotation", {"users": [{"name": "app", "keep_hashes": [sha("new")]}], "watch_seconds": 1}, True),
+        ("valkey_acl_user", {"name": "app", "enabled": False}, False),
+    ],
+    ids=["remove", "restore", "second trial", "lock out"],
+)
+def test_during_a_trial_a_rival_may_only_lock_the_user_out(module, rival, refused):
+    with scene_of(cases.trial) as scene:
+        (server,) = scene.servers
+        trial = Fork(scene.module, {**scene.options, "watch_seconds": 20})
+        try:
+            wait_until(lambda: len(cases.as_admin(server, "ACL", "GETUSER", "app")[3]) == 1, "the trial")
+            result = _run(module, {**server.login, **cases.ADMIN, **rival}, False)
+        finally:
+            os.kill(trial.pid, signal.SIGTERM)
+            trial.result()
+        assert ("Another run is trying" in result.get("msg", "")) is refused, result
+        scene.usable() if refused else cases.shut_out(server, "app", "new")

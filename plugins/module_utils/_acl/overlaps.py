@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .._clock import now, parse_since
 from .._errors import KeyfleetError
-from .._files import encode_document, read_document, write_atomically
+from .._files import encode_document, read_document, require_writable, write_atomically
 
 _FORMAT = 1
 _REMEDY = "Delete it and run again."
@@ -24,6 +24,14 @@ def read_overlaps(path: str | None) -> dict[str, str]:
     except KeyfleetError:
         raise KeyfleetError(f"{path} is damaged: the time of an overlap cannot be read. {_REMEDY}") from None
     return found
+
+
+def require_usable(path: str, check_mode: bool) -> None:
+    """Refuse now what would fail between the live change and its save."""
+    read_overlaps(path)
+    # A rehearsal may come before the task that makes the directory.
+    if Path(path).parent.exists() or not check_mode:
+        require_writable(Path(path))
 
 
 def open_overlaps(path: str, names: Sequence[str]) -> None:

@@ -49,6 +49,13 @@ class Step:
         return bool((self.wanted or User()).hashes - (self.live or User()).hashes)
 
     @property
+    def may_be_on_trial(self) -> bool:
+        """Whether a saved password is missing live. Locking a user out never waits for a trial."""
+        if not (self.live and self.saved and self.wanted and self.wanted.enabled) or self.revokes:
+            return False
+        return bool(self.saved.hashes - self.live.hashes)
+
+    @property
     def opens_overlap(self) -> bool:
         """Whether a password joins another: live, or only in the file if an earlier run ended before its save."""
         wanted, saved = (self.wanted or User()).hashes, (self.saved or User()).hashes

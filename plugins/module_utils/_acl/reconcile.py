@@ -10,10 +10,10 @@ from .._errors import KeyfleetError
 from . import guards, proofs
 from .aclfile import parse_users
 from .declared import Command, DeclaredUser, refuse_duplicates
-from .overlaps import open_overlaps
+from .overlaps import open_overlaps, require_usable
 from .plan import Step, find_idle, find_undeclared, make_steps
 from .report import describe_users, make_diff
-from .server import Server, read_connected, read_server
+from .server import Server, read_connected, read_server, refuse_during_trial
 from .storage import Storage, find_storage
 
 
@@ -39,6 +39,8 @@ def reconcile(
     idle = find_idle(users, server.users)
     lingering = idle & read_connected(client) if idle else set()
     steps = make_steps([*users, *purged], server.users, storage.users, lingering)
+    if any(step.may_be_on_trial for step in steps):
+        refuse_during_trial(client)
     writes = [command for step in steps for command in step.commands(transactions=not server.is_sentinel)]
     unsaved = {step.name: step.wanted for step in steps if step.unsaved}
     # A file that cannot be seen is saved every time, or a run that ended before its save would never be made good.
@@ -50,6 +52,9 @@ def reconcile(
         guards.check_login(steps, server, client.login.read_password(), needed)
     if saving:
         warnings += storage.check(server, unsaved, {step.name for step in steps})
+    opening = [step.name for step in steps if step.opens_overlap]
+    if overlaps_file and opening:
+        require_usable(overlaps_file, check_mode)
     proofs.prove(client, server, steps, check_mode=check_mode)
 
     changed_users = [step.name for step in steps if step.changed]
@@ -57,7 +62,7 @@ def reconcile(
         try:
             _write(client, server, steps, writes)
             # Before the save, so that a run which ends in between leaves both to the next.
-            if overlaps_file and (opening := [step.name for step in steps if step.opens_overlap]):
+            if overlaps_file and opening:
                 open_overlaps(overlaps_file, opening)
             if saving:
                 warnings += storage.save(client, unsaved)

@@ -12,6 +12,9 @@ from .commands import Catalog
 from .rules import Dialect
 from .user import User
 
+TRIAL = "keyfleet-trial"
+"""The name of the connection that holds a password back."""
+
 _DIRECTIVES = ("aclfile", "dir", "appendonly", "acl-pubsub-default", "tls-auth-clients-user")
 
 
@@ -67,3 +70,12 @@ def read_server(client: Client) -> Server:
 def read_connected(client: Client) -> set[str]:
     """Return the names of the users that have a connection."""
     return set(re.findall(r" user=([^ \n]*)", client.call("CLIENT", "LIST")))
+
+
+def refuse_during_trial(client: Client) -> None:
+    """A trial takes a password away, live only. Another run would take that for drift, and save or undo it."""
+    (listing,) = client.try_many([("CLIENT", "LIST", "TYPE", "normal")])
+    if not isinstance(listing, ReplyError) and f" name={TRIAL} " in listing:
+        raise KeyfleetError(
+            f"Another run is trying whether a password may go on {client.login.address}. Let it end, then run again."
+        )

@@ -31,8 +31,11 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         entries = _entries(params)
         users = parse_users(entries)
         options = {key: params[key] for key in ("purge", "save", "overlaps_file")}
-        with Client(Login.from_params(params)) as client, editing(config_directory(client), check_mode):
-            result = reconcile(client, users, **options, stand_in=params.get("stand_in", False), check_mode=check_mode)
+        options["stand_in"] = params.get("stand_in", False)
+        with Client(Login.from_params(params)) as client:
+            directory = None if check_mode else config_directory(client)
+            with editing(directory, check_mode):
+                result = reconcile(client, users, **options, check_mode=check_mode)
         if params["prove_logins"] and not check_mode:
             _prove_logins(client.login, entries, users, result["changed"])
         return result

@@ -15,7 +15,7 @@ from typing import Any
 from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import KeyfleetError, NotListeningError
 from .._files import require_writable
-from .._lock import editing
+from .._lock import editing_file
 from . import hazards, live, material, process, reload, scratch
 from .catalogue import KNOWN
 from .declared import Settings, parse_content, parse_settings, without_missing
@@ -54,7 +54,7 @@ class _Job:
 
 def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Bring the file, and the server if it runs, to the declared directives."""
-    with editing(Path(params["path"]).resolve().parent, check_mode):
+    with editing_file(params["path"], check_mode):
         return _run(params, check_mode)
 
 

@@ -16,7 +16,7 @@ from .._connection import CONNECTION_SPEC, Client, Login
 from .._contact import CONTACT_SPEC
 from .._errors import KeyfleetError
 from .._handshake import local_address
-from .._lock import editing
+from .._lock import editing_file
 from . import accounts, operator, texts
 from .certificate import keep_certificate
 from .footprint import Footprint, look_up
@@ -95,7 +95,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 
 def _turn(params: Mapping[str, Any], check_mode: bool) -> contextlib.AbstractContextManager[None]:
     """Two runs that each made a password could leave one in the file and the other in the server."""
-    return editing(Path(params["config_file"]).resolve().parent, check_mode)
+    return editing_file(params["config_file"], check_mode)
 
 
 def _pass(params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any]:

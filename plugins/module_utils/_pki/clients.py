@@ -8,7 +8,6 @@ from typing import Any
 
 from .._errors import KeyfleetError
 from .._files import encode_document, read_document, write_atomically
-from .._limits import FILE
 from .._lock import locked
 from .._store.store import Store
 from .authorities import Authority, State
@@ -54,7 +53,6 @@ def record(store: Store, entries: list[Entry], now: datetime) -> None:
     with locked(store.path):
         merged = {(entry["name"], entry["place"]): entry for entry in [*read_clients(store, now), *entries]}
         content = encode_document({"clients": [merged[key] for key in sorted(merged)]}, _FORMAT)
-        FILE.check(len(content), f"With this change, {store.path / CLIENTS}")
         write_atomically(store.path / CLIENTS, content, mode=0o644)
 
 

@@ -13,7 +13,7 @@ from .._config.names import canonical
 from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import KeyfleetError, NotListeningError
 from .._files import require_writable
-from .._lock import editing
+from .._lock import editing_file
 from . import steps
 from .address import Address
 from .observe import holds_writes, observe, upstream
@@ -67,7 +67,7 @@ def _run(params: Mapping[str, Any], check_mode: bool, request: Request, client: 
             result["changed"] |= step is not Step.NONE
             if stores:
                 # Asked again, since Sentinel may have given the node another role meanwhile.
-                with editing(path.resolve().parent, check_mode):
+                with editing_file(path, check_mode):
                     result["changed"] |= _store(load(path), upstream(observe(client)), check_mode=False)
             if request.primary and request.primary == primary:
                 steps.await_link(client, params["wait_timeout"])

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from .._acl.aclfile import parse_users
+from .._acl.server import TRIAL, refuse_during_trial
 from .._acl.user import User, hash_password
 from .._connection import Client, Login
 from .._detached import detach
@@ -27,6 +28,7 @@ _POLL_SECONDS = 0.05
 
 def find_others(client: Client, kept: Hashes) -> Hashes:
     """Return each user's live passwords that are not to be kept, refusing a trial that would shut anybody out."""
+    refuse_during_trial(client)
     own_name, lines = client.call_many([("ACL", "WHOAMI"), ("ACL", "LIST")])
     live = parse_users(lines)
     others = {}
@@ -82,6 +84,7 @@ def withdrawn(client: Client, others: Hashes, kept: Hashes) -> Iterator[Sequence
     with contextlib.ExitStack() as cleanup:
         for number, handler in handlers.items():
             cleanup.callback(signal.signal, number, handler)
+        client.try_many([("CLIENT", "SETNAME", TRIAL)])
         cleanup.enter_context(_guarded(client.login, others, kept))
         cleanup.callback(_put_back, client, others, kept)
         client.call_many(_edits(others, "!"))

@@ -12,7 +12,7 @@ from .._config.document import load
 from .._config.stored import effective
 from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import NotListeningError
-from .._lock import editing
+from .._lock import editing_file
 from . import running, stopped
 from .declared import parse
 
@@ -56,7 +56,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     except NotListeningError:
         if declared.fail_over_from:
             raise
-        with editing(document.path.resolve().parent, check_mode):
+        with editing_file(document.path, check_mode):
             return stopped.configure(declared, load(document.path), login, check_mode).result()
     with client:
         return running.configure(declared, document, client, params["wait_timeout"], check_mode).result()

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._errors import KeyfleetError
-from .._files import encode_document
-from .._limits import FILE
 from .rotation import STAGES, Secret
 from .store import AUTHORITIES, SECRETS, Store, sealed_under
 
@@ -72,8 +70,6 @@ class Ledger:
         hashes = {name: sorted(map(conceal, values)) for name, values in revoked.items()}
         document = {**self._document, "secrets": entries, "revoked": hashes}
         header = seal.header if seal else None
-        size = len(encode_document({**document, "encryption": header}, self._document.get("format", 0)))
-        FILE.check(size, f"With this change, {self._store.path / SECRETS}")
         self._store.write(SECRETS, document, header)
 
     def _reveal(self, value: str) -> str:

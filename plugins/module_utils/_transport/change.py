@@ -78,14 +78,13 @@ def apply(client: Client, instance: Instance, change: Change) -> None:
     if plan.reload:
         # Opening the port alone can revive an old certificate. Setting its path, even unchanged, is the reload.
         reload.apply_proved(client, {"tls-cert-file": values["tls-cert-file"], **plan.live}, instance.live)
+        material.record_load(instance.document.path, loaded)
     elif plan.live:
         live.apply(client, plan.live, instance.live)
     if change.primary and change.primary != instance.primary:
         steps.join(client, change.primary)
     if not change.closed:
         replace_entries(instance.document, change.edits, check_mode=False)
-    if plan.reload:
-        material.record_load(instance.document.path, loaded)
 
 
 def left_behind(client: Client, instance: Instance, change: Change) -> list[connections.Fields]:
@@ -110,7 +109,7 @@ def _require_neighbour(instance: Instance, request: Request, address: str) -> No
 
 def _check_material(plan: Plan, values: dict[str, str], check_mode: bool) -> None:
     """In check mode a missing file is only a warning, since the earlier task that makes it did not run either."""
-    loading = [name for name in plan.live if material.causes_load(name) and name not in _LINK_FLAGS]
+    loading = [name for name in plan.names if material.causes_load(name) and name not in _LINK_FLAGS]
     plan.reload = material.tls_is_on(values) and bool(loading)
     if not plan.reload:
         return

@@ -11,7 +11,7 @@ from .._config.document import Document, Edit, load, render, replace_entries
 from .._config.plan import describe
 from .._connection import CONNECTION_SPEC, Client, Login, is_sentinel
 from .._errors import KeyfleetError, NotListeningError
-from .._lock import editing
+from .._lock import editing_file
 from .._replication.steps import await_link
 from . import bus, connections, flip, listing, sentinel_file
 from .change import Change, apply, left_behind, prepare
@@ -123,7 +123,7 @@ def _require_fitting_step(instance: Instance, request: Request, step: str | None
 
 def _carry_out(client: Client, instance: Instance, request: Request, change: Change, step: str | None) -> None:
     since = bus.now(client)
-    with editing(instance.document.path.resolve().parent, check_mode=False):
+    with editing_file(instance.document.path, check_mode=False):
         apply(client, instance, change)
     if request.disconnect:
         connections.close(client, left_behind(client, instance, change))

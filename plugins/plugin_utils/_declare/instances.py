@@ -111,6 +111,7 @@ def _instance(
         **paths,
         "kind": kind,
         "node_dir": node_dir,
+        "overlaps_file": f"{node_dir}/overlaps.json",
         # Only an adopted instance has other values here: see as_found.
         "adopting": False,
         "unsettled": False,

@@ -11,7 +11,8 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
-_WHOLE, _USERS = "packed", "packed_users"
+# With a space, which no name of a user or host has.
+_WHOLE, _USERS = "packed whole", "packed users"
 
 
 def pack(declared: Mapping[str, Any]) -> dict[str, Any]:

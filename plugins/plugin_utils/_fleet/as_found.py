@@ -22,12 +22,13 @@ _NEED_A_START = ("aclfile", "unixsocket")
 
 def as_found(declared: Data, surveys: Sequence[Data]) -> dict[str, Any]:
     """Return the declaration to work with. One that differs from the inventory's keeps that as ``written``."""
-    written = dict(declared.get("written", declared))
+    written = {**declared.get("written", declared), "users": declared["users"]}
+    kept = {key: value for key, value in written.items() if key != "users"}
     record = surveys[0]["record"]
     stranger = record is None and bool(Instance(written["instances"]["server"], surveys[0]).in_service)
     if stranger and not written["adopt"]:
         instances = {**written["instances"], "sentinel": written["instances"].get("sentinel", written["any_sentinel"])}
-        return {**written, "written": written, "instances": instances, "only_looks": True}
+        return {**written, "written": kept, "instances": instances, "only_looks": True}
     if not (stranger or (record or {}).get("adopted")):
         return written
     fitted = as_adopted(written)
@@ -39,7 +40,7 @@ def as_found(declared: Data, surveys: Sequence[Data]) -> dict[str, Any]:
             _fit_stage(fitted, instance, survey)
     _fit_bus(fitted, surveys[0]["found"] or {})
     _record_ports(fitted)
-    return written if fitted == written else {**fitted, "written": written}
+    return written if fitted == written else {**fitted, "written": kept}
 
 
 def at_stage(declared: Data, kind: str, stage: str) -> dict[str, Any]:

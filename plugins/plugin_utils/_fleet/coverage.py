@@ -32,7 +32,8 @@ def require_whole_fleet(step: str, missed: Sequence[str]) -> None:
     if missed:
         raise KeyfleetError(
             f"The step {step} needs the whole fleet, and {name_some(missed)} did not take part. Run it when all "
-            "answer, without --limit or serial; or list dead hosts in valkey_fleet_absent."
+            "answer, without --limit or serial; or list dead hosts in valkey_fleet_absent. For a server or Sentinel "
+            "that is stopped, run site first."
         )
 
 

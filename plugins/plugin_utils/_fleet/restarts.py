@@ -156,7 +156,7 @@ def blocker(sentinels: Sequence[Node], lost: Sequence[str]) -> str | None:
         return None
     return (
         f"Restarting a Sentinel would leave {left} where a failover takes {needed}. Bring the absent ones "
-        f"back; or accept a moment without failover, stop the Sentinel on {sentinels[0].name} and run again."
+        f"back; or accept a moment without failover, stop the Sentinel on {sentinels[0].name} and run site."
     )
 
 

@@ -84,7 +84,7 @@ def acl_options(
         "users": [user for user in users if user["name"] in chosen],
         "purge": declared["purge"] and names is None and not spared,
         "prove_logins": True,
-        "overlaps_file": f"{instance['node_dir']}/overlaps.json",
+        "overlaps_file": instance["overlaps_file"],
     }
 
 

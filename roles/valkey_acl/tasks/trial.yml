@@ -6,7 +6,7 @@
       keyfleet.valkey.valkey_acl_rotation:
         users: "{{ __valkey_trial }}"
         since: "{{ __valkey_trial_since | default(omit) }}"
-        overlaps_file: "{{ __valkey_fleet_instance.node_dir }}/overlaps.json"
+        overlaps_file: "{{ __valkey_fleet_instance.overlaps_file }}"
         disconnect: "{{ __valkey_trial_disconnect }}"
         watch_seconds: "{{ __valkey_declared.watch_seconds }}"
       module_defaults:

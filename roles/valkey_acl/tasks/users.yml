@@ -1,6 +1,7 @@
 ---
 - name: Reconcile the users
   module_defaults:
+    group/keyfleet.valkey.valkey: {}
     keyfleet.valkey.valkey_acl_user: >-
       {{ __valkey_declared | keyfleet.valkey.acl_options(
            __valkey_secrets,

@@ -1,6 +1,7 @@
 ---
 - name: Survey the node
   module_defaults:
+    group/keyfleet.valkey.valkey: {}
     keyfleet.valkey.valkey_info: >-
       {{ __valkey_declared | keyfleet.valkey.visit_options(
            __valkey_kind,

@@ -1,6 +1,7 @@
 ---
 - name: Keep the directories, the service and the reserved accounts
   module_defaults:
+    group/keyfleet.valkey.valkey: {}
     keyfleet.valkey.valkey_node: >-
       {{ __valkey_declared | keyfleet.valkey.node_options(__valkey_secrets, __valkey_kind, __valkey_names | default(none)) }}
   keyfleet.valkey.valkey_node:

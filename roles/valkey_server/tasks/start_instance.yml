@@ -12,16 +12,7 @@
   when: not __valkey_fleet_instance_todo.stays_up
   block:
     - name: Wait until it serves
-      keyfleet.valkey.valkey_info:
-        path: "{{ __valkey_fleet_instance.config_file }}"
-        service: "{{ __valkey_fleet_instance.services }}"
-        settings: []
-        users: []
-        wait:
-          seconds: "{{ __valkey_declared.fleet.timeout }}"
-      module_defaults:
-        group/keyfleet.valkey.valkey: "{{ __valkey_fleet_instance.login }}"
-      become: true
+      ansible.builtin.import_tasks: await.yml
 
     - name: Create the accounts of its peers
       ansible.builtin.import_tasks: node.yml

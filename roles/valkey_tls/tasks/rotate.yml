@@ -11,6 +11,12 @@
         tasks_from: gather
         public: true
 
+    - name: Wake
+      ansible.builtin.import_role:
+        name: keyfleet.valkey.valkey_fleet
+        tasks_from: wake
+      when: __valkey_declared.inputs.step != 'status'
+
     - name: Judge the rotation
       ansible.builtin.set_fact:
         __valkey_rotation: >-

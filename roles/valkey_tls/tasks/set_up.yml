@@ -4,6 +4,7 @@
 
 - name: Set the TLS directives
   module_defaults:
+    group/keyfleet.valkey.valkey: {}
     keyfleet.valkey.valkey_config: "{{ __valkey_declared | keyfleet.valkey.config_options('server') }}"
   keyfleet.valkey.valkey_config:
     content: "{{ __valkey_tls_directives }}"

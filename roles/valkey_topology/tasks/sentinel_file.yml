@@ -1,6 +1,7 @@
 ---
 - name: Write the stopped Sentinel's directives
   module_defaults:
+    group/keyfleet.valkey.valkey: {}
     keyfleet.valkey.valkey_sentinel: "{{ __valkey_owner | keyfleet.valkey.config_options('sentinel') }}"
   keyfleet.valkey.valkey_sentinel:
     content: >-
