@@ -9,7 +9,7 @@ apt-get install -y --no-install-recommends \
     apt-utils dbus openssh-server python3 python3-apt sudo systemd systemd-sysv
 apt-get clean
 apt-get install -y --no-install-recommends --download-only \
-    prometheus-redis-exporter python3-cryptography python3-redis valkey-sentinel valkey-server
+    libfaketime prometheus-redis-exporter python3-cryptography python3-redis valkey-sentinel valkey-server
 
 mkdir -p /srv/packages
 mv /var/cache/apt/archives/*.deb /srv/packages/

@@ -13,6 +13,7 @@ import socket
 import sys
 import time
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 
 import yaml
@@ -45,8 +46,11 @@ class Hosts:
     def address(self, name: str) -> str:
         return f"{self._subnet}.{10 + int(name.removeprefix('node'))}"
 
-    def up(self, count: int) -> None:
-        """Start the hosts that are missing or stopped, and write the inventory."""
+    def up(self, count: int, volumes: Mapping[str, Mapping[Path, str]] | None = None) -> None:
+        """Start the hosts that are missing or stopped, and write the inventory.
+
+        ``volumes`` has, by host, directories of this machine and where that host may write in them.
+        """
         link_collection()
         self._make_key()
         if not succeeds(*engine(), "network", "inspect", self.network):
@@ -55,7 +59,8 @@ class Hosts:
         names = [f"node{number}" for number in range(1, count + 1)]
         for name in names:
             if name not in self.containers or not succeeds(*engine(), "start", self.containers[name]):
-                self._state.write_text(json.dumps({**self.containers, name: self._create(name)}))
+                container = self._create(name, (volumes or {}).get(name, {}))
+                self._state.write_text(json.dumps({**self.containers, name: container}))
                 run(*engine(), "start", self.containers[name])
         for name in names:
             self.wait_for_ssh(name)
@@ -77,7 +82,7 @@ class Hosts:
         shutil.rmtree(self.directory, ignore_errors=True)
 
     def wait_for_ssh(self, name: str) -> None:
-        self._require_bridge()
+        self.require_bridge()
         deadline = time.monotonic() + 60
         while time.monotonic() < deadline:
             try:
@@ -89,7 +94,7 @@ class Hosts:
             time.sleep(0.2)
         sys.exit(f"{name} does not answer on SSH. See: {' '.join(engine())} logs {self.containers[name]}")
 
-    def _require_bridge(self) -> None:
+    def require_bridge(self) -> None:
         """Stop unless this machine is on the hosts' network: their addresses would otherwise lead somewhere else."""
         with socket.socket() as probe:
             try:
@@ -108,7 +113,7 @@ class Hosts:
             authorized.chmod(0o755)
             (authorized / "deploy").chmod(0o644)
 
-    def _create(self, name: str) -> str:
+    def _create(self, name: str, volumes: Mapping[Path, str]) -> str:
         if "podman" in engine():
             systemd = ["--systemd=always"]
         else:
@@ -120,6 +125,7 @@ class Hosts:
             *systemd,
             *limits(),
             *(f"--volume={source}:{target}:ro" for source, target in mounts.items()),
+            *(f"--volume={source}:{target}" for source, target in volumes.items()),
             *(f"--add-host=node{number}.test:{self.address(f'node{number}')}" for number in range(1, 10)),
             f"--name={self.network}-{name}",
             f"--hostname={name}",

@@ -46,6 +46,11 @@ class Run:
         """The message of the first task that failed."""
         return " ".join(re.search(r"^\[ERROR\].*?(?=^Origin:)", self.output, re.M | re.S)[0].split())
 
+    @property
+    def errors(self):
+        """The first few errors, as they were printed."""
+        return "\n".join(re.findall(r"^\[ERROR\].*(?:\n[^\n]+)*", self.output, re.M)[:3])
+
     def executions(self, address):
         """How many modules ran on a host."""
         return len(re.findall(rf"^<{re.escape(address)}> SSH: EXEC .*python", self.output, re.M))
@@ -76,54 +81,66 @@ class Fleet:
     def address(self, host):
         return self.hosts.address(host)
 
-    def play(self, playbook, *arguments, code=0, hosts=None, collections=COLLECTIONS, **variables):
+    def play(self, playbook, *arguments, code=0, **options):
         """Run a playbook with -vvv --diff, and fail if it ends otherwise than expected or prints a secret."""
+        done = subprocess.run(**self.command(playbook, *arguments, **options), stdout=subprocess.PIPE, timeout=600)
+        log = self.directory / "last.log"
+        log.write_text(done.stdout)
+        result = Run(done.returncode, done.stdout)
+        assert result.code == code, f"{playbook} ended with {result.code}; see {log}\n{result.errors[:3000]}"
+        self.assert_discreet(result, log)
+        return result
+
+    def command(self, playbook, *arguments, hosts=None, collections=COLLECTIONS, **variables):
+        """Write a run's variables, and return the options for subprocess that start it."""
         overrides = self.directory / "overrides.yml"
         group = {"hosts": {**self.members, **(hosts or {})}, "vars": {**self.variables, **variables}}
         overrides.write_text(yaml.safe_dump({"valkey": group}))
+        self._learn_secrets(re.findall(rf"{CANARY}[\w-]+", json.dumps(group) + self.inventory.read_text()))
         name = playbook if isinstance(playbook, Path) else f"keyfleet.valkey.{playbook}"
         inventories = [f"--inventory={path}" for path in (self.hosts.inventory, self.inventory, overrides)]
         environment = {key: value for key, value in os.environ.items() if not key.startswith("ANSIBLE_")}
         environment.pop("PYTHONDONTWRITEBYTECODE", None)
         if str(collections).startswith(str(COLLECTIONS)):
             environment.update(ANSIBLE_CALLBACK_PLUGINS=str(CALLBACKS), KEYFLEET_PAYLOADS=self._payloads.name)
-        done = subprocess.run(
-            [BIN / "ansible-playbook", "-vvv", "--diff", "--forks=8", *inventories, name, *arguments],
-            env={**environment, "ANSIBLE_COLLECTIONS_PATH": str(collections)},
-            cwd=self.directory,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=600,
-        )
-        log = self.directory / "last.log"
-        log.write_text(done.stdout)
-        errors = "\n".join(re.findall(r"^\[ERROR\].*(?:\n[^\n]+)*", done.stdout, re.M)[:3])
-        assert done.returncode == code, f"{playbook} ended with {done.returncode}; see {log}\n{errors[:3000]}"
-        self._learn_secrets(group)
-        leaked = [secret[:12] for secret in (CANARY, *self.secrets) if secret in done.stdout]
-        assert not leaked, f"secrets in {log}"
-        assert "Traceback" not in done.stdout
-        return Run(done.returncode, done.stdout)
+        return {
+            "args": [BIN / "ansible-playbook", "-vvv", "--diff", "--forks=8", *inventories, name, *arguments],
+            "env": {**environment, "ANSIBLE_COLLECTIONS_PATH": str(collections)},
+            "cwd": self.directory,
+            "stdin": subprocess.DEVNULL,
+            "stderr": subprocess.STDOUT,
+            "text": True,
+        }
 
-    def _learn_secrets(self, group):
-        declared = re.findall(rf"{CANARY}[\w-]+", json.dumps(group) + self.inventory.read_text())
-        generated = [entry.get(key) for entry in self.stored_secrets().values() for key in ("current", "next")]
-        for password in filter(None, (*declared, *generated)):
+    def assert_discreet(self, result, log):
+        """Fail if a run has printed a secret or a traceback."""
+        self._learn_secrets(entry.get(key) for entry in self.stored_secrets().values() for key in ("current", "next"))
+        leaked = [secret[:12] for secret in (CANARY, *self.secrets) if secret in result.output]
+        assert not leaked, f"secrets in {log}"
+        assert "Traceback" not in result.output, f"a traceback in {log}"
+
+    def _learn_secrets(self, passwords):
+        for password in filter(None, passwords):
             self.secrets |= {password, hashlib.sha256(password.encode()).hexdigest()}
 
     def stored_secrets(self):
-        path = self.store / "secrets.json"
-        return json.loads(path.read_text())["secrets"] if path.exists() else {}
+        return self.stored("secrets.json").get("secrets", {})
+
+    def stored(self, name):
+        """A document of the store, or its backup while a test has damaged it."""
+        paths = [path for path in (self.backup(name), self.store / name) if path.exists()]
+        return json.loads(paths[0].read_text()) if paths else {}
+
+    def backup(self, name):
+        return self.directory / f"{name}.backup"
 
     def password(self, name, which="current"):
         return self.stored_secrets()[name][which]
 
-    def shell(self, host, script, check=True):
+    def shell(self, host, script, check=True, stdin=""):
         """Run a script as root on a host, behind the collection's back."""
-        command = [*engine(), "exec", self.hosts.containers[host], "sh", "-ec", script]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        command = [*engine(), "exec", *(["-i"] if stdin else []), self.hosts.containers[host], "sh", "-ec", script]
+        done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=120)
         assert not (check and done.returncode), f"{script}: {done.stdout}{done.stderr}"
         return done.stdout.strip()
 
@@ -138,23 +155,27 @@ class Fleet:
 
     def operator_password(self, host, kind="server"):
         password = self.shell(host, f"cat /etc/keyfleet/default/{kind}/operator.password")
-        self.secrets |= {password, hashlib.sha256(password.encode()).hexdigest()}
+        self._learn_secrets([password])
         return password
 
     def denials(self, host, options=""):
         """The user names in a server's ACL LOG."""
         return {entry["username"] for entry in json.loads(self.cli(host, f"{options} --json acl log 128"))}
 
+    def control(self, host, *action):
+        """Have the container engine act on a host."""
+        subprocess.run([*engine(), *action, self.hosts.containers[host]], check=True, capture_output=True)
+
     def power_off(self, host):
-        subprocess.run([*engine(), "kill", self.hosts.containers[host]], check=True, capture_output=True)
+        self.control(host, "kill")
 
     def power_on(self, host):
-        subprocess.run([*engine(), "start", self.hosts.containers[host]], check=True, capture_output=True)
+        self.control(host, "start")
         self.hosts.wait_for_ssh(host)
         self.await_server(host)
 
     def reboot(self, host):
-        subprocess.run([*engine(), "stop", "--time=60", self.hosts.containers[host]], check=True, capture_output=True)
+        self.control(host, "stop", "--time=60")
         self.power_on(host)
 
     def await_server(self, host, options=""):

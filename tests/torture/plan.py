@@ -1,0 +1,55 @@
+"""The cases of a seed, in order. Pure."""
+
+import os
+import random
+from dataclasses import dataclass
+
+from tests.torture.faults import FAULTS
+from tests.torture.jobs import EnableTls, FirstSite, Job, Restart, RotateCa, RotatePassword, Site
+
+SEED = os.environ.get("KEYFLEET_SEED", "1")
+KILL = "kill"
+
+APP = [RotatePassword(3, "add", "app"), RotatePassword(2, "remove", "app")]
+REPLICATION, SENTINEL = (
+    [RotatePassword(3, "add", user), RotatePassword(2, "switch", user), RotatePassword(2, "remove", user)]
+    for user in ("keyfleet-replication", "keyfleet-sentinel")
+)
+CA = [RotateCa(14, "add"), RotateCa(11, "switch"), RotateCa(11, "remove")]
+TLS = [EnableTls(11, "add"), EnableTls(4, "switch"), EnableTls(9, "remove")]
+
+
+@dataclass(frozen=True)
+class Case:
+    job: Job
+    fault: str
+
+    def __str__(self):
+        return f"{self.job}-{self.fault}"
+
+    def chance(self):
+        return random.Random(f"{SEED} {self}")
+
+
+def site(number):
+    renews = number % 3 == 0
+    return Site(12 if renews else 3, number, renews)
+
+
+def cases():
+    """Each playbook is killed after every change, and then meets the other faults, in a seeded order of its steps."""
+    playbooks = [
+        ([FirstSite(0), site(0)], [site(number) for number in range(1, 13)]),
+        ([*APP, *SENTINEL], [*APP, *REPLICATION, *APP, *SENTINEL, *APP]),
+        (CA, CA * 4),
+        ([Restart(9)], [Restart(9)] * 12),
+        (TLS, TLS * 4),
+    ]
+    chance = random.Random(SEED)
+    clocks = chance.sample(["clock_ahead", "clock_behind"], 2)
+    for index, (killed, others) in enumerate(playbooks):
+        faults = [name for name in FAULTS if name != clocks[index % 2]]
+        chance.shuffle(faults)
+        yield from (Case(job, KILL) for job in killed)
+        yield from (Case(job, faults.pop()) for job in others)
+        assert not faults
