@@ -37,6 +37,12 @@ class Run:
         return {host for host, count in re.findall(r"^(\S+) +: ok=\d+ +changed=(\d+)", self.output, re.M) if int(count)}
 
     @property
+    def steps(self):
+        """What site said that it would do, on any host."""
+        shown = re.search(r"Show what will be done\].*?(?=^TASK)", self.output, re.M | re.S)
+        return set(re.findall(r'^ {8}"(.*)",?$', shown[0], re.M)) if shown else set()
+
+    @property
     def text(self):
         """The output without the line breaks that its layout adds."""
         return " ".join(self.output.split())
