@@ -11,4 +11,5 @@ action_groups:
     - valkey_node
     - valkey_replica
     - valkey_sentinel
+    - valkey_service
     - valkey_transport

@@ -21,6 +21,10 @@ class Service:
     command: list[str]
     needs_reload: bool
 
+    @property
+    def is_running(self) -> bool:
+        return self.state in ("active", "reloading")
+
 
 def find_service(names: Sequence[str]) -> Service:
     """Return the first of these services that exists, or else the first."""
@@ -35,6 +39,19 @@ def find_service(names: Sequence[str]) -> Service:
 
 def reload_units() -> None:
     _systemctl("daemon-reload")
+
+
+def enable(name: str) -> None:
+    _systemctl("enable", "--", f"{name}.service")
+
+
+def start(name: str) -> None:
+    """Only ask for it: systemd's own wait need not end."""
+    _systemctl("start", "--no-block", "--", f"{name}.service")
+
+
+def stop(name: str) -> None:
+    _systemctl("stop", "--", f"{name}.service")
 
 
 def journal(name: str) -> list[str]:

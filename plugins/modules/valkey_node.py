@@ -81,6 +81,12 @@ options:
       - An ACL file that lacks C(default) always gets a locked one, since Valkey would otherwise let everybody in.
     type: bool
     default: false
+  stop:
+    description:
+      - First stop the O(service), to set up anew an instance that holds nothing, like one that a package started.
+      - If it runs, check mode predicts only that.
+    type: bool
+    default: false
   settle:
     description:
       - Do only this. Write all users to O(acl_file); then, in one edit of O(config_file), replace the C(user) lines and

@@ -121,6 +121,12 @@
         primary_host: 127.0.0.1
         primary_port: "{{ server.port }}"
 
+    - name: Refuse a service that this host lacks
+      keyfleet.valkey.valkey_service:
+        service: [keyfleet-no-such-service]
+      register: refusal
+      failed_when: "'systemd' not in refusal.msg"
+
     - name: Watch the first
       keyfleet.valkey.valkey_sentinel:
         path: "{{ sentinel.conf }}"

@@ -50,7 +50,7 @@ class Fleet:
 
 def first_run(fleet):
     fleet.surveys, fleet.store = generated.bare(fleet.hosts), {"exists": False, "changed": False}
-    return lambda: passed(fleet.judge())["changes_nodes"] and not filters.judge_inputs(fleet.hosts)
+    return lambda: passed(fleet.judge())["phases"] and not filters.judge_inputs(fleet.hosts)
 
 
 def settled(fleet):

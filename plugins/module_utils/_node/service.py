@@ -8,7 +8,7 @@ from typing import Any
 
 from .._errors import KeyfleetError
 from .._files import read_bytes
-from .._systemd import Service, find_service, reload_units
+from .._systemd import Service, find_service, reload_units, stop
 from . import texts
 from .footprint import Footprint
 
@@ -40,6 +40,18 @@ def keep_service(footprint: Footprint, params: Mapping[str, Any], writable: Sequ
         if not footprint.check_mode:
             reload_units()
     return service.name
+
+
+def stop_service(names: Sequence[str] | None, check_mode: bool) -> bool:
+    """Return whether it was running."""
+    if not names:
+        raise KeyfleetError("stop is set without service. Name the service.")
+    service = find_service(names)
+    if service.state in ("inactive", "failed"):
+        return False
+    if not check_mode:
+        stop(service.name)
+    return True
 
 
 def _require_match(service: Service, program: Path, config_file: Path) -> None:

@@ -31,7 +31,7 @@ from .record import (
     read_certificate,
     refuse_later_record,
 )
-from .service import keep_service, runtime_directory
+from .service import keep_service, runtime_directory, stop_service
 from .settle import settle
 
 SPEC: dict[str, Any] = {
@@ -50,6 +50,7 @@ SPEC: dict[str, Any] = {
     "cli": {"type": "path", "default": "/usr/local/bin/keyfleet-cli"},
     "service": {"type": "list", "elements": "str"},
     "lock_default": {"type": "bool", "default": False},
+    "stop": {"type": "bool", "default": False},
     "settle": {"type": "bool", "default": False},
     "ports": {"type": "dict", "options": {name: {"type": "int", "default": 0} for name in ("tls", "plain")}},
     "revoked_hashes": {"type": "list", "elements": "str", "no_log": True},
@@ -72,7 +73,6 @@ SPEC: dict[str, Any] = {
 
 
 def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
-    """Rehearse, so that any refusal comes before the first write, and then do what the rehearsal found."""
     if not INSTANCE_NAME.fullmatch(params["instance"]):
         raise KeyfleetError(f"instance: '{params['instance']}' is not a name. Use letters, digits, '.', '_' and '-'.")
     server = look_up(params["owner"], params["group"])
@@ -81,6 +81,20 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             f"There is no user '{params['owner']}' with a group '{params['group']}' on this host. Install Valkey or "
             "create them first, or correct owner and group."
         )
+    if not (params["stop"] and stop_service(params["service"], check_mode)):
+        return _keep(params, server, check_mode)
+    # What is left to do can be told only once it has stopped.
+    result = {} if check_mode else _keep(params, server, check_mode)
+    changes = ["stop the service", *result.get("changes", [])]
+    return {**result, "changed": True, "changes": changes, "diff": _diff(changes)}
+
+
+def _diff(changes: list[str]) -> dict[str, Any]:
+    return {"before": {"changes": []}, "after": {"changes": changes}}
+
+
+def _keep(params: Mapping[str, Any], server: tuple[int, int], check_mode: bool) -> dict[str, Any]:
+    """Rehearse, so that any refusal comes before the first write, and then do what the rehearsal found."""
     with _turn(params, check_mode):
         result = _pass(params, Footprint(server, check_mode=True))
     if check_mode or not result["changed"]:
@@ -130,7 +144,7 @@ def _pass(params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any]:
         "login_user": OPERATOR,
         "login_password_file": str(home / PASSWORD_FILE),
         "operator_certificate": read_certificate(home),
-        "diff": {"before": {"changes": []}, "after": {"changes": footprint.changes}},
+        "diff": _diff(footprint.changes),
     }
 
 

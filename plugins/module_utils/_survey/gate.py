@@ -33,6 +33,11 @@ GATE_SPEC: dict[str, Any] = {
 }
 
 
+def until_serving(seconds: float) -> dict[str, Any]:
+    """Return the gate that asks for no more than a login and loaded data."""
+    return {**{name: option.get("default") for name, option in GATE_SPEC.items()}, "seconds": seconds}
+
+
 def pass_gate(login: Login, params: Mapping[str, Any]) -> None:
     """Return when the server meets ``wait``; fail when time is up, or as soon as systemd has given up on it."""
     gate = params["wait"]

@@ -98,7 +98,7 @@ def _survey(params: Mapping[str, Any]) -> dict[str, Any]:
         survey["cluster"] = compact(survey["cluster"])
     survey["host"] = describe_host(params, (survey["server"] or {}).get("version"))
     survey["logged_in"] = survey["problem"] is None
-    survey["running"] |= service is not None and service.state in ("active", "reloading")
+    survey["running"] |= service is not None and service.is_running
     survey["rehearsal"] = rehearse(params["rehearse"], stand_in) if params["rehearse"] else {}
     return survey
 

@@ -16,6 +16,7 @@ from .coverage import why_partial
 from .default_user import former_link_users, refuse_locking
 from .first_contact import describe_strangers
 from .node import Data, Node, Run
+from .phases import plan_phases
 from .refusals import refuse_collisions, refuse_node
 from .store import plan_store, require_signer
 from .topology import describe_topology, health_gates, plan_topology
@@ -82,11 +83,10 @@ def _plan(nodes: Sequence[Node], run: Run, partial: str | None, store: Data) -> 
         "errors": [],
         "hosts": hosts,
         "store": store,
-        "changes_nodes": bool(applied - {"topology"}),
+        "phases": plan_phases(hosts.values(), store, bool(undecided), run),
         "changes_topology": "topology" in applied,
         "changes_users": "acl" in applied,
         "former_link_users": former_link_users(nodes) if "topology" in run.roles else [],
-        "retires": bool(undecided),
         "reconnects": sorted({name for plan in topology.values() for name in plan["reconnects"]}),
         "gates": health_gates(nodes, missing=len(run.members) - len(nodes)),
         "restarts": turns,
@@ -100,13 +100,14 @@ def _plan(nodes: Sequence[Node], run: Run, partial: str | None, store: Data) -> 
 
 
 def _plan_host(node: Node, packages: Data, parts: Data, undecided: set[str], run: Run) -> dict[str, Any]:
+    tls_follows = {"server", "tls"} <= set(run.roles) and parts["tls"]["needed"]
     plan: dict[str, Any] = {
         "packages": packages,
         "account": not node.host["account"] and not (node.declared["install"] and node.declared["user"] == "valkey"),
         "instances": {
             kind: steps.plan_instance(node, instance, undecided, run) for kind, instance in node.instances.items()
         },
-        "settings": steps.plan_settings(node),
+        "settings": steps.plan_settings(node, tls_follows),
         **parts,
     }
     described = {**steps.describe_steps(node, plan), "topology": describe_topology(plan["topology"])}

@@ -46,22 +46,20 @@ def plan_instance(node: Node, instance: Instance, undecided: Collection[str], ru
     ``adding`` names the users whose new passwords are proved by a login. ``retiring`` names those that lose a
     password after a trial.
     """
+    accounts = node.declared["accounts"]
     stays_up = instance.serving and not (instance is node.server and node.becomes_cluster)
-    service = instance.survey["service"]
+    stop = instance.running and not stays_up
+    adding = [name for name in moving(instance, "adding") if "server" in run.roles or name not in accounts]
     return {
-        "service": service["name"] if service["exists"] else _future_service(node, instance, run),
-        "stop": instance.running and not stays_up,
-        "node": instance.drifts("node"),
-        "start": not stays_up or not service["enabled"],
+        "stop": stop,
+        "node": instance.drifts("node") or stop,
+        "start": not stays_up or not instance.survey["service"]["enabled"],
         "stays_up": stays_up,
         # A Sentinel that is not running yet gets its users from valkey_topology, once that has started it.
         "users": instance.drifts("users") and (instance.serving or instance is node.server),
         "only_users": _only_users(node, instance) if stays_up else None,
-        "adding": [
-            name
-            for name in moving(instance, "adding")
-            if "server" in run.roles or name not in node.declared["accounts"]
-        ],
+        "adding": adding,
+        "adding_accounts": [name for name in adding if name in accounts],
         "retiring": [name for name in moving(instance, "retiring") if name in undecided],
     }
 
@@ -73,15 +71,11 @@ def _only_users(node: Node, instance: Instance) -> list[str] | None:
     return None if purges or instance.drifts("node") else predicted.get("changed_users")
 
 
-def _future_service(node: Node, instance: Instance, run: Run) -> str:
-    """Return the name that a package will bring, or else the one under which valkey_node will write a unit."""
-    platform, names = run.platform_of(node), instance.declared["services"]
-    packaged = platform["services"][instance.declared["kind"]] if platform and node.declared["install"] else None
-    return str(packaged if packaged in names else names[0])
+def plan_settings(node: Node, tls_follows: bool) -> dict[str, Any]:
+    """Return the directives that differ from the declared ones only until the server has started.
 
-
-def plan_settings(node: Node) -> dict[str, Any]:
-    """Return the directives that differ from the declared ones only until the server has started."""
+    Those of a stopped server are written ``with_tls``, in one edit, if valkey_tls is about to make one.
+    """
     server = node.server
     overrides = (
         {} if server.serving or server.declared["stage"] else {"port": str(node.declared["tls"]["plaintext_port"])}
@@ -93,7 +87,9 @@ def plan_settings(node: Node) -> dict[str, Any]:
         in_use = server.stored.get("appendonly", "").lower() == "yes" and file["append_only"]
         loads = "yes" if in_use or (declared == "yes" and file["newest"] == "append_only") else "no"
         overrides.update({"appendonly": loads} if loads != declared else {})
-    return {"needed": server.drifts("settings") or not server.serving, "until_started": overrides}
+    with_tls = tls_follows and not server.serving
+    needed = not with_tls and (server.drifts("settings") or not server.serving)
+    return {"needed": needed, "with_tls": with_tls, "until_started": overrides}
 
 
 def plan_tls(node: Node, run: Run) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 ---
 - name: Set what waited for the links
-  ansible.builtin.import_tasks: apply.yml
+  ansible.builtin.import_tasks: set_up.yml
 
 - name: Survey again
   ansible.builtin.import_role:

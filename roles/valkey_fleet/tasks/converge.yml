@@ -10,5 +10,7 @@
   ansible.builtin.include_tasks: apply.yml
   when: __valkey_fleet_has_work
 
-- name: Finish
-  ansible.builtin.import_tasks: finish.yml
+- name: Sum up
+  ansible.builtin.import_tasks: summary.yml
+  vars:
+    __valkey_result: {playbook: site, summary: "{{ __valkey_plan.summary }}"}

@@ -10,10 +10,15 @@
   vars:
     __valkey_restart: all
 
-- name: Prepare
-  ansible.builtin.import_tasks: prepare.yml
+- name: Show
+  ansible.builtin.import_tasks: show.yml
 
 - name: Restart and prove
-  ansible.builtin.import_tasks: finish.yml
+  ansible.builtin.import_tasks: prove.yml
   vars:
     __valkey_restart: done
+
+- name: Sum up
+  ansible.builtin.import_tasks: summary.yml
+  vars:
+    __valkey_result: {playbook: restart, summary: "{{ __valkey_plan.summary }}"}

@@ -1,15 +1,8 @@
 ---
 - name: Start the stopped Sentinel
-  ansible.builtin.systemd_service:
-    name: "{{ __valkey_survey.results[1].service.name }}"
-    state: started
-    no_block: true
-  become: true
-
-- name: Wait until it serves
   ansible.builtin.import_role:
     name: keyfleet.valkey.valkey_server
-    tasks_from: await
+    tasks_from: service
   vars:
     __valkey_starting: sentinel
 

@@ -7,17 +7,11 @@
   ansible.builtin.include_tasks: account.yml
   when: __valkey_fleet_todo.account
 
-- name: Stop an instance that holds nothing, to set it up anew
-  ansible.builtin.systemd_service:
-    name: "{{ item }}"
-    state: stopped
-  become: true
-  loop: "{{ __valkey_fleet_todo.instances.values() | selectattr('stop') | map(attribute='service') }}"
-
 - name: Set up the node
   ansible.builtin.import_tasks: node.yml
   vars:
     __valkey_kinds: "{{ __valkey_fleet_todo.instances | dict2items | selectattr('value.node') | map(attribute='key') }}"
+    __valkey_stop: "{{ __valkey_fleet_instance_todo.stop }}"
 
 - name: Set the directives
   ansible.builtin.import_tasks: settings.yml

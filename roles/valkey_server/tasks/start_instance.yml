@@ -1,19 +1,10 @@
 ---
-# The wait that follows ends, and quotes the server's log. systemd's would do neither.
-- name: Start and enable the service
-  ansible.builtin.systemd_service:
-    name: "{{ __valkey_fleet_instance_todo.service }}"
-    state: "{{ omit if __valkey_fleet_instance_todo.stays_up else 'started' }}"
-    enabled: true
-    no_block: true
-  become: true
+- name: Start it
+  ansible.builtin.import_tasks: service.yml
 
 - name: Finish the start
   when: not __valkey_fleet_instance_todo.stays_up
   block:
-    - name: Wait until it serves
-      ansible.builtin.import_tasks: await.yml
-
     - name: Create the accounts of its peers
       ansible.builtin.import_tasks: node.yml
       vars:
