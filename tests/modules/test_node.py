@@ -239,6 +239,7 @@ def test_switch_first_restores_a_new_password_that_the_server_lost(node):
         ({"accounts": account("x", name="app")}, "valkey_acl_user"),
         ({"accounts": account("x", rules_since={"v9": "+echo"})}, "not a version"),
         ({"revoked_hashes": ["canary"]}, "64 hexadecimal"),
+        ({"stop": True}, "stop is set without service"),
     ],
 )
 def test_bad_options_are_refused_before_any_write(make_server, work, options, advice):

@@ -35,7 +35,7 @@
     owned: &owned {owner: valkey, group: valkey, mode: "0640"}
   tasks:
     - name: Create the TLS directory
-      ansible.builtin.file: {<<: *owned, path: "{{ tls }}", state: directory, mode: "0750"}
+      ansible.builtin.file: {path: "{{ tls }}", state: directory, owner: valkey, group: valkey, mode: "0750"}
     - name: Create the node key
       community.crypto.openssl_privatekey: {<<: *owned, path: "{{ tls }}/node.key", type: ECC, curve: secp256r1}
     - name: Build the request
@@ -63,7 +63,7 @@
       register: signed
     - name: Install the certificate
       ansible.builtin.copy: {<<: *owned, dest: "{{ tls }}/node.crt", content: "{{ signed.certificate }}"}
-      when: signed is changed
+      when: signed.certificate != current.content | default('') | b64decode
       notify: Restart
     - name: Install the CA
       ansible.builtin.copy: {<<: *owned, dest: "{{ tls }}/ca.crt", src: "{{ ca_dir }}/ca.crt"}
