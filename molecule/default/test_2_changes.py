@@ -161,6 +161,18 @@ def test_turning_appendonly_on_for_a_stopped_server_keeps_its_snapshot(fleet):
     assert fleet.info("node1")["aof_enabled"] == "1"
 
 
+def test_a_server_that_was_started_by_hand_is_enabled_and_not_started_twice(fleet):
+    start = "runuser -u cache -- /opt/valkey/bin/valkey-server /srv/valkey/etc/main.conf --daemonize yes"
+    fleet.shell("node2", f"systemctl disable --now cache; install -d -o cache -g caches /run/cache; {start}")
+    fleet.await_server("node2")
+    assert fleet.play("site", "--limit=node2").changed == {"node2"}
+    states = fleet.shell("node2", "systemctl is-enabled cache; systemctl is-active cache", check=False)
+    assert (states.split(), fleet.cli("node2", "ping")) == (["enabled", "inactive"], "PONG")
+    fleet.shell("node2", "keyfleet-cli shutdown; while test -S /run/cache/main.sock; do sleep 0.1; done")
+    fleet.shell("node2", "systemctl start cache")
+    fleet.await_server("node2")
+
+
 def test_a_server_that_does_not_start_ends_the_run_with_its_reason(fleet):
     fleet.shell("node2", "systemctl stop cache; mv /srv/data/appendonlydir /srv/data/kept")
     fleet.shell("node2", "mkdir /srv/data/appendonlydir; echo junk >/srv/data/appendonlydir/appendonly.aof.manifest")

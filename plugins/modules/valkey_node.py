@@ -84,7 +84,7 @@ options:
   stop:
     description:
       - First stop the O(service), to set up anew an instance that holds nothing, like one that a package started.
-      - If it runs, check mode predicts only that.
+      - The module does not check what it holds. If it runs, check mode predicts only that.
     type: bool
     default: false
   settle:

@@ -11,7 +11,8 @@ version_added: 0.1.0
 author:
   - The keyfleet.valkey maintainers (@keyfleet)
 description:
-  - Starts and enables the systemd service of a server or Sentinel. One that runs is not restarted.
+  - Starts and enables the systemd service of a server or Sentinel. One that runs is not restarted, and nothing
+    is started beside a server that answers at the address.
   - Then waits until it accepts the login and has loaded its data. Unlike systemd's own wait, this one always ends, and
     a failure quotes the server's log.
 extends_documentation_fragment:

@@ -27,7 +27,7 @@ def keep_service(footprint: Footprint, params: Mapping[str, Any], writable: Sequ
     path = _UNITS / f"{service.name}.service"
     program = Path(params["bin_dir"], "valkey-server")
     changed = service.needs_reload
-    if not service.exists or (read_bytes(path) or b"").startswith(texts.MARKER.encode()):
+    if not service.exists or _is_ours(service):
         mode = ["--sentinel"] if params["kind"] == "sentinel" else []
         command = [str(program), params["config_file"], *mode, "--daemonize", "no"]
         changed |= footprint.own_file(path, texts.unit(command, params["owner"], params["group"]), 0o644)
@@ -42,16 +42,22 @@ def keep_service(footprint: Footprint, params: Mapping[str, Any], writable: Sequ
     return service.name
 
 
-def stop_service(names: Sequence[str] | None, check_mode: bool) -> bool:
+def stop_service(params: Mapping[str, Any], check_mode: bool) -> bool:
     """Return whether it was running."""
-    if not names:
+    if not params["service"]:
         raise KeyfleetError("stop is set without service. Name the service.")
-    service = find_service(names)
+    service = find_service(params["service"])
     if service.state in ("inactive", "failed"):
         return False
+    if not _is_ours(service):
+        _require_match(service, Path(params["bin_dir"], "valkey-server"), Path(params["config_file"]))
     if not check_mode:
         stop(service.name)
     return True
+
+
+def _is_ours(service: Service) -> bool:
+    return (read_bytes(_UNITS / f"{service.name}.service") or b"").startswith(texts.MARKER.encode())
 
 
 def _require_match(service: Service, program: Path, config_file: Path) -> None:

@@ -81,10 +81,14 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             f"There is no user '{params['owner']}' with a group '{params['group']}' on this host. Install Valkey or "
             "create them first, or correct owner and group."
         )
-    if not (params["stop"] and stop_service(params["service"], check_mode)):
+    if not (params["stop"] and stop_service(params, check_mode)):
         return _keep(params, server, check_mode)
     # What is left to do can be told only once it has stopped.
-    result = {} if check_mode else _keep(params, server, check_mode)
+    try:
+        result = {} if check_mode else _keep(params, server, check_mode)
+    except KeyfleetError as error:
+        error.result["changed"] = True
+        raise
     changes = ["stop the service", *result.get("changes", [])]
     return {**result, "changed": True, "changes": changes, "diff": _diff(changes)}
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .._connection import CONNECTION_SPEC, Login, reading_only
-from .._errors import KeyfleetError
+from .._connection import CONNECTION_SPEC, Client, Login, reading_only
+from .._errors import KeyfleetError, LoginError
 from .._systemd import enable, find_service, start
 from .gate import pass_gate, until_serving
 
@@ -24,7 +24,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     login, service = Login.from_params(params), find_service(params["service"])
     if not service.exists:
         raise KeyfleetError(f"systemd has no service {service.name}. Install Valkey, or let valkey_node write a unit.")
-    steps = {"enable": (enable, not service.enabled), "start": (start, not service.is_running)}
+    steps = {"enable": (enable, not service.enabled), "start": (start, not (service.is_running or _answers(login)))}
     changes = [name for name, (_step, due) in steps.items() if due]
     if not check_mode:
         try:
@@ -37,3 +37,13 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             raise
     diff = {"before": {"changes": []}, "after": {"changes": changes}}
     return {"changed": bool(changes), "changes": changes, "service": service.name, "diff": diff}
+
+
+def _answers(login: Login) -> bool:
+    """Beside a server that was started by hand, the unit would fail, and systemd would delete their socket."""
+    try:
+        with reading_only():
+            Client(login).close()
+    except KeyfleetError as error:
+        return isinstance(error, LoginError)
+    return True

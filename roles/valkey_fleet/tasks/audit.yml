@@ -25,6 +25,7 @@
       keyfleet.valkey.valkey_audit_info:
         digest_key: "{{ __valkey_digest_key }}"
       module_defaults:
+        group/keyfleet.valkey.valkey: {}
         keyfleet.valkey.valkey_audit_info: "{{ __valkey_declared | keyfleet.valkey.audit_visit(__valkey_kind) }}"
       become: true
       loop: [server, sentinel]

@@ -5,5 +5,7 @@
   vars:
     __valkey_seen: "{{ __valkey_survey.results[1] }}"
   when:
-    - __valkey_survey.results | length > 1 and not ansible_check_mode
+    - __valkey_survey.results | length > 1
     - __valkey_seen.record is not none and __valkey_seen.service.enabled and not __valkey_seen.running
+    # Between these stages enable_tls stops all Sentinels on purpose, and starts them itself.
+    - __valkey_declared.instances.sentinel.stage not in ['added', 'switched']

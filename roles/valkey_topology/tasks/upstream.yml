@@ -1,6 +1,8 @@
 ---
 # An open link would go on working with a wrong password. With no user to look at, this only logs in.
 - name: Prove the login to the upstream
+  module_defaults:
+    group/keyfleet.valkey.valkey: {}
   keyfleet.valkey.valkey_acl_rotation:
     login_host: "{{ __valkey_declared.topology.upstream.host }}"
     login_port: "{{ __valkey_declared.topology.upstream.port }}"
