@@ -120,6 +120,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+role_changed:
+  description: Whether the file's C(replicaof) line had to change.
+  returned: success
+  type: bool
 login_changed:
   description: Whether the password with which it logs in to its peers changed, live or in the file.
   returned: success

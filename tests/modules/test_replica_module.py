@@ -79,7 +79,8 @@ def test_the_file_follows_a_promotion(fleet):
     primary, replica = fleet.replicated(2)
     replica.call("REPLICAOF", "NO", "ONE")
     assert (primary.ask(observe)["promoted"], replica.ask(observe)["promoted"]) == (False, True)
-    assert replica.converge()["diff"]["after"]["file"] == {"replicaof": "no one"}
+    result = replica.converge()
+    assert (result["diff"]["after"]["file"], result["role_changed"]) == ({"replicaof": "no one"}, True)
     replica.server.restart()
     assert replica.info()["role"] == "master"
 

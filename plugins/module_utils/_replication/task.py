@@ -32,6 +32,8 @@ SPEC: dict[str, Any] = {
     "wait_timeout": {"type": "float", "default": 60.0},
 }
 
+_STOPPED = {"running": False, "role": None, "primary": None}
+
 
 def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Bring the node's replication credentials, its role and its file's ``replicaof`` line to what was asked."""
@@ -42,7 +44,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     except NotListeningError:
         if request.acts:
             raise
-        return {**_set_credentials(params, check_mode), "running": False, "role": None, "primary": None}
+        return {**_set_credentials(params, check_mode), "role_changed": False, **_STOPPED}
     with client:
         return _run(params, check_mode, request, client)
 
@@ -84,6 +86,7 @@ def _run(params: Mapping[str, Any], check_mode: bool, request: Request, client: 
     return {
         **result,
         "changed": result["changed"] or stale or step is not Step.NONE,
+        "role_changed": stale,
         "running": True,
         "role": "replica" if primary else "primary",
         "primary": primary.as_dict() if primary else None,

@@ -77,6 +77,8 @@ def _plan(nodes: Sequence[Node], run: Run, partial: str | None, store: Data) -> 
     unproved = [(name, f"Still to do: {step}.") for name, plan in hosts.items() for step in plan["steps"]]
     if "tls" in run.roles:
         unproved += [(node.name, problem) for node in nodes for problem in report.failed_handshakes(node)]
+    if run.restart == "done":
+        unproved += restarts.unsaved_roles(nodes)
     unproved_trust = distrust({node.name: node.server.survey["peers"] for node in nodes}, {})
     applied = {role for plan in hosts.values() for role, applies in plan["apply"].items() if applies}
     return {

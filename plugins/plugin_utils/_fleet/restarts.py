@@ -140,6 +140,13 @@ def _persists(node: Node, as_it_is: bool) -> bool:
     return any(value.lower() not in ("", "no") for value in values)
 
 
+def unsaved_roles(nodes: Sequence[Node]) -> Iterator[tuple[str, str]]:
+    """Yield hosts and reasons. Sentinel has each server save its role after a failover, and ignores a failure."""
+    for node in nodes:
+        if node.server.rehearsal("link").get("role_changed"):
+            yield node.name, "Its file names another primary than the one it has. See that its disk has room; run site."
+
+
 def blocker(sentinels: Sequence[Node], lost: Sequence[str]) -> str | None:
     """Return why nothing may restart now. Unlike a refusal, this lets the rest of the run go ahead."""
     if lost:

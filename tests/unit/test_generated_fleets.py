@@ -1,4 +1,4 @@
-"""No judgement's work grows faster than the fleet. Work is counted in function calls, so nothing here is timed."""
+"""Judgements of generated fleets: their plans, and that their work grows only in step with the number of hosts."""
 
 import sys
 
@@ -157,3 +157,21 @@ def test_a_primary_hands_over_to_its_replica_and_is_found_by_it(store, mode, rep
 def test_the_benchmark_gets_real_plans_and_certificates_through_ansibles_templar():
     """It raises on a refusal, on a host that is left out, and on a settled fleet with something to do."""
     assert scale.measure(6, "cluster").seconds > 0
+
+
+def test_a_restart_is_not_done_while_a_file_names_a_former_primary(store):
+    fleet = Fleet(6, "sentinel", store)
+    assert passed(fleet.judge(restart="done"))["unproved"] == []
+    fleet.servers[1]["rehearsal"]["link"].update(changed=True, role_changed=True)
+    (reason,) = passed(fleet.judge(restart="done"))["unproved"]
+    assert reason.startswith("b: Its file names another primary")
+
+
+def test_a_first_run_writes_a_stopped_servers_directives_once_and_in_order(store):
+    fleet = Fleet(6, "standalone", store)
+    assert passed(fleet.judge())["phases"] == []
+    first_run(fleet)
+    plan = passed(fleet.judge())
+    phases = [f"{phase['role'].rpartition('_')[2]} {phase['tasks']}" for phase in plan["phases"]]
+    assert phases == ["fleet write_store", "server apply", "tls apply", "server start", "acl set_up", "fleet again"]
+    assert [plan["hosts"]["a"]["settings"][key] for key in ("needed", "with_tls")] == [False, True]
