@@ -40,7 +40,8 @@ modules: setup ## Run all pytest suites, on every Valkey version
 	$(BIN)/pytest -n 2
 
 molecule: setup ## Run the Molecule scenarios in containers; SCENARIO=name picks one
-	set -e; for scenario in $(SCENARIO); do $(BIN)/molecule test -s $$scenario; done
+	@: >.cache/failed.txt
+	for scenario in $(SCENARIO); do $(BIN)/molecule test -s $$scenario || { cat .cache/failed.txt; exit 1; }; done
 
 test: export KEYFLEET_SHORT := 1
 test: lint modules molecule ## Run everything but the long Molecule tests

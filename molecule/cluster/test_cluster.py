@@ -150,13 +150,12 @@ def test_a_rolling_restart_loses_no_acknowledged_write(fleet):
     processes = {node: fleet.info(node)["run_id"] for node in NODES}
     before = primaries(fleet)
     with Traffic(writer(fleet), fleet.password("app")) as traffic:
+        traffic.await_writes()
         fleet.play("site", valkey_server_allow_restart=True, valkey_server_extra_settings={"tcp-backlog": 300})
-    started = {node: fleet.info(node) for node in NODES}
-    assert all(started[node]["run_id"] != processes[node] for node in NODES)
-    youngest = sorted(NODES, key=lambda node: int(started[node]["uptime_in_seconds"]))[:3]
-    assert sorted(youngest) == before
+        traffic.await_writes()
+    assert all(fleet.info(node)["run_id"] != processes[node] for node in NODES)
+    assert sorted(fleet.order_of_restarts(NODES, "valkey-server")[3:]) == before
     assert not set(primaries(fleet)) & set(before)
-    assert len(traffic.acknowledged) > 20
     assert traffic.failed_logins == []
     assert_all_there(fleet, traffic.acknowledged)
 

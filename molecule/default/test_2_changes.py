@@ -22,6 +22,7 @@ def test_a_password_rotates_through_an_overlap_and_never_at_once(fleet):
         return all(fleet.call(node, "app", password, "SET", key, "x") for node in NODES)
 
     with Traffic(write, OLD) as traffic:
+        traffic.await_writes()
         assert "allow_cutover" in fleet.play("site", code=2, app_passwords=[NEW]).text
         with fleet.client("node2", "app", OLD) as pooled:
             pooled.get("app:1")
@@ -35,8 +36,8 @@ def test_a_password_rotates_through_an_overlap_and_never_at_once(fleet):
         assert "Only a whole run" in fleet.play("site", "--limit=node1", code=2, app_passwords=[NEW]).text
         fleet.variables["app_passwords"] = [NEW]
         fleet.play("site")
+        traffic.await_writes()
     assert traffic.errors == []
-    assert len(traffic.acknowledged) > 20
     for node in NODES:
         with pytest.raises(AuthenticationError):
             fleet.call(node, "app", OLD, "GET", "app:1")

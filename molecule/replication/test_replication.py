@@ -98,14 +98,15 @@ def test_an_interrupted_restart_is_finished_and_loses_nothing_without_persistenc
     for name in PLACES:
         cli(fleet, name, "config rewrite")
     with Traffic(writer(fleet), APP) as traffic:
+        traffic.await_writes()
         mend = break_start(fleet, "first")
         fleet.play("restart", code=2)
         assert "master" in [info(fleet, name)["role"] for name in ("second", "node2")]
         mend()
         fleet.play("site", valkey_server_allow_restart=True)
+        traffic.await_writes()
     assert not {info(fleet, name)["run_id"] for name in PLACES} & set(processes)
     assert [info(fleet, name)["role"] for name in PLACES] == ["master", "slave", "slave"]
-    assert len(traffic.acknowledged) > 20
     assert None not in call(fleet, "first", "app", APP, "MGET", "app:1", *traffic.acknowledged)
 
 

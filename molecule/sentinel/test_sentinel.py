@@ -102,7 +102,7 @@ def test_the_ca_rotates_and_sentinels_take_their_certificates_one_at_a_time(flee
     rotate_under_traffic(fleet, NODES, writer(fleet), [6379, PORT])
     assert not set(processes(fleet, "--sentinel")) & set(sentinels)
     assert all(served(fleet, node, PORT) == served(fleet, node) for node in NODES)
-    assert len({fleet.info(node, "--sentinel")["uptime_in_seconds"] for node in NODES}) == 3
+    assert fleet.order_of_restarts(NODES, "valkey-sentinel") == NODES
     assert primary(fleet) == "node2"
 
 
@@ -200,8 +200,9 @@ def test_links_take_passwords_of_any_characters(fleet):
 def test_a_rolling_restart_loses_no_acknowledged_write(fleet):
     before, servers = primary(fleet), processes(fleet)
     with Traffic(writer(fleet), fleet.password("app")) as traffic:
+        traffic.await_writes()
         fleet.play("restart")
+        traffic.await_writes()
     assert not set(processes(fleet)) & set(servers)
     assert primary(fleet) != before
-    assert len(traffic.acknowledged) > 20
     assert None not in connect(fleet, fleet.password("app"))[1].mget(traffic.acknowledged)

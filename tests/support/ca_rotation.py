@@ -21,13 +21,14 @@ def rotate_under_traffic(fleet, nodes, write, ports, between=lambda: None):
     }
     before = history(fleet, nodes)
     with Traffic(write, fleet.password("app")) as traffic:
+        traffic.await_writes()
         assert "Every node trusts both CAs" in rotate_ca(fleet, "add").text
         fleet.move_client()
         rotate_ca(fleet, "switch")
         between()
         removed = rotate_ca(fleet, "remove").text
+        traffic.await_writes()
     assert traffic.errors == []
-    assert len(traffic.acknowledged) > 20
     assert history(fleet, nodes) == before
     assert f"Still under the old CA: 'client' in {fleet.directory}/client on" in removed
     assert (fleet.store / "ca.crt").read_text().count("BEGIN") == 1

@@ -159,6 +159,19 @@ class Fleet:
     def info(self, host, options=""):
         return dict(line.split(":", 1) for line in self.cli(host, f"{options} info").splitlines() if ":" in line)
 
+    def downtime(self, host, unit):
+        """When a service last began to stop and when it was up again, by the clock that all containers share."""
+        moments = (f"systemctl show --value -p Active{edge}TimestampMonotonic {unit}" for edge in ("Exit", "Enter"))
+        return tuple(map(int, self.shell(host, "; ".join(moments)).split()))
+
+    def order_of_restarts(self, hosts, unit):
+        """Fail unless each host's service was up again before the next one stopped."""
+        turns = sorted((*self.downtime(host, unit), host) for host in hosts)
+        moments = [moment for stopped, started, _host in turns for moment in (stopped, started)]
+        assert moments == sorted(moments), turns
+        assert all(moments), turns
+        return [host for _stopped, _started, host in turns]
+
     def operator_password(self, host, kind="server"):
         password = self.shell(host, f"cat /etc/keyfleet/default/{kind}/operator.password")
         self._learn_secrets([password])

@@ -6,6 +6,8 @@ import uuid
 
 from valkey.exceptions import AuthenticationError, ValkeyClusterException, ValkeyError
 
+from tests.support.servers import wait_until
+
 
 class Traffic:
     """Use as a context manager. ``write(password, key)`` logs in afresh and returns whether the write is acknowledged.
@@ -32,6 +34,11 @@ class Traffic:
     @property
     def failed_logins(self):
         return [error for error in self.errors if isinstance(error, AuthenticationError)]
+
+    def await_writes(self):
+        """Call it before and after a playbook: how many writes fit into the run itself depends on the machine."""
+        goal = len(self.acknowledged) + 3
+        wait_until(lambda: len(self.acknowledged) >= goal, "more acknowledged writes", 60)
 
     def _run(self):
         deadline = time.monotonic() + 900
