@@ -133,7 +133,7 @@ class Campaign:
         with self.traffic() as traffic:
             if job.fleet != "bare":
                 with job.around(self.clients, self._taken):
-                    self._kill_after_each_change(job) if case.fault == KILL else self._strike(case)
+                    self._kill_beside_a_patient_client(job) if case.fault == KILL else self._strike(case)
             earlier = len(self._problems)
             self._check("at the end", finished=True)
             broken = len(self._problems) > earlier
@@ -164,6 +164,13 @@ class Campaign:
                 fault.heal()
         if not done:
             self._finish(job, self.start(job.playbook, **job.variables).finish(), result)
+
+    def _kill_beside_a_patient_client(self, job):
+        with Traffic(self.clients.write_patiently, None) as patient:
+            patient.await_writes()
+            self._kill_after_each_change(job)
+        self.keys += patient.acknowledged
+        self.totals.update({"acknowledged writes": len(patient.acknowledged)})
 
     def _kill_after_each_change(self, job):
         stops = set()

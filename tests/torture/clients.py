@@ -132,6 +132,11 @@ class Clients:
         copies = call(primary, "server", self.login_for("server"), ["SET", key, "x"], ["WAIT", len(NODES) - 1, 300])
         return copies >= max(replicas, self.replicas)
 
+    def write_patiently(self, _password, key):
+        """Believe a plain OK, however late it comes. Only a fault that forces a failover may lose such a write."""
+        primary = self.primary(self.live[self._ticks % len(self.live)])
+        return self.call(primary, "server", self.login_for("server"), ["SET", key, "x"], seconds=90) == "OK"
+
     def primary(self, asked):
         question = ["SENTINEL", "GET-MASTER-ADDR-BY-NAME", SET]
         address, _port = self.call(asked, "sentinel", self.login_for("sentinel"), question, seconds=2)
