@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable
 
 
-def detach(work: Callable[[], None], kept: int) -> None:
+def detach(work: Callable[[], None], kept: int = 2) -> None:
     """Start the work in a grandchild that holds none of the task's files but ``kept``, or Ansible would wait for it.
 
     It must import nothing new: Ansible deletes the module's code when the task ends.

@@ -51,7 +51,10 @@ options:
     description:
       - Hold this primary's writes back for so many seconds, and wait until every connected replica has caught up. If
         one does not, the pause is ended and the task fails. V(0) ends a pause.
-      - Allow enough time for the failover and for the task with O(follow).
+      - Allow enough time for the failover and for the task with O(follow), and at least 6 seconds.
+      - If no task ends the pause, a process that stays on the host drops the server's clients shortly before it runs
+        out. Their waiting writes then fail, instead of being acknowledged by a primary that Sentinel has replaced.
+        That takes a login with C(PFCOUNT).
     type: int
   follow:
     description:

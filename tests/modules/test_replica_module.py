@@ -156,6 +156,20 @@ def test_pause_and_follow(fleet):
     assert f"replicaof 127.0.0.1 {replica.port}\n" in primary.server.conf.read_text()
 
 
+def test_a_pause_that_runs_out_acknowledges_no_waiting_write_and_an_ended_one_drops_nobody(fleet):
+    (ended, _replica), (abandoned, promoted) = fleet.replicated(2), fleet.replicated(2)
+    with fleet.client(ended) as bystander, fleet.client(abandoned) as application:
+        connection = bystander.execute_command("CLIENT", "ID")
+        ended.run(pause_writes=6)
+        ended.run(pause_writes=0)
+        abandoned.run(pause_writes=6)
+        promoted.call("REPLICAOF", "NO", "ONE")
+        with pytest.raises(valkey.ConnectionError):
+            application.set("waiting", 1)
+        assert abandoned.call("DEL", "waiting") == 0
+        assert bystander.execute_command("CLIENT", "ID") == connection
+
+
 def test_contradictory_options_are_refused(newest):
     node = newest.node()
     elsewhere = {"primary_host": "127.0.0.1", "primary_port": free_port()}
@@ -167,8 +181,9 @@ def test_contradictory_options_are_refused(newest):
         ({"step_down": True}, "need the new primary"),
         ({**elsewhere, "step_down": True, "follow": True}, "both set"),
         ({**elsewhere, "pause_writes": 1}, "both set"),
-        ({"pause_writes": -1}, "negative"),
-        ({"pause_writes": 1}, "no online replica"),
+        ({"pause_writes": -1}, "at least 6 seconds"),
+        ({"pause_writes": 5}, "at least 6 seconds"),
+        ({"pause_writes": 60}, "no online replica"),
     ]:
         assert words in node.refuse(**options)
 

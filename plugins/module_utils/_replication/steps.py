@@ -9,6 +9,7 @@ from pathlib import Path
 from .._connection import Client
 from .._errors import KeyfleetError, ReplyError
 from .._waiting import log_tail, wait_for
+from . import pause
 from .address import Address
 from .observe import observe, obstacle, upstream
 
@@ -28,18 +29,14 @@ def follow(client: Client, primary: Address) -> None:
 
 
 def release(client: Client) -> None:
-    """Clients are dropped before the pause ends, so that they ask Sentinel again instead of meeting READONLY."""
-    client.call_many([["CLIENT", "KILL", "TYPE", kind] for kind in ("normal", "pubsub")])
-    unpause(client)
+    """Clients are dropped before the pause ends, so that none meets READONLY."""
+    pause.drop_clients(client)
+    pause.end(client)
 
 
-def unpause(client: Client) -> None:
-    client.call("CLIENT", "UNPAUSE")
-
-
-def pause(client: Client, duration: int, seconds: float) -> None:
+def hold_writes(client: Client, duration: int, seconds: float) -> None:
     """Hold writes back, and wait until every replica has acknowledged those that came before."""
-    client.call("CLIENT", "PAUSE", duration * 1000, "WRITE")
+    pause.begin(client, duration)
     # The primary's own heartbeats move its offset even now, so the goal is fixed once.
     goal = observe(client)["offset"]
 
@@ -52,9 +49,9 @@ def pause(client: Client, duration: int, seconds: float) -> None:
 
     advice = "Writes go on as before. Mend the replica, or allow more time; then run again."
     try:
-        _wait(client, lagging, "its replicas to catch up", min(seconds, duration), advice)
+        _wait(client, lagging, "its replicas to catch up", min(seconds, duration - pause.MARGIN - 1), advice)
     except KeyfleetError:
-        unpause(client)
+        pause.end(client)
         raise
 
 

@@ -14,7 +14,7 @@ from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import KeyfleetError, NotListeningError
 from .._files import require_writable
 from .._lock import editing_file
-from . import steps
+from . import pause, steps
 from .address import Address
 from .observe import holds_writes, observe, upstream
 from .plan import Node, Request, Step, choose
@@ -123,9 +123,9 @@ def _take(step: Step, request: Request, client: Client, seconds: float) -> None:
     if step is Step.UNPAUSE and request.follow:
         steps.release(client)
     elif step is Step.UNPAUSE:
-        steps.unpause(client)
+        pause.end(client)
     elif step is Step.PAUSE and request.pause:
-        steps.pause(client, request.pause, seconds)
+        steps.hold_writes(client, request.pause, seconds)
     elif step is Step.JOIN and request.primary:
         steps.join(client, request.primary)
     elif step is Step.FOLLOW and request.primary:
