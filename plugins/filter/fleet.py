@@ -86,6 +86,7 @@ class FilterModule:
             "primary_login": access.primary_login,
             "revocation_outcome": revocation.revocation_outcome,
             "secret_names": access.secret_names,
+            "sentinel_left_stopped": restarts.sentinel_left_stopped,
             "sentinel_options": wanted.sentinel_options,
             "signing_orders": certificates.signing_orders,
             "switched_off": revocation.switched_off,

@@ -175,3 +175,22 @@ def test_a_first_run_writes_a_stopped_servers_directives_once_and_in_order(store
     phases = [f"{phase['role'].rpartition('_')[2]} {phase['tasks']}" for phase in plan["phases"]]
     assert phases == ["fleet write_store", "server apply", "tls apply", "server start", "acl set_up", "fleet again"]
     assert [plan["hosts"]["a"]["settings"][key] for key in ("needed", "with_tls")] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("seen", "stage", "woken"),
+    [
+        ({}, None, True),
+        ({}, "removed", True),
+        ({}, "added", False),
+        ({"running": True}, None, False),
+        ({"record": None}, None, False),
+        ({"service": {"enabled": False}}, None, False),
+    ],
+)
+def test_only_a_sentinel_that_a_run_may_have_stopped_is_started(store, seen, stage, woken):
+    fleet = Fleet(3, "sentinel", store)
+    declared, (server, sentinel) = fleet.hosts[0], fleet.surveys[0]
+    declared["instances"]["sentinel"]["stage"] = stage
+    stopped = {**sentinel, "running": False, "logged_in": False, **seen}
+    assert filters.sentinel_left_stopped(declared, [server, stopped]) is woken

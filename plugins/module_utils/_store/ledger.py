@@ -69,8 +69,7 @@ class Ledger:
             entries[name] = {"current": conceal(secret.current), **{key: one for key, one in rotation.items() if one}}
         hashes = {name: sorted(map(conceal, values)) for name, values in revoked.items()}
         document = {**self._document, "secrets": entries, "revoked": hashes}
-        header = seal.header if seal else None
-        self._store.write(SECRETS, document, header)
+        self._store.write(SECRETS, document, seal.header if seal else None)
 
     def _reveal(self, value: str) -> str:
         return self._store.reveal(SECRETS, self._document, value)

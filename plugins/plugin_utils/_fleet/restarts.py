@@ -58,6 +58,15 @@ def _sentinel_is_behind(node: Node, run: Run) -> bool:
     return node.has_tls and bool(sentinel.rehearsal("tls").get("restart_required", "tls" in run.roles))
 
 
+def sentinel_left_stopped(declared: Data, surveys: list[Data]) -> bool:
+    """A Sentinel's file is edited between a stop and a start, and a run may have ended there. It holds no data."""
+    sentinel = Node.pair(declared, surveys).instances.get("sentinel")
+    # Between these stages enable_tls stops all Sentinels on purpose, and starts them itself.
+    if sentinel is None or sentinel.declared["stage"] in ("added", "switched"):
+        return False
+    return bool(sentinel.managed and sentinel.survey["service"]["enabled"] and not sentinel.running)
+
+
 def turns(
     servers: Sequence[Node], sentinels: Sequence[Node], nodes: Sequence[Node], members: Sequence[str]
 ) -> list[dict[str, Any]]:
