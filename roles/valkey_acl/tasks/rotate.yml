@@ -7,7 +7,7 @@
 
 - name: Judge the rotation
   ansible.builtin.set_fact:
-    __valkey_rotation: >-
+    __valkey_step: >-
       {{ __valkey_fleet_declarations | keyfleet.valkey.judge_rotation(
            __valkey_fleet_surveys,
            members=groups[__valkey_declared.fleet.name],
@@ -17,26 +17,9 @@
   # It holds the summary, which must not be read before it is true.
   no_log: true
 
-- name: Refuse the step
-  ansible.builtin.fail:
-    msg: "{{ __valkey_rotation.errors | join('\n') }}"
-  run_once: true
-  when: __valkey_rotation.errors | length > 0
-
-- name: Take the step
-  ansible.builtin.include_tasks: rotation/{{ __valkey_action.do }}.yml
-  loop: "{{ [] if ansible_check_mode else __valkey_rotation.actions }}"
-  loop_control:
-    loop_var: __valkey_action
-    label: "{{ __valkey_action.do }}"
-
-- name: Sum up
+- name: Refuse or take the step
   ansible.builtin.import_role:
     name: keyfleet.valkey.valkey_fleet
-    tasks_from: summary
+    tasks_from: take_step
   vars:
-    __valkey_predicts: "{{ __valkey_rotation.actions | length > 0 }}"
-    __valkey_result:
-      playbook: rotate_password
-      step: "{{ __valkey_declared.inputs.step }}"
-      summary: "{{ __valkey_rotation.summary }}"
+    __valkey_stepper: {playbook: rotate_password, role: keyfleet.valkey.valkey_acl, directory: rotation}

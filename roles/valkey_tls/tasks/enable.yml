@@ -22,7 +22,7 @@
 
     - name: Judge the step
       ansible.builtin.set_fact:
-        __valkey_move: >-
+        __valkey_step: >-
           {{ __valkey_fleet_declarations | keyfleet.valkey.judge_enable_tls(
                __valkey_fleet_surveys,
                listings=ansible_play_batch | map('extract', hostvars, ['__valkey_listing', 'results']),
@@ -34,35 +34,10 @@
       # It holds the summary, which must not be read before it is true.
       no_log: true
 
-    - name: Refuse the step
-      ansible.builtin.fail:
-        msg: "{{ __valkey_move.errors | join('\n') }}"
-      run_once: true
-      when: __valkey_move.errors | length > 0
-
-    - name: Say what to expect
-      ansible.builtin.debug:
-        msg: "{{ __valkey_move.warnings }}"
-      run_once: true
-      when: __valkey_move.warnings | length > 0
-
-    - name: Take the step
-      ansible.builtin.include_tasks:
-        file: transport/{{ __valkey_action.do }}.yml
-        apply:
-          any_errors_fatal: true
-      loop: "{{ [] if ansible_check_mode else __valkey_move.actions }}"
-      loop_control:
-        loop_var: __valkey_action
-        label: "{{ __valkey_action.do }}"
-
-    - name: Sum up
+    - name: Refuse or take the step
       ansible.builtin.import_role:
         name: keyfleet.valkey.valkey_fleet
-        tasks_from: summary
+        tasks_from: take_step
+      any_errors_fatal: true
       vars:
-        __valkey_predicts: "{{ __valkey_move.actions | length > 0 }}"
-        __valkey_result:
-          playbook: enable_tls
-          step: "{{ __valkey_declared.inputs.step }}"
-          summary: "{{ __valkey_move.summary }}"
+        __valkey_stepper: {playbook: enable_tls, role: keyfleet.valkey.valkey_tls, directory: transport}

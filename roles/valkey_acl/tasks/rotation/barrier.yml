@@ -5,6 +5,6 @@
       {{ __valkey_missed | join(', ') }} did not take part, so the rotation stops here and clients must not move yet.
       Run the same command when the whole fleet answers, or list dead hosts in valkey_fleet_absent.
   vars:
-    __valkey_missed: "{{ __valkey_rotation.missed + __valkey_rotation.kinds | difference(ansible_play_hosts) }}"
+    __valkey_missed: "{{ __valkey_step.missed + __valkey_step.kinds | difference(ansible_play_hosts) }}"
   run_once: true
   when: __valkey_missed | length > 0

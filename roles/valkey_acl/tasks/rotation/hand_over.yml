@@ -14,7 +14,7 @@
     - name: Write the password
       ansible.builtin.copy:
         dest: "{{ __valkey_action.path }}"
-        content: "{{ __valkey_secrets.passwords[__valkey_rotation.name] }}"
+        content: "{{ __valkey_secrets.passwords[__valkey_step.name] }}"
         mode: "0600"
       diff: false
       no_log: true

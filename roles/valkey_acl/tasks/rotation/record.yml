@@ -3,7 +3,7 @@
   module_defaults:
     keyfleet.valkey.valkey_secret: "{{ __valkey_declared.store.options.secret }}"
   keyfleet.valkey.valkey_secret:
-    name: "{{ __valkey_rotation.name }}"
+    name: "{{ __valkey_step.name }}"
     step: "{{ __valkey_action.step }}"
     required: false
   vars:

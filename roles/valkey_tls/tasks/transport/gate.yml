@@ -5,4 +5,4 @@
     tasks_from: prove_links
   vars:
     __valkey_reconnects: []
-    __valkey_gates: "{{ __valkey_move.gates }}"
+    __valkey_gates: "{{ __valkey_step.gates }}"

@@ -4,4 +4,4 @@
     name: keyfleet.valkey.valkey_topology
     tasks_from: shake
   vars:
-    __valkey_targets: "{{ __valkey_move.peers }}"
+    __valkey_targets: "{{ __valkey_step.peers }}"
