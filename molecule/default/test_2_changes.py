@@ -1,5 +1,6 @@
 """Edits to the inventory of a fleet in service."""
 
+import hashlib
 import ssl
 from datetime import timedelta
 
@@ -184,3 +185,19 @@ def test_a_server_that_does_not_start_ends_the_run_with_its_reason(fleet):
         "cd /srv/data; rm -r appendonlydir; mv kept appendonlydir; systemctl reset-failed; systemctl start cache",
     )
     fleet.await_server("node2")
+
+
+@pytest.mark.long
+def test_a_server_takes_as_many_users_as_the_limit_allows(fleet):
+    def user(number):
+        digest = hashlib.sha256(f"password-{number}".encode()).hexdigest()
+        return {"name": f"u{number}", "rules": f"+get ~u{number}:*", "password_hashes": [digest]}
+
+    most = [user(number) for number in range(4999)]
+    assert "more than 5,000 users" in fleet.play("site", code=2, valkey_acl_users=[*most, user(4999)]).text
+    assert fleet.play("site", "--limit=node1", valkey_acl_users=most).changed == {"node1"}
+    assert fleet.call("node1", "u4998", "password-4998", "GET", "u4998:key") is None
+    assert fleet.play("site", "--limit=node1", valkey_acl_users=most).changed == set()
+    fleet.play("site", valkey_acl_purge=True)
+    with pytest.raises(AuthenticationError):
+        fleet.call("node1", "u4998", "password-4998", "GET", "u4998:key")
