@@ -51,10 +51,11 @@ options:
     description:
       - Hold this primary's writes back for so many seconds, and wait until every connected replica has caught up. If
         one does not, the pause is ended and the task fails. V(0) ends a pause.
-      - Allow enough time for the failover and for the task with O(follow), and at least 6 seconds.
-      - If no task ends the pause, a process that stays on the host drops the server's clients shortly before it runs
-        out. Their waiting writes then fail, instead of being acknowledged by a primary that Sentinel has replaced.
-        That takes a login with C(PFCOUNT).
+      - Allow enough time for the failover and for the task with O(follow).
+      - If no task ends the pause in that time, a process that stays on the host drops the server's clients and ends
+        it. Their waiting writes fail, instead of being acknowledged by a primary that Sentinel has replaced.
+      - That process first waits until 10 seconds have passed since a replica left, so that all Sentinels know of a
+        promotion. If it is killed, the pause runs out 15 seconds late, and drops nobody.
     type: int
   follow:
     description:

@@ -156,18 +156,35 @@ def test_pause_and_follow(fleet):
     assert f"replicaof 127.0.0.1 {replica.port}\n" in primary.server.conf.read_text()
 
 
-def test_a_pause_that_runs_out_acknowledges_no_waiting_write_and_an_ended_one_drops_nobody(fleet):
-    (ended, _replica), (abandoned, promoted) = fleet.replicated(2), fleet.replicated(2)
-    with fleet.client(ended) as bystander, fleet.client(abandoned) as application:
-        connection = bystander.execute_command("CLIENT", "ID")
-        ended.run(pause_writes=6)
-        ended.run(pause_writes=0)
-        abandoned.run(pause_writes=6)
-        promoted.call("REPLICAOF", "NO", "ONE")
+def test_only_the_latest_pause_that_no_task_ends_drops_the_waiting_clients(fleet):
+    ended, prolonged, abandoned = (fleet.replicated(2)[0] for _ in range(3))
+    with fleet.client(ended) as first, fleet.client(prolonged) as second, fleet.client(abandoned) as application:
+        connections = [client.execute_command("CLIENT", "ID") for client in (first, second)]
+        for node, seconds in ((ended, 6), (ended, 0), (prolonged, 6), (prolonged, 600), (abandoned, 6)):
+            node.run(pause_writes=seconds)
         with pytest.raises(valkey.ConnectionError):
             application.set("waiting", 1)
         assert abandoned.call("DEL", "waiting") == 0
-        assert bystander.execute_command("CLIENT", "ID") == connection
+        assert [client.execute_command("CLIENT", "ID") for client in (first, second)] == connections
+    assert prolonged.run(pause_writes=0)["changed"]
+    assert "name=keyfleet-pause" not in prolonged.call("CLIENT", "LIST")
+
+
+def test_a_pause_lasts_longer_once_a_replica_has_left(newest):
+    (replaced, promoted), (later, _replica) = newest.replicated(2), newest.replicated(2)
+    replaced.run(pause_writes=6)
+    later.run(pause_writes=6)
+    promoted.call("REPLICAOF", "NO", "ONE")
+    with newest.client(later) as application, pytest.raises(valkey.ConnectionError):
+        application.set("waiting", 1)
+    assert replaced.ask(observe)["paused"]
+
+
+def test_a_pause_that_nothing_could_end_is_not_left_on(newest):
+    primary, _replica = newest.replicated(2)
+    primary.call("ACL", "SETUSER", "admin", "-client|setname")
+    assert "CLIENT SETNAME" in primary.fail(pause_writes=600)["msg"]
+    assert primary.call("SET", "key", 1) == "OK"
 
 
 def test_contradictory_options_are_refused(newest):
@@ -181,8 +198,7 @@ def test_contradictory_options_are_refused(newest):
         ({"step_down": True}, "need the new primary"),
         ({**elsewhere, "step_down": True, "follow": True}, "both set"),
         ({**elsewhere, "pause_writes": 1}, "both set"),
-        ({"pause_writes": -1}, "at least 6 seconds"),
-        ({"pause_writes": 5}, "at least 6 seconds"),
+        ({"pause_writes": -1}, "negative"),
         ({"pause_writes": 60}, "no online replica"),
     ]:
         assert words in node.refuse(**options)

@@ -11,6 +11,7 @@ from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.replicat
 )
 from tests.support.replication import ENDS, NAME, REPLICATION, WATCHING, Fleet, Writer
 from tests.support.servers import wait_until
+from tests.support.traffic import Traffic
 
 
 def form(fleet, down_after):
@@ -120,6 +121,20 @@ def test_a_pause_that_sentinel_takes_for_an_outage_ends_in_one_failover(make_ser
         writer.make_progress()
     assert not writer.lost_on(successor)
     assert promotions(sentinels) == 1
+
+
+def test_a_pause_that_is_abandoned_after_the_failover_loses_no_write_of_a_patient_client(make_server, work):
+    fleet = Fleet(make_server, work, ENDS[-1])
+    nodes, sentinels = form(fleet, down_after=30000)
+    primary = fleet.discovery(sentinels).master_for(NAME, socket_timeout=60)
+    with Traffic(lambda _password, key: primary.set(key, "x"), None) as traffic:
+        traffic.await_writes()
+        nodes[0].run(pause_writes=6)
+        sentinels[0].call("SENTINEL", "FAILOVER", NAME)
+        successor = await_successor(nodes, sentinels)
+        traffic.await_writes()
+    assert None not in successor.call("MGET", *traffic.acknowledged)
+    assert traffic.errors
 
 
 def test_the_accounts_suffice_for_a_coordinated_failover(make_server, work):

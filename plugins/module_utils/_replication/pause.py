@@ -1,46 +1,70 @@
-"""Holding a primary's writes back while Sentinel promotes a replica."""
+"""Holding a primary's writes back while Sentinel promotes a replica.
+
+Sentinel cannot demote a paused server. If the pause simply ran out, the server would acknowledge the waiting writes
+and then lose them. So a process stays behind, which ends the pause in its own way unless a later task does.
+"""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 
 from .._connection import Client, Login
-from .._detached import detach
-from .._errors import NotListeningError, UnreachableError
-from .observe import holds_writes, observe, upstream
+from .._detached import detach_until_ready
+from .._errors import KeyfleetError
+from .._rotation.connections import parse_client
+from .address import Address
+from .observe import observe
 
-MARGIN = 3
-"""How many seconds before its end a pause counts as abandoned. One look at it takes a second."""
+_GUARD = "keyfleet-pause"
+"""The name of that process's connection. The process ends with it."""
+_AGREEMENT = 10
+"""Seconds for all Sentinels to learn of a promotion, of which they tell each other every two."""
+_SLACK = 5
 
 
 def begin(client: Client, duration: int) -> None:
-    """Leave a process behind that sees to the pause's end, if no later task does."""
-    abandoned = time.monotonic() + duration - MARGIN
-    client.call("CLIENT", "PAUSE", duration * 1000, "WRITE")
-    detach(lambda: _stand_by(client.login, abandoned))
+    _dismiss_guard(client)
+    client.call("CLIENT", "PAUSE", (duration + _AGREEMENT + _SLACK) * 1000, "WRITE")
+    if not detach_until_ready(lambda ready: _guard(client.login, duration, ready)):
+        end(client)
+        raise KeyfleetError(
+            f"Could not leave a process that ends the pause of the server at {client.login.address}, so writes go on "
+            "as before. Log in as a user who may use CLIENT SETNAME, and check maxclients."
+        )
 
 
 def end(client: Client) -> None:
     client.call("CLIENT", "UNPAUSE")
+    _dismiss_guard(client)
 
 
-def drop_clients(client: Client) -> None:
-    """They then ask Sentinel again who the primary is."""
-    client.call_many([["CLIENT", "KILL", "TYPE", kind] for kind in ("normal", "pubsub")])
+def release(client: Client) -> None:
+    """Clients are dropped before the pause ends, so that they ask Sentinel again who the primary is."""
+    client.call_many([*(["CLIENT", "KILL", "TYPE", kind] for kind in ("normal", "pubsub")), ["CLIENT", "UNPAUSE"]])
 
 
-def _stand_by(login: Login, abandoned: float) -> None:
-    """Sentinel cannot demote a paused server, which would acknowledge the waiting writes first, and then lose them."""
-    while time.monotonic() < abandoned + MARGIN:
-        try:
-            with Client(login) as client:
-                if upstream(observe(client)) or not holds_writes(client):
-                    return
-                if time.monotonic() >= abandoned:
-                    drop_clients(client)
-                    return
-        except NotListeningError:
-            return
-        except UnreachableError:
-            # Whoever else drops the clients, drops this one too.
+def _dismiss_guard(client: Client) -> None:
+    listed = map(parse_client, client.call("CLIENT", "LIST", "TYPE", "normal").split("\n"))
+    client.call_many(("CLIENT", "KILL", "ID", one["id"]) for one in listed if one.get("name") == _GUARD)
+
+
+def _guard(login: Login, duration: int, ready: Callable[[], None]) -> None:
+    """A replica that leaves may have been promoted. Until the Sentinels agree, dropped clients would come back."""
+    deadline = time.monotonic() + duration
+    with Client(login) as client:
+        client.call("CLIENT", "SETNAME", _GUARD)
+        replicas = _replicas(client)
+        ready()
+        while (whole := replicas <= _replicas(client)) and time.monotonic() < deadline:
             time.sleep(0.1)
+        if not whole:
+            deadline = max(deadline, time.monotonic() + _AGREEMENT)
+        while (paused := observe(client)["paused"] is not False) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        if paused:
+            release(client)
+
+
+def _replicas(client: Client) -> set[Address]:
+    return set(map(Address.of, observe(client)["replicas"]))

@@ -11,8 +11,6 @@ from .._errors import KeyfleetError
 from .address import Address, declared_primary, require_together
 from .observe import online, upstream
 
-_SHORTEST_PAUSE = 6
-
 
 class Step(enum.Enum):
     NONE = enum.auto()
@@ -42,10 +40,8 @@ class Request:
             raise KeyfleetError("step_down and follow need the new primary. Add primary_host and primary_port.")
         if request.pause is not None and request.primary:
             raise KeyfleetError("pause_writes and primary_host are both set. Give each a task of its own.")
-        if request.pause and request.pause < _SHORTEST_PAUSE:
-            raise KeyfleetError(
-                f"pause_writes is {request.pause}. Give at least {_SHORTEST_PAUSE} seconds, or 0 to end a pause."
-            )
+        if request.pause is not None and request.pause < 0:
+            raise KeyfleetError("pause_writes is negative. Give the seconds to pause for, or 0 to end a pause.")
         return request
 
     @property

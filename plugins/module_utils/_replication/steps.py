@@ -25,13 +25,7 @@ def join(client: Client, primary: Address) -> None:
 
 def follow(client: Client, primary: Address) -> None:
     join(client, primary)
-    release(client)
-
-
-def release(client: Client) -> None:
-    """Clients are dropped before the pause ends, so that none meets READONLY."""
-    pause.drop_clients(client)
-    pause.end(client)
+    pause.release(client)
 
 
 def hold_writes(client: Client, duration: int, seconds: float) -> None:
@@ -49,7 +43,7 @@ def hold_writes(client: Client, duration: int, seconds: float) -> None:
 
     advice = "Writes go on as before. Mend the replica, or allow more time; then run again."
     try:
-        _wait(client, lagging, "its replicas to catch up", min(seconds, duration - pause.MARGIN - 1), advice)
+        _wait(client, lagging, "its replicas to catch up", min(seconds, duration / 2), advice)
     except KeyfleetError:
         pause.end(client)
         raise

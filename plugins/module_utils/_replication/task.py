@@ -121,7 +121,7 @@ def _set_credentials(params: Mapping[str, Any], check_mode: bool) -> dict[str, A
 
 def _take(step: Step, request: Request, client: Client, seconds: float) -> None:
     if step is Step.UNPAUSE and request.follow:
-        steps.release(client)
+        pause.release(client)
     elif step is Step.UNPAUSE:
         pause.end(client)
     elif step is Step.PAUSE and request.pause:

@@ -8,7 +8,6 @@ only as long as its connections, and reports through the name of one, so it leav
 from __future__ import annotations
 
 import itertools
-import os
 import signal
 import time
 from collections.abc import Callable, Iterator
@@ -17,7 +16,7 @@ from dataclasses import replace
 from .._config.document import load, replace_entries
 from .._config.stored import edit_for
 from .._connection import Client, Login
-from .._detached import detach
+from .._detached import detach_until_ready
 from .._errors import KeyfleetError
 from .._lock import locked
 from .._wire import PlainWire, Refusal
@@ -27,22 +26,17 @@ from .instance import Instance
 
 _CHANNEL = "__keyfleet__:flip"
 _LIFETIME = 900
-_READY = b"ready"
 _BUSY = f"{FLIPPER}:busy"
 
 
 def arm(client: Client, instance: Instance, token: str, *, secure: bool) -> None:
     """Leave a process that flips this node when the token is published, in place of any earlier one."""
     disarm(client)
-    reading, writing = os.pipe()
-    detach(lambda: _serve(client.login, instance, token, secure, writing), writing)
-    os.close(writing)
-    with os.fdopen(reading, "rb") as pipe:
-        if pipe.read() != _READY:
-            raise KeyfleetError(
-                f"Could not leave a subscriber on the server at {client.login.address}. Log in as a user who may "
-                f"subscribe to {_CHANNEL}, and check maxclients. Nothing has been flipped."
-            )
+    if not detach_until_ready(lambda ready: _serve(client.login, instance, token, secure, ready)):
+        raise KeyfleetError(
+            f"Could not leave a subscriber on the server at {client.login.address}. Log in as a user who may "
+            f"subscribe to {_CHANNEL}, and check maxclients. Nothing has been flipped."
+        )
 
 
 def fire(client: Client, token: str, *, secure: bool) -> bool:
@@ -74,15 +68,14 @@ def _soon(condition: Callable[[], bool], seconds: float) -> bool:
     return met
 
 
-def _serve(login: Login, instance: Instance, token: str, secure: bool, pipe: int) -> None:
+def _serve(login: Login, instance: Instance, token: str, secure: bool, ready: Callable[[], None]) -> None:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(_LIFETIME)
     flip = [("UNSUBSCRIBE",), ("CONFIG", "SET", "tls-cluster", "yes" if secure else "no"), ("TIME",)]
     client = Client(login)
     _rest(client, FLIPPER)
     messages = _subscribe(login)
-    os.write(pipe, _READY)
-    os.close(pipe)
+    ready()
     while next(messages) != token:
         pass
     seconds, microseconds = client.call_many([*flip, ("CLIENT", "SETNAME", _BUSY)])[2]
