@@ -59,6 +59,7 @@ def test_it_reaches_tls_only_with_default_locked_under_a_client(fleet):
 
     before = adoption.history(fleet, lambda node: adoption.info_by_hand(fleet, node))
     with adoption.never_anonymous(fleet), Traffic(write, SHARED) as traffic:
+        traffic.await_writes()
         assert "Run enable_tls, step add" in adoption.adopt(fleet).text
         fleet.play("site", valkey_acl_default_passwords=[SHARED, NEXT])
         traffic.password = NEXT
@@ -85,6 +86,7 @@ def test_it_reaches_tls_only_with_default_locked_under_a_client(fleet):
             straggler.ping()
             assert "(report)" in fleet.play("site", code=2).failure
         assert "A restart is pending for a unix socket and an ACL file" in fleet.play("site").text
+        traffic.await_writes()
     assert traffic.errors == []
     assert adoption.history(fleet, fleet.info) == before
     adoption.assert_tls_only_and_locked(fleet)

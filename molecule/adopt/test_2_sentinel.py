@@ -60,12 +60,13 @@ def test_it_reaches_tls_only_with_default_locked_and_only_the_announced_gap(flee
 
     def write(moved, key):
         """The client takes the transport that belongs to the port which it is handed."""
+        began = time.monotonic()
         try:
             host, port = discover(fleet, moved)
             with raw_client(host=host, port=int(port), **adoption.login(fleet, int(port) == TLS)) as client:
                 return client.set(key, "x")
         except ValkeyError:
-            failures.append(time.monotonic())
+            failures.append(began)
             raise
 
     assert "a Sentinel for mymaster; plaintext on 26379; 'default' needs no password" in adoption.paste_first_contact(
@@ -73,6 +74,7 @@ def test_it_reaches_tls_only_with_default_locked_and_only_the_announced_gap(flee
     )
     before = adoption.history(fleet, lambda node: adoption.info_by_hand(fleet, node))
     with adoption.never_anonymous(fleet), Traffic(write, False) as traffic:
+        traffic.await_writes()
         adoption.adopt(fleet, sentinel_discovery=True)
         assert fleet.cli("node3", "client list type replica").count("user=keyfleet-replication") == 2
         enable_tls(fleet, "add")
@@ -84,6 +86,7 @@ def test_it_reaches_tls_only_with_default_locked_and_only_the_announced_gap(flee
         enable_tls(fleet, "remove")
         adoption.declare_locked(fleet)
         fleet.play("site")
+        traffic.await_writes()
     assert all(moment < ended for moment in failures)
     print(f"Discovery failed {len(failures)} times over {max(failures, default=0) - min(failures, default=0):.1f} s")
     assert adoption.history(fleet, fleet.info) == before

@@ -53,6 +53,7 @@ def test_it_reaches_tls_only_with_default_locked_and_no_failed_request(fleet):
     del fleet.variables["valkey_topology_bus_port"]
     before = adoption.history(fleet, lambda node: adoption.info_by_hand(fleet, node))
     with adoption.never_anonymous(fleet), Traffic(write, False) as traffic:
+        traffic.await_writes()
         adoption.adopt(fleet)
         enable_tls(fleet, "add")
         traffic.password = True
@@ -66,6 +67,7 @@ def test_it_reaches_tls_only_with_default_locked_and_no_failed_request(fleet):
         enable_tls(fleet, "remove")
         adoption.declare_locked(fleet)
         fleet.play("site")
+        traffic.await_writes()
     assert traffic.errors == []
     assert adoption.history(fleet, fleet.info) == before
     adoption.assert_tls_only_and_locked(fleet)

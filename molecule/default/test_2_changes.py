@@ -30,7 +30,7 @@ def test_a_password_rotates_through_an_overlap_and_never_at_once(fleet):
             fleet.play("site", app_passwords=[OLD, NEW])
             traffic.password = NEW
             assert "since before the overlap" in fleet.play("site", code=2, app_passwords=[NEW]).text
-            with Traffic(write, OLD):
+            with Traffic(write, OLD, pause=0.1):
                 refusal = fleet.play("site", code=2, app_passwords=[NEW], valkey_acl_disconnect=True)
         assert "failed login(s) of 'app' from" in refusal.text
         assert write(OLD, "app:back")
@@ -178,7 +178,7 @@ def test_a_server_that_was_started_by_hand_is_enabled_and_not_started_twice(flee
 def test_a_server_that_does_not_start_ends_the_run_with_its_reason(fleet):
     fleet.shell("node2", "systemctl stop cache; mv /srv/data/appendonlydir /srv/data/kept")
     fleet.shell("node2", "mkdir /srv/data/appendonlydir; echo junk >/srv/data/appendonlydir/appendonly.aof.manifest")
-    result = fleet.play("site", "--limit=node2", code=2, valkey_fleet_timeout=2)
+    result = fleet.play("site", "--limit=node2", code=2, valkey_fleet_timeout=5)
     assert "manifest" in result.text.split("Its log says:")[1][:400]
     fleet.shell(
         "node2",

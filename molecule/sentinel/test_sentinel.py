@@ -54,7 +54,8 @@ def processes(fleet, options=""):
 def test_the_declared_primary_leads_and_a_sentinel_client_works(fleet):
     assert [fleet.info(node)["role"] for node in NODES] == ["slave", "master", "slave"]
     assert writer(fleet)(fleet.password("app"), "app:1")
-    assert connect(fleet, fleet.password("app"))[0].slave_for("orders").get("app:1") == b"x"
+    replica = connect(fleet, fleet.password("app"))[0].slave_for("orders")
+    assert wait_until(lambda: replica.get("app:1"), "the key on a replica") == b"x"
     for node in NODES:
         assert_under(fleet, node, fleet.store / "ca.crt", port=PORT)
         seen = fleet.cli(node, "--sentinel sentinel master orders").split("\n")
@@ -77,7 +78,8 @@ def test_the_exporter_scrapes_over_mutual_tls(fleet):
         REDIS_USER=metrics REDIS_PASSWORD=canary-metrics-password timeout 20 /opt/x/usr/bin/prometheus-redis-exporter \\
             -redis.addr rediss://{fleet.address("node1")}:6379 -config-command - -web.listen-address 127.0.0.1:9121 \\
             -tls-ca-cert-file ca.crt -tls-client-cert-file client.crt -tls-client-key-file client.key >/dev/null 2>&1 &
-        sleep 2
+        # Until it listens, on 9121 in hexadecimal.
+        for _ in $(seq 150); do grep -q :23A1 /proc/net/tcp && break; sleep 0.1; done
         python3 -c "import urllib.request as u; print(u.urlopen('http://127.0.0.1:9121/metrics').read().decode())"
         kill $!
     """

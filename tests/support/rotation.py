@@ -61,7 +61,7 @@ def assert_remove_restores(fleet, nodes, old, **variables):
     def stale(password, key):
         return fleet.call(nodes[-1], "app", password, "PING")
 
-    with Traffic(stale, old) as traffic:
+    with Traffic(stale, old, pause=0.1) as traffic:
         refusal = rotate(fleet, "app", "remove", code=2, **variables).text
     assert traffic.failed_logins
     client = fleet.address(nodes[-1]).rsplit(".", 1)[0] + ".1"

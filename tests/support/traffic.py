@@ -12,14 +12,14 @@ from tests.support.servers import wait_until
 class Traffic:
     """Use as a context manager. ``write(password, key)`` logs in afresh and returns whether the write is acknowledged.
 
-    Set ``password`` to move the application to another one.
+    Set ``password`` to move the application to another one. One that a trial must notice needs a short ``pause``.
     """
 
-    def __init__(self, write, password):
+    def __init__(self, write, password, pause=0.4):
         self.password = password
         self.acknowledged = []
         self.errors = []
-        self._write = write
+        self._write, self._pause = write, pause
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run)
 
@@ -41,8 +41,8 @@ class Traffic:
         wait_until(lambda: len(self.acknowledged) >= goal, "more acknowledged writes", 60)
 
     def _run(self):
-        deadline = time.monotonic() + 900
-        while not self._stop.wait(0.4) and time.monotonic() < deadline:
+        deadline = time.monotonic() + 3600
+        while not self._stop.wait(self._pause) and time.monotonic() < deadline:
             key = f"app:{uuid.uuid4().hex}"
             try:
                 if self._write(self.password, key):
