@@ -10,8 +10,8 @@
     __valkey_trial_disconnect: "{{ __valkey_action.disconnect }}"
   block:
     - name: Look for connections from before the overlap
-      ansible.builtin.import_tasks: ../older.yml
+      ansible.builtin.import_tasks: older.yml
       when: __valkey_action.keep == 'next'
 
     - name: Try without the password
-      ansible.builtin.import_tasks: ../trial.yml
+      ansible.builtin.import_tasks: trial.yml

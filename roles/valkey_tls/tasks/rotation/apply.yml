@@ -7,10 +7,10 @@
     __valkey_rotating: stale
 
 - name: Bring certificates and trust to it
-  ansible.builtin.import_tasks: ../set_up.yml
+  ansible.builtin.import_tasks: set_up.yml
 
 - name: Wait for all
-  ansible.builtin.import_tasks: barrier.yml
+  ansible.builtin.import_tasks: rotation/barrier.yml
 
 - name: Survey again
   ansible.builtin.import_role:
@@ -23,7 +23,7 @@
     tasks_from: prove
 
 - name: Wait for all
-  ansible.builtin.import_tasks: barrier.yml
+  ansible.builtin.import_tasks: rotation/barrier.yml
 
 - name: Stop unless new handshakes bear it out
   ansible.builtin.fail:

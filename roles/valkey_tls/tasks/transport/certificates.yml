@@ -1,6 +1,6 @@
 ---
 - name: Give each node its certificate
-  ansible.builtin.import_tasks: ../certificate.yml
+  ansible.builtin.import_tasks: certificate.yml
 
 - name: Learn the files' names for the Sentinel
   ansible.builtin.include_role:
