@@ -11,4 +11,4 @@
       ansible.builtin.import_tasks: older.yml
 
     - name: Try without the passwords
-      ansible.builtin.import_tasks: trial.yml
+      ansible.builtin.import_tasks: withdraw.yml

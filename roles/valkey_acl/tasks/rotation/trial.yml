@@ -14,4 +14,4 @@
       when: __valkey_action.keep == 'next'
 
     - name: Try without the password
-      ansible.builtin.import_tasks: trial.yml
+      ansible.builtin.import_tasks: withdraw.yml
