@@ -50,12 +50,14 @@ options:
   pause_writes:
     description:
       - Hold this primary's writes back for so many seconds, and wait until every connected replica has caught up. If
-        one does not, the pause is ended and the task fails. V(0) ends a pause.
+        one does not within O(wait_timeout), or half of these seconds, the pause is ended and the task fails. V(0) ends
+        a pause.
       - Allow enough time for the failover and for the task with O(follow).
       - If no task ends the pause in that time, a process that stays on the host drops the server's clients and ends
         it. Their waiting writes fail, instead of being acknowledged by a primary that Sentinel has replaced.
-      - That process first waits until 10 seconds have passed since a replica left, so that all Sentinels know of a
-        promotion. If it is killed, the pause runs out 15 seconds late, and drops nobody.
+      - If a replica has left during the pause, Sentinel may have promoted it. Then a task that ends the pause drops the
+        clients too, and both first allow 10 seconds for all Sentinels to learn of that.
+      - If the process is killed or cannot reach the server, the pause runs out 15 seconds late, and drops nobody.
     type: int
   follow:
     description:

@@ -1,6 +1,8 @@
 """valkey_replica against TLS-only servers whose default user is locked."""
 
+import re
 import signal
+import time
 
 import pytest
 import valkey
@@ -156,8 +158,14 @@ def test_pause_and_follow(fleet):
     assert f"replicaof 127.0.0.1 {replica.port}\n" in primary.server.conf.read_text()
 
 
+def guards(node):
+    return re.findall(r"^id=(\d+) .* name=keyfleet-pause", node.call("CLIENT", "LIST"), re.MULTILINE)
+
+
 def test_only_the_latest_pause_that_no_task_ends_drops_the_waiting_clients(fleet):
     ended, prolonged, abandoned = (fleet.replicated(2)[0] for _ in range(3))
+    # Valkey 8.0 then cannot tell the guard that the pause is over.
+    ended.call("ACL", "SETUSER", "admin", "-pfcount")
     with fleet.client(ended) as first, fleet.client(prolonged) as second, fleet.client(abandoned) as application:
         connections = [client.execute_command("CLIENT", "ID") for client in (first, second)]
         for node, seconds in ((ended, 6), (ended, 0), (prolonged, 6), (prolonged, 600), (abandoned, 6)):
@@ -167,7 +175,7 @@ def test_only_the_latest_pause_that_no_task_ends_drops_the_waiting_clients(fleet
         assert abandoned.call("DEL", "waiting") == 0
         assert [client.execute_command("CLIENT", "ID") for client in (first, second)] == connections
     assert prolonged.run(pause_writes=0)["changed"]
-    assert "name=keyfleet-pause" not in prolonged.call("CLIENT", "LIST")
+    assert not guards(prolonged)
 
 
 def test_a_pause_lasts_longer_once_a_replica_has_left(newest):
@@ -180,10 +188,48 @@ def test_a_pause_lasts_longer_once_a_replica_has_left(newest):
     assert replaced.ask(observe)["paused"]
 
 
-def test_a_pause_that_nothing_could_end_is_not_left_on(newest):
+@pytest.mark.parametrize("command", ["setname", "kill"])
+def test_no_pause_begins_that_nothing_could_end(newest, command):
     primary, _replica = newest.replicated(2)
-    primary.call("ACL", "SETUSER", "admin", "-client|setname")
-    assert "CLIENT SETNAME" in primary.fail(pause_writes=600)["msg"]
+    primary.call("ACL", "SETUSER", "admin", f"-client|{command}")
+    assert command.upper() in primary.fail(pause_writes=600)["msg"]
+    assert primary.call("SET", "key", 1) == "OK"
+
+
+def test_a_pause_that_was_ended_by_hand_drops_nobody_later(fleet):
+    primary, _replica = fleet.replicated(2)
+    with fleet.client(primary) as application:
+        connection = application.execute_command("CLIENT", "ID")
+        primary.run(pause_writes=6)
+        assert guards(primary)
+        primary.call("CLIENT", "UNPAUSE")
+        wait_until(lambda: not guards(primary), "the guard's end", 30)
+        assert application.execute_command("CLIENT", "ID") == connection
+
+
+def test_a_guard_outlasts_a_closed_connection_and_a_stalled_server(fleet):
+    primary, _replica = fleet.replicated(2)
+    primary.run(pause_writes=600, timeout=2)
+    (first,) = guards(primary)
+    primary.call("CLIENT", "KILL", "ID", first)
+    (second,) = wait_until(lambda: guards(primary), "the guard's return", 30)
+    primary.server.process.send_signal(signal.SIGSTOP)
+    time.sleep(3)
+    primary.server.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: set(guards(primary)) - {second}, "the guard's return", 30)
+    primary.run(pause_writes=0)
+    assert not guards(primary)
+
+
+def test_a_task_that_ends_a_pause_drops_the_clients_once_a_replica_has_left(newest):
+    primary, promoted, _other = newest.replicated(3)
+    primary.run(pause_writes=600)
+    promoted.call("REPLICAOF", "NO", "ONE")
+    primary.run(pause_writes=600)
+    with newest.client(primary) as application:
+        application.ping()
+        assert primary.run(pause_writes=0)["changed"]
+        assert "user=app" not in primary.call("CLIENT", "LIST")
     assert primary.call("SET", "key", 1) == "OK"
 
 

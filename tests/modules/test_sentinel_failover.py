@@ -1,7 +1,11 @@
 """Failovers of a primary with two replicas and three Sentinels, all with least-privilege accounts."""
 
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
+from ansible_collections.keyfleet.valkey.plugins.module_utils._connection import pairs
 from ansible_collections.keyfleet.valkey.plugins.module_utils._replication import observe as replication
 from ansible_collections.keyfleet.valkey.plugins.module_utils._sentinel.observe import observe, obstacle
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.member import Member
@@ -41,6 +45,10 @@ def await_successor(nodes, sentinels):
 
 def promotions(sentinels):
     return sum(one.server.log.read_text().count("+promoted-slave") for one in sentinels)
+
+
+def priorities(sentinel):
+    return [pairs(replica)["slave-priority"] for replica in sentinel.call("SENTINEL", "REPLICAS", NAME)]
 
 
 def denials(nodes):
@@ -135,6 +143,24 @@ def test_a_pause_that_is_abandoned_after_the_failover_loses_no_write_of_a_patien
         traffic.await_writes()
     assert None not in successor.call("MGET", *traffic.acknowledged)
     assert traffic.errors
+
+
+def test_a_pause_that_fails_for_a_stuck_replica_after_sentinel_has_promoted_the_other_loses_no_write(make_server, work):
+    fleet = Fleet(make_server, work, ENDS[-1])
+    nodes, sentinels = form(fleet, down_after=30000)
+    former, successor, stuck = nodes
+    primary = fleet.discovery(sentinels).master_for(NAME, socket_timeout=60)
+    stuck.call("CONFIG", "SET", "replica-priority", 0)
+    wait_until(lambda: "0" in priorities(sentinels[0]), "Sentinel to rule the replica out", 40)
+    with Traffic(lambda _password, key: primary.set(key, "x"), None) as traffic, ThreadPoolExecutor() as pool:
+        stuck.server.process.send_signal(signal.SIGSTOP)
+        traffic.await_writes()
+        pausing = pool.submit(former.fail, pause_writes=120, wait_timeout=8)
+        wait_until(lambda: former.ask(replication.observe)["paused"], "the pause", 30)
+        sentinels[0].call("SENTINEL", "FAILOVER", NAME)
+        assert "stayed behind" in pausing.result()["msg"]
+        traffic.await_writes()
+    assert None not in successor.call("MGET", *traffic.acknowledged)
 
 
 def test_the_accounts_suffice_for_a_coordinated_failover(make_server, work):

@@ -1,42 +1,46 @@
 """Holding a primary's writes back while Sentinel promotes a replica.
 
-Sentinel cannot demote a paused server. If the pause simply ran out, the server would acknowledge the waiting writes
-and then lose them. So a process stays behind, which ends the pause in its own way unless a later task does.
+Sentinel cannot demote a paused server. If the pause simply ended, the server would acknowledge the waiting writes and
+then lose them. So a guard stays behind: a process that ends the pause in its own way, unless a later task does.
+
+A promotion shows here only as a replica that leaves. The guard's connection is named after the replicas that were
+there at first, so that a later task can tell too.
 """
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from .._connection import Client, Login
 from .._detached import detach_until_ready
-from .._errors import KeyfleetError
+from .._errors import KeyfleetError, NotListeningError, UnreachableError
 from .._rotation.connections import parse_client
 from .address import Address
-from .observe import observe
+from .countdown import AGREEMENT, Countdown
+from .observe import holds_writes, observe
 
-_GUARD = "keyfleet-pause"
-"""The name of that process's connection. The process ends with it."""
-_AGREEMENT = 10
-"""Seconds for all Sentinels to learn of a promotion, of which they tell each other every two."""
-_SLACK = 5
+_NAME = "keyfleet-pause:"
+_TICK = 0.1
 
 
 def begin(client: Client, duration: int) -> None:
-    _dismiss_guard(client)
-    client.call("CLIENT", "PAUSE", (duration + _AGREEMENT + _SLACK) * 1000, "WRITE")
-    if not detach_until_ready(lambda ready: _guard(client.login, duration, ready)):
-        end(client)
+    replicas = _first_replicas(client) | _replicas(observe(client))
+    if not detach_until_ready(lambda ready: _guard(client.login, duration, replicas, ready)):
         raise KeyfleetError(
-            f"Could not leave a process that ends the pause of the server at {client.login.address}, so writes go on "
-            "as before. Log in as a user who may use CLIENT SETNAME, and check maxclients."
+            f"Could not leave a process that pauses the server at {client.login.address} and ends that safely. Log in "
+            "as a user who may use CLIENT SETNAME, ID, KILL, PAUSE and UNPAUSE, and check maxclients."
         )
 
 
 def end(client: Client) -> None:
-    client.call("CLIENT", "UNPAUSE")
-    _dismiss_guard(client)
+    """Clients keep their connections, unless this server may have been replaced."""
+    if _first_replicas(client) <= _replicas(observe(client)):
+        client.call_many([("CLIENT", "UNPAUSE"), *_dismissals(client)])
+    else:
+        time.sleep(AGREEMENT)
+        release(client)
 
 
 def release(client: Client) -> None:
@@ -44,27 +48,60 @@ def release(client: Client) -> None:
     client.call_many([*(["CLIENT", "KILL", "TYPE", kind] for kind in ("normal", "pubsub")), ["CLIENT", "UNPAUSE"]])
 
 
-def _dismiss_guard(client: Client) -> None:
-    listed = map(parse_client, client.call("CLIENT", "LIST", "TYPE", "normal").split("\n"))
-    client.call_many(("CLIENT", "KILL", "ID", one["id"]) for one in listed if one.get("name") == _GUARD)
-
-
-def _guard(login: Login, duration: int, ready: Callable[[], None]) -> None:
-    """A replica that leaves may have been promoted. Until the Sentinels agree, dropped clients would come back."""
-    deadline = time.monotonic() + duration
+def _guard(login: Login, duration: int, replicas: set[str], ready: Callable[[], None]) -> None:
+    countdown = Countdown(time.monotonic(), duration, replicas)
+    naming = ("CLIENT", "SETNAME", _NAME + ",".join(replicas))
     with Client(login) as client:
-        client.call("CLIENT", "SETNAME", _GUARD)
-        replicas = _replicas(client)
+        earlier = _dismissals(client)
+        own = client.call("CLIENT", "ID")
+        # A client that kills itself is skipped, so this only proves the right.
+        client.call_many([("CLIENT", "KILL", "ID", own), naming])
+        client.call_many([("CLIENT", "PAUSE", countdown.span * 1000, "WRITE"), *earlier])
         ready()
-        while (whole := replicas <= _replicas(client)) and time.monotonic() < deadline:
-            time.sleep(0.1)
-        if not whole:
-            deadline = max(deadline, time.monotonic() + _AGREEMENT)
-        while (paused := observe(client)["paused"] is not False) and time.monotonic() < deadline:
-            time.sleep(0.1)
-        if paused:
+        done = _watch(client, countdown)
+    # The connection was closed, as in a rotation of its password, or the server stalled.
+    while not done and time.monotonic() < countdown.expiry:
+        time.sleep(_TICK)
+        try:
+            with Client(login) as client:
+                if max(_guards(client), default=own) > own or not _is_paused(client):
+                    return
+                client.call(*naming)
+                done = _watch(client, countdown)
+        except UnreachableError as error:
+            done = isinstance(error, NotListeningError)
+
+
+def _watch(client: Client, countdown: Countdown) -> bool:
+    """Return whether the pause is over, and not merely the connection."""
+    try:
+        while (seen := observe(client))["paused"] is not False and not countdown.due(time.monotonic(), _replicas(seen)):
+            time.sleep(_TICK)
+        if _is_paused(client) is not False:
             release(client)
+    except UnreachableError:
+        return False
+    return True
 
 
-def _replicas(client: Client) -> set[Address]:
-    return set(map(Address.of, observe(client)["replicas"]))
+def _is_paused(client: Client) -> bool | None:
+    """None where the server will not tell. Then only the end of its connection tells the guard to go."""
+    reported: bool | None = observe(client)["paused"]
+    return holds_writes(client) if reported is None else reported
+
+
+def _guards(client: Client) -> dict[int, str]:
+    listed = map(parse_client, client.call("CLIENT", "LIST", "TYPE", "normal").split("\n"))
+    return {int(one["id"]): one["name"] for one in listed if one.get("name", "").startswith(_NAME)}
+
+
+def _dismissals(client: Client) -> list[tuple[str | int, ...]]:
+    return [("CLIENT", "KILL", "ID", number) for number in _guards(client)]
+
+
+def _first_replicas(client: Client) -> set[str]:
+    return {one for name in _guards(client).values() for one in name.removeprefix(_NAME).split(",") if one}
+
+
+def _replicas(seen: Mapping[str, Any]) -> set[str]:
+    return {str(Address.of(one)) for one in seen["replicas"]}

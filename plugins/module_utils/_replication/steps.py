@@ -41,7 +41,10 @@ def hold_writes(client: Client, duration: int, seconds: float) -> None:
             return "all of them have disconnected"
         return f"{', '.join(behind)} stayed behind" if behind else None
 
-    advice = "Writes go on as before. Mend the replica, or allow more time; then run again."
+    advice = (
+        "The pause was ended; if a replica had left, which Sentinel may have promoted, clients were dropped first. "
+        "Mend the replica, or allow more time; then run again."
+    )
     try:
         _wait(client, lagging, "its replicas to catch up", min(seconds, duration / 2), advice)
     except KeyfleetError:

@@ -13,7 +13,7 @@
   keyfleet.valkey.valkey_replica:
     path: "{{ __valkey_target.config_file }}"
     pause_writes: 60
-    wait_timeout: 10
+    wait_timeout: 5
 
 - name: Have Sentinel promote a replica
   keyfleet.valkey.valkey_sentinel:
