@@ -23,7 +23,7 @@ class Campaign:
         self.fleet, self.directory, self.rig = fleet, directory, rig
         self.totals = Counter(dict.fromkeys(("cases", "failed", "runs", "stops", "acknowledged writes", "refusals"), 0))
         self.foreign = make_foreign_client(fleet)
-        self._current, self._runs, self._logs = None, [], directory
+        self._current, self._runs, self._logs, self._allowance = None, [], directory, {}
         if not rig:
             self._meet("built")
 
@@ -49,13 +49,13 @@ class Campaign:
             self._keep_evidence()
         else:
             shutil.rmtree(self._logs)
-        self._logs = self.directory
+        self._logs, self._allowance = self.directory, {}
         outcome = "FAILED" if self._problems else "ok"
         return f"{case!s:50} {outcome:6} {time.monotonic() - began:4.0f} s  {'; '.join(self._notes)}", self._problems
 
     def start(self, playbook, **variables):
         log = self._logs / f"{len(self._runs) + 1:02}-{playbook}.log"
-        self._runs.append(HeldRun(self.fleet, log, playbook, variables))
+        self._runs.append(HeldRun(self.fleet, log, playbook, {**variables, **self._allowance}))
         self.totals.update(runs=1)
         return self._runs[-1]
 
@@ -201,7 +201,7 @@ class Campaign:
             result = self.start(job.playbook, **job.variables).finish()
 
     def _follow_advice(self, job, results, followed):
-        """Do the first thing that the messages ask for and that has not been tried. More time is one more run."""
+        """Do the first thing that the messages ask for and that has not been tried. More time lasts for the case."""
         self._stage = "finishing"
         text = " ".join(" ".join(result.errors.split()) for result in results)
         asked = re.findall(r"(?i)\brun (site|the step \w+)|\b(start it|allow more time)\b", text)
@@ -219,7 +219,9 @@ class Campaign:
             self.start("site").finish()
         elif advice == "start it":
             on_each(NODES, lambda node: self.fleet.shell(node, "systemctl start valkey-server valkey-sentinel"))
-        elif advice != "allow more time":
+        elif advice == "allow more time":
+            self._allowance = {"valkey_fleet_timeout": 120}
+        else:
             self.start(job.playbook, **{**job.variables, "valkey_step": advice.split()[-1]}).finish()
 
     def _check(self, stage, finished=False):
