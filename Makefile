@@ -1,7 +1,8 @@
 BIN := .venv/bin
-SCENARIO ?= default replication sentinel cluster issuers adopt awx
+SCENARIO ?= default replication sentinel cluster issuers adopt busy awx released
 KEYFLEET_QUICK_VERSION ?= 9.1
 FUZZ_SECONDS ?= 60
+RUN_SCENARIOS = (: >.cache/failed.txt; for scenario in $(SCENARIO); do $(BIN)/molecule test -s $$scenario || exit 1; done)
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.collections
@@ -40,13 +41,17 @@ modules: setup ## Run all pytest suites, on every Valkey version
 	$(BIN)/pytest -n 2
 
 molecule: setup ## Run the Molecule scenarios in containers; SCENARIO=name picks one
-	@: >.cache/failed.txt
-	for scenario in $(SCENARIO); do $(BIN)/molecule test -s $$scenario || { cat .cache/failed.txt; exit 1; }; done
+	$(RUN_SCENARIOS) || { cat .cache/failed.txt; exit 1; }
 
 test: export KEYFLEET_SHORT := 1
-test: lint modules molecule ## Run everything but the long Molecule tests
+test: SCENARIO := $(filter-out released,$(SCENARIO))
+test: test-all ## Run everything but the long Molecule tests
 
-test-all: lint modules molecule ## Run everything
+# The scenarios spend much of their time waiting, so pytest runs beside them. Its output comes last.
+test-all: lint ## Run everything
+	nice $(BIN)/pytest -n 1 >.cache/pytest.txt 2>&1 & \
+	$(RUN_SCENARIOS); scenarios=$$?; \
+	wait $$!; tests=$$?; cat .cache/pytest.txt .cache/failed.txt; exit $$((scenarios || tests))
 
 bench: setup ## Measure site beside stock collections, and at scale
 	$(BIN)/python -m tools.bench

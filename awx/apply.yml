@@ -36,25 +36,51 @@
           among {{ __keyfleet_job_templates | join(', ') }}.
         quiet: true
 
+    - name: Check the prefix and the approvals' hours
+      ansible.builtin.assert:
+        that:
+          - keyfleet_name_prefix is truthy
+          - keyfleet_approval_hours | string is match('[0-9]{1,5}$')
+        fail_msg: Give keyfleet_name_prefix a text, and keyfleet_approval_hours a whole number from 0 to 99999.
+        quiet: true
+
+    # This action and the next are in action_plugins/, beside this playbook.
+    - name: Make the surveys
+      keyfleet_surveys:
+        questions: "{{ __keyfleet_questions }}"
+        templates: "{{ __keyfleet_job_templates }}"
+        workflows: "{{ __keyfleet_workflows }}"
+        template_vars: "{{ keyfleet_template_vars }}"
+        fleet: "{{ keyfleet_fleet }}"
+      register: __keyfleet_surveys
+
+    - name: Find the inventory and the credentials, and check whose templates have these names
+      keyfleet_objects:
+        organization: "{{ keyfleet_organization }}"
+        inventory: "{{ keyfleet_inventory }}"
+        credentials: "{{ keyfleet_credentials }}"
+        fleet: "{{ keyfleet_fleet }}"
+        prefix: "{{ keyfleet_name_prefix }}"
+        templates: "{{ __keyfleet_job_templates | list }}"
+        take_over: "{{ keyfleet_take_over | bool }}"
+      register: __keyfleet_ids
+
     - name: Define the job templates
       awx.awx.job_template:
-        name: "{{ keyfleet_fleet }}: {{ item.key }}"
+        name: "{{ keyfleet_name_prefix }}: {{ item.key }}"
         description: "{{ item.value.description }}"
         organization: "{{ keyfleet_organization }}"
         project: "{{ keyfleet_project }}"
-        inventory: "{{ keyfleet_inventory }}"
+        inventory: "{{ __keyfleet_ids.inventory | string }}"
         execution_environment: "{{ keyfleet_execution_environment | default(omit, true) }}"
-        credentials: "{{ keyfleet_credentials }}"
+        credentials: "{{ __keyfleet_ids.credentials | map('string') | list }}"
         playbook: valkey/{{ item.value.playbook | default(item.key) }}.yml
         job_type: run
         extra_vars: >-
           {{ keyfleet_template_vars[item.key] | default({})
              | combine(item.value.variables | default({}), {'valkey_target': keyfleet_fleet}) }}
         survey_enabled: true
-        survey_spec:
-          name: ""
-          description: ""
-          spec: "{{ item.value.questions | map('extract', __keyfleet_questions) }}"
+        survey_spec: "{{ __keyfleet_surveys.templates[item.key] }}"
         job_slice_count: "{{ item.value.slices | default(1) | int }}"
         allow_simultaneous: "{{ item.value.simultaneous | default(false) }}"
         use_fact_cache: false
@@ -81,15 +107,12 @@
 
     - name: Define the workflows
       awx.awx.workflow_job_template:
-        name: "{{ keyfleet_fleet }}: {{ item.template }} with approval"
+        name: "{{ keyfleet_name_prefix }}: {{ item.template }} with approval"
         description: "{{ item.description }}"
         organization: "{{ keyfleet_organization }}"
         extra_vars: {}
         survey_enabled: true
-        survey_spec:
-          name: ""
-          description: ""
-          spec: "{{ item.questions | map('extract', __keyfleet_questions) }}"
+        survey_spec: "{{ __keyfleet_surveys.workflows[item.template] }}"
         allow_simultaneous: false
         ask_inventory_on_launch: false
         ask_labels_on_launch: false
@@ -102,13 +125,15 @@
       loop_control:
         label: "{{ item.template }}"
 
-    # A node that nothing leads to starts at launch, so each gets its job only after the link that leads to it.
+    # AWX starts a workflow node that has no parent at launch. So each node is linked first, and then given its job.
     - name: Define the workflows' nodes
       awx.awx.workflow_job_template_node:
-        workflow_job_template: "{{ keyfleet_fleet }}: {{ item.0.template }} with approval"
+        workflow_job_template: "{{ keyfleet_name_prefix }}: {{ item.0.template }} with approval"
         organization: "{{ keyfleet_organization }}"
         identifier: "{{ item.1.id }}"
-        approval_node: "{{ {'name': item.1.approval} if 'approval' in item.1 else omit }}"
+        approval_node: >-
+          {{ {'name': item.1.approval, 'timeout': keyfleet_approval_hours | int * 3600}
+             if 'approval' in item.1 else omit }}
         # The module refuses a node that has neither a template nor a list of links.
         always_nodes: "{{ omit if 'approval' in item.1 else [] }}"
       loop: &nodes "{{ __keyfleet_workflows | subelements('nodes') }}"
@@ -117,11 +142,11 @@
 
     - name: Link the nodes, and give each its step
       awx.awx.workflow_job_template_node:
-        workflow_job_template: "{{ keyfleet_fleet }}: {{ item.0.template }} with approval"
+        workflow_job_template: "{{ keyfleet_name_prefix }}: {{ item.0.template }} with approval"
         organization: "{{ keyfleet_organization }}"
         identifier: "{{ item.1.id }}"
         lookup_organization: "{{ keyfleet_organization }}"
-        unified_job_template: "{{ omit if 'approval' in item.1 else keyfleet_fleet ~ ': ' ~ item.0.template }}"
+        unified_job_template: "{{ omit if 'approval' in item.1 else keyfleet_name_prefix ~ ': ' ~ item.0.template }}"
         extra_data: "{{ omit if 'approval' in item.1 else {'valkey_step': item.1.id} }}"
         success_nodes: "{{ [item.1.then] if 'then' in item.1 else [] }}"
         failure_nodes: []
@@ -131,9 +156,9 @@
 
     - name: Define the schedules
       awx.awx.schedule:
-        name: "{{ keyfleet_fleet }}: {{ item.template }}"
+        name: "{{ keyfleet_name_prefix }}: {{ item.template }}"
         organization: "{{ keyfleet_organization }}"
-        unified_job_template: "{{ keyfleet_fleet }}: {{ item.template }}"
+        unified_job_template: "{{ keyfleet_name_prefix }}: {{ item.template }}"
         rrule: "{{ item.rrule }}"
       loop: "{{ __keyfleet_schedules }}"
       loop_control:

@@ -8,10 +8,18 @@ keyfleet_inventory:
 keyfleet_execution_environment:
 keyfleet_credentials: []
 
-# The fleet's group. Its name also starts the name of every template.
+# The fleet's group.
 keyfleet_fleet: valkey
+# Starts the name of every template, workflow and schedule. Each fleet of an organisation needs its own.
+keyfleet_name_prefix: "{{ keyfleet_fleet }}"
+# Whether to move templates of these names here from another inventory or group. Give it for one run, with -e.
+keyfleet_take_over: false
 # Variables for single templates, such as {audit: {valkey_output_host: reports1, valkey_output_dir: /srv/audit}}.
+# One that a survey asks for becomes that question's default.
 keyfleet_template_vars: {}
+
+# An approval that nobody gives within this time fails. With 0, it waits for ever.
+keyfleet_approval_hours: 168
 
 # Into how many jobs AWX slices a renewal.
 keyfleet_renew_slices: 1

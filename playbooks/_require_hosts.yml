@@ -9,8 +9,21 @@
       ansible.builtin.fail:
         msg: >-
           No host matches '{{ __valkey_pattern }}'. Put the fleet's hosts in that group, or name theirs with
-          -e valkey_target=GROUP; check -i and --limit too.
+          {{ "keyfleet_fleet in awx/apply.yml's settings; check the template's inventory and limit too."
+             if awx_job_id is defined else '-e valkey_target=GROUP; check -i and --limit too.' }}
       vars:
-        __valkey_pattern: "{{ valkey_target | default('valkey', true) }}"
+        __valkey_pattern: "{{ 'valkey' if valkey_target | default(omit, true) == omit else valkey_target }}"
       run_once: true
+      register: __valkey_checked
+      tags: "{{ __valkey_tags | default(['untagged']) }}"
       when: query('ansible.builtin.inventory_hostnames', __valkey_pattern) | intersect(ansible_play_hosts_all) == []
+
+    # Not a failure: the tags may be meant for other plays of a playbook that imports this one.
+    - name: Say that the tags select nothing
+      ansible.builtin.debug:
+        msg: >-
+          The tags selected nothing of this keyfleet.valkey playbook, so it does nothing. Only site has tags:
+          valkey_server, valkey_tls, valkey_acl and valkey_topology. Check --tags and --skip-tags.
+      run_once: true
+      when: __valkey_checked is undefined
+      tags: [always]

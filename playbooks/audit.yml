@@ -3,12 +3,13 @@
   ansible.builtin.import_playbook: _require_hosts.yml
 
 - name: Audit the fleet
-  hosts: "{{ valkey_target | default('valkey', true) }}"
+  hosts: "{{ 'valkey' if valkey_target | default(omit, true) == omit else valkey_target }}"
   gather_facts: false
   strategy: linear
+  vars:
+    __valkey_operation: audit
   tasks:
-    - name: Look, judge and report
+    - name: Inspect, plan and apply
       ansible.builtin.import_role:
         name: keyfleet.valkey.valkey_fleet
-        tasks_from: audit
-        public: true
+        tasks_from: run

@@ -3,11 +3,13 @@
   ansible.builtin.import_playbook: _require_hosts.yml
 
 - name: Move a running fleet to TLS
-  hosts: "{{ valkey_target | default('valkey', true) }}"
+  hosts: "{{ 'valkey' if valkey_target | default(omit, true) == omit else valkey_target }}"
   gather_facts: false
   strategy: linear
+  vars:
+    __valkey_operation: enable_tls
   tasks:
-    - name: Move a running fleet to TLS
+    - name: Inspect, plan and apply
       ansible.builtin.import_role:
-        name: keyfleet.valkey.valkey_tls
-        tasks_from: enable
+        name: keyfleet.valkey.valkey_fleet
+        tasks_from: run

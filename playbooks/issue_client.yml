@@ -3,11 +3,13 @@
   ansible.builtin.import_playbook: _require_hosts.yml
 
 - name: Issue a client certificate
-  hosts: "{{ valkey_target | default('valkey', true) }}"
+  hosts: "{{ 'valkey' if valkey_target | default(omit, true) == omit else valkey_target }}"
   gather_facts: false
   strategy: linear
+  vars:
+    __valkey_operation: issue_client
   tasks:
-    - name: Issue it, without contacting a node
+    - name: Inspect, plan and apply
       ansible.builtin.import_role:
-        name: keyfleet.valkey.valkey_tls
-        tasks_from: issue_client
+        name: keyfleet.valkey.valkey_fleet
+        tasks_from: run

@@ -3,12 +3,13 @@
   ansible.builtin.import_playbook: _require_hosts.yml
 
 - name: Restart the fleet, one instance at a time
-  hosts: "{{ valkey_target | default('valkey', true) }}"
+  hosts: "{{ 'valkey' if valkey_target | default(omit, true) == omit else valkey_target }}"
   gather_facts: false
   strategy: linear
+  vars:
+    __valkey_operation: restart
   tasks:
-    - name: Declare, survey, judge and restart
+    - name: Inspect, plan and apply
       ansible.builtin.import_role:
         name: keyfleet.valkey.valkey_fleet
-        tasks_from: restart
-        public: true
+        tasks_from: run

@@ -3,11 +3,13 @@
   ansible.builtin.import_playbook: _require_hosts.yml
 
 - name: Revoke a user's passwords
-  hosts: "{{ valkey_target | default('valkey', true) }}"
+  hosts: "{{ 'valkey' if valkey_target | default(omit, true) == omit else valkey_target }}"
   gather_facts: false
   strategy: linear
+  vars:
+    __valkey_operation: revoke
   tasks:
-    - name: Revoke a user's passwords
+    - name: Inspect, plan and apply
       ansible.builtin.import_role:
-        name: keyfleet.valkey.valkey_acl
-        tasks_from: revoke
+        name: keyfleet.valkey.valkey_fleet
+        tasks_from: run

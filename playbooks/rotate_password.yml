@@ -3,11 +3,13 @@
   ansible.builtin.import_playbook: _require_hosts.yml
 
 - name: Rotate a password
-  hosts: "{{ valkey_target | default('valkey', true) }}"
+  hosts: "{{ 'valkey' if valkey_target | default(omit, true) == omit else valkey_target }}"
   gather_facts: false
   strategy: linear
+  vars:
+    __valkey_operation: rotate_password
   tasks:
-    - name: Rotate a password
+    - name: Inspect, plan and apply
       ansible.builtin.import_role:
-        name: keyfleet.valkey.valkey_acl
-        tasks_from: rotate
+        name: keyfleet.valkey.valkey_fleet
+        tasks_from: run

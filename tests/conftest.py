@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from ansible_collections.keyfleet.valkey.plugins.module_utils import _connection
 from tests.support.servers import VERSIONS, Server
 
 settings.register_profile(
@@ -16,6 +17,15 @@ settings.load_profile("seeded")
 # Tests read Ansible's output, so a developer's own settings must not reach it.
 for name in [name for name in os.environ if name.startswith("ANSIBLE_") and name != "ANSIBLE_COLLECTIONS_PATH"]:
     del os.environ[name]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _chosen_client():
+    """With KEYFLEET_CLIENT=builtin, the modules that run in this process find no client library."""
+    with pytest.MonkeyPatch.context() as patch:
+        if os.environ.get("KEYFLEET_CLIENT") == "builtin":
+            patch.setattr(_connection, "client_library", lambda: None)
+        yield
 
 
 @pytest.fixture(params=VERSIONS, scope="session")

@@ -2,10 +2,12 @@
 
 python -m tools.matrix                        runs the module tests with the newest ansible-core
 python -m tools.matrix molecule test -s awx   runs any program of that environment instead
+python -m tools.matrix --core 2.16 ...        does the same with another ansible-core
 """
 
 from __future__ import annotations
 
+import argparse
 import asyncio
 import os
 import shutil
@@ -20,7 +22,8 @@ from tools.collection import COLLECTIONS, ROOT, link_collection
 from tools.engine import CACHE, run, succeeds
 
 MATRIX = CACHE / "matrix"
-NEWEST_CORE = "ansible-core==2.22.0"
+# By series of ansible-core: the release to install, and a Python that it runs on.
+CORES = {"2.16": ("2.16.20", "3.11"), "2.22": ("2.22.0", "3.13")}
 OLDEST_LIBRARIES = ("cryptography==36.0.0", "redis==3.5.3")
 
 
@@ -29,11 +32,12 @@ def oldest_target() -> Path:
     return _environment("target", "3.9", list(OLDEST_LIBRARIES)) / "python"
 
 
-def newest_controller() -> Path:
-    """Return the programs' directory of an environment like .venv, but with the newest ansible-core."""
+def controller(core: str) -> Path:
+    """Return the programs' directory of an environment like .venv, but with another ansible-core."""
+    release, python = CORES[core]
     pins = (ROOT / "requirements-dev.txt").read_text().splitlines()
-    others = [pin for pin in pins if not pin.startswith(("#", "ansible-core=="))]
-    return _environment("controller", "3.13", [NEWEST_CORE, *others])
+    others = [pin for pin in pins if not pin.startswith(("#", "ansible-core==", "resolvelib=="))]
+    return _environment(f"controller-{core}", python, [f"ansible-core=={release}", *others])
 
 
 def _environment(name: str, version: str, requirements: list[str]) -> Path:
@@ -69,15 +73,19 @@ async def _from_conda(version: str, prefix: Path) -> None:
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--core", choices=CORES, default=max(CORES))
+    parser.add_argument("command", nargs=argparse.REMAINDER)
+    arguments = parser.parse_args()
     link_collection()
-    programs = newest_controller()
+    programs = controller(arguments.core)
     environment = {
         "KEYFLEET_VERSIONS": "9.1",
         **os.environ,
         "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
         "ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS),
     }
-    command = sys.argv[1:] or ["pytest", "tests/modules"]
+    command = arguments.command or ["pytest", "tests/modules"]
     return subprocess.run(command, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL, check=False).returncode
 
 

@@ -33,8 +33,8 @@ PLAYBOOK_INPUTS = {
     "valkey_acl_disconnect": (
         "`rotate_password`, `site`",
         "`false`",
-        "Close the connections that may have logged in with a password that is going, or as a `default` that is being "
-        "locked.",
+        "Close the connections that may have logged in with a password that is being removed, or as a `default` that "
+        "is being locked.",
     ),
     "valkey_tls_disconnect": (
         "`rotate_ca`, `enable_tls`",
@@ -61,10 +61,10 @@ PLAYBOOK_INPUTS = {
         _WRITERS,
         "`.valkey/<fleet name>.clients/<user>`; for `audit`, `.valkey/<fleet name>.audit`",
         "Where `ca.crt`, `client.crt` and `client.key` or the reports go; if it is given, also a new password, as "
-        "`<user>.password`. A relative path starts as that of the store does. "
-        "A name with punctuation is simplified there.",
+        "`<user>.password`. A relative path starts at the inventory's directory, or on another host at the home "
+        "directory. Punctuation in a user's name is replaced in these paths.",
     ),
-    "valkey_output_host": (_WRITERS, "the controller", "The inventory host that has it."),
+    "valkey_output_host": (_WRITERS, "the controller", "The inventory host on which those files are written."),
     "valkey_output_become": (_WRITERS, "`false`", "Use `become` to write there."),
 }
 
@@ -79,9 +79,27 @@ Choices take any letter case. Booleans, numbers, lists and mappings also take th
 give it: `valkey_tls_sans=a.example.com,b.example.com`. A text given for a list of passwords is one password, unless it
 is a JSON list. Mark a value that holds `{{`, `{%` or `{#` with `!unsafe`.
 
+A value counts as you typed it, with or without quotes: `name: 0042` is the user `0042`, `timeout: 0300` is 300, and a
+password may look like a date. Where a number is wanted, `1_000` and `0x10` are numbers and `1:30` is refused. Use
+quotes for a text that YAML reads as a boolean (`no`), for a password of digits alone, and for a value like `0042` that
+is in `-e '{...}'` or that a template computes with or joins to other text. The names of the fleet, its store, an
+instance and a Sentinel set, and the store's passphrases, count as YAML reads them: without quotes,
+`valkey_server_instance: 01` is the instance `1`.
+
+`"{{ x | default(omit) }}"` leaves a variable at its default, and drops a key or a list item.
+
+A value may use facts, as in `maxmemory: "{{ ansible_memtotal_mb // 2 }}mb"`, also through other variables or
+`hostvars`. The run then gathers them before it checks the variables, from every host whose facts the value may use,
+even outside `--limit`. Any `ansible_*` name counts as a fact, except for Ansible's special and connection variables.
+
+An absent or unreachable host has no facts, and a run goes on without that host. If another host's value needs them and
+has no `default(...)`, the run is refused. But `revoke`, `audit` and `issue_client` take that value as not set and say
+so, unless it is required, a playbook input, `valkey_server_instance` or a variable of the role `valkey_fleet`.
+
 When your own play uses a role, import or include it with `rolespec_validate: false`; the role checks its variables
-itself. Ansible's check would come first, and on an undefined variable it prints the lines around it, with any password
-that is written there in clear. The collection's playbooks are not affected.
+itself. Ansible's check would come first. It fails on a fact that the play has not gathered, and on an undefined
+variable it prints the lines around it, with any password that is written there in clear. The collection's playbooks are
+not affected.
 """
 
 

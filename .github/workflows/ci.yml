@@ -56,6 +56,8 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # The scenario released takes the latest release from the history.
+          fetch-depth: 0
       - uses: actions/setup-python@v5
         with:
           python-version: |
@@ -63,3 +65,22 @@ jobs:
             3.13
             3.11
       - run: sudo env "PATH=$PATH" sh -c '${{ matrix.command }}'
+
+  platforms:
+    name: site on ${{ matrix.image }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - image: rockylinux/rockylinux:9
+          - image: rockylinux/rockylinux:10
+          - image: ubuntu:26.04
+          - image: ubuntu:24.04
+            refusal: Ubuntu 24.04 has only Valkey 7.2
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: tools/try-platform.sh '${{ matrix.image }}' '${{ matrix.refusal }}'

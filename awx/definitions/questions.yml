@@ -1,6 +1,6 @@
 ---
-# An answer beats the inventory. So no question names a host, a path or a secret, and none gives consent to lose data
-# or to replace the store.
+# An answer overrides the inventory. So no question names a host, a path or a secret, and none gives consent to lose
+# data or to replace the store.
 __keyfleet_questions:
   step:
     variable: valkey_step

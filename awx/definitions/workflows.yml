@@ -1,6 +1,6 @@
 ---
 # A node runs the step of its own name, or waits for an approval. The next follows only on success.
-# A workflow's answers beat those of its nodes, so none may ask for the step.
+# A workflow's answers override those of its nodes, so none may ask for the step.
 __keyfleet_workflows:
   - template: rotate_password
     description: Add a password, wait until the clients use it, and remove the old one.

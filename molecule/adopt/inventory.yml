@@ -1,8 +1,8 @@
 ---
-# Each file of tests puts its own machines in the group: node1; node2 to node4; node5 to node10.
+# Each file of tests puts its own machines in the group: node1; node2 to node4; node5 to node10; the rest.
 all:
   vars:
-    machine_count: 10
+    machine_count: 15
 valkey:
   vars:
     valkey_acl_watch_seconds: 1

@@ -39,9 +39,9 @@ def test_the_audit_and_first_contact_change_nothing_and_say_how_it_is(fleet):
     assert fleet.variables["valkey_server_data_dir"] == "/var/lib/valkey/shop"
 
 
-def test_no_mere_default_locks_and_no_wrong_password_cuts_over(fleet):
+def test_no_unset_variable_locks_default_and_no_wrong_password_cuts_over(fleet):
     declared, fleet.variables = fleet.variables, {"valkey_fleet_store": str(fleet.store), "valkey_server_adopt": True}
-    assert "which a mere default value does not lock" in fleet.play("site", code=2).failure
+    assert "it is not locked unless you ask for that" in fleet.play("site", code=2).failure
     fleet.variables = declared
     assert "allow_cutover" in fleet.play("site", code=2, vault_default_password=NEXT).failure
     assert fleet.shell("node1", "ls -d /etc/keyfleet", check=False) == ""
@@ -104,6 +104,7 @@ def test_its_file_users_and_settings_have_stayed(fleet):
     assert fleet.cli("node1", "config get hz").split()[1] == "15"
 
 
+@pytest.mark.long
 def test_a_reboot_changes_nothing_and_an_allowed_restart_brings_the_socket_and_the_acl_file(fleet):
     adoption.assert_a_reboot_changes_nothing(fleet, lambda: fleet.cli("node1", "get app:before") == "x")
     assert "restart is pending" not in fleet.play("site", valkey_server_allow_restart=True).text.split("Summary")[-1]

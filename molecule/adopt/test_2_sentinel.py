@@ -10,8 +10,6 @@ from tests.support.adoption import SHARED, TLS, by_hand, enable_tls
 from tests.support.servers import raw_client, wait_until
 from tests.support.traffic import Traffic
 
-pytestmark = pytest.mark.long
-
 NODES = ["node2", "node3", "node4"]
 WATCH, WATCH_TLS = 26379, 26380
 SETUP = """
@@ -82,7 +80,7 @@ def test_it_reaches_tls_only_with_default_locked_and_only_the_announced_gap(flee
         assert failures == []
         result = enable_tls(fleet, "switch")
         ended = time.monotonic()
-        assert result.text.index("All Sentinels will be stopped together") < result.text.index("Stop the Sentinels")
+        assert result.text.index("All Sentinels will be stopped together") < result.text.index(" : Stop the Sentinels")
         enable_tls(fleet, "remove")
         adoption.declare_locked(fleet)
         fleet.play("site")
@@ -102,6 +100,7 @@ def test_it_reaches_tls_only_with_default_locked_and_only_the_announced_gap(flee
         assert "down-after-milliseconds\n20000" in fleet.cli(node, "--sentinel sentinel master mymaster")
 
 
+@pytest.mark.long
 def test_a_reboot_changes_nothing(fleet):
     def healthy():
         views = [fleet.shell(node, "keyfleet-cli --sentinel sentinel master mymaster", check=False) for node in NODES]

@@ -10,8 +10,6 @@ from tests.support.adoption import PLAIN, SHARED, TLS, by_hand, enable_tls
 from tests.support.servers import wait_until
 from tests.support.traffic import Traffic
 
-pytestmark = pytest.mark.long
-
 NODES = [f"node{number}" for number in range(5, 11)]
 SETUP = f"""
     useradd --system shard; mkdir /etc/valkey /srv/shard; cd /etc/valkey
@@ -60,7 +58,7 @@ def test_it_reaches_tls_only_with_default_locked_and_no_failed_request(fleet):
         # With fewer forks than nodes, no single task reaches all at once.
         print(
             re.search(
-                r"6 nodes flipped tls-cluster within [\d.]+ ms",
+                r"6 nodes switched tls-cluster within [\d.]+ ms",
                 fleet.play("enable_tls", "--forks=2", valkey_step="switch").text,
             )[0]
         )
@@ -75,6 +73,7 @@ def test_it_reaches_tls_only_with_default_locked_and_no_failed_request(fleet):
         assert None not in cluster.mget_nonatomic([*keys, *traffic.acknowledged])
 
 
+@pytest.mark.long
 def test_a_reboot_changes_nothing(fleet):
     def healthy():
         views = [fleet.cli(node, "cluster info") + fleet.cli(node, "info replication") for node in NODES]

@@ -44,7 +44,11 @@ class Outside(Fleet):
 
 @pytest.fixture(scope="module")
 def fleet():
-    return Outside()
+    """This scenario runs with neither of the tests' caches: its jobs pack every module, and its hosts compile them."""
+    outside = Outside()
+    for host in outside.hosts.containers:
+        outside.shell(host, "rm -f /usr/lib/python3/dist-packages/keep_bytecode.pth")
+    return outside
 
 
 @pytest.fixture(scope="module")

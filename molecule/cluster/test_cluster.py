@@ -1,6 +1,5 @@
 """A six-node cluster, through its life. The tests build on each other."""
 
-import re
 from collections import Counter
 
 import pytest
@@ -103,6 +102,7 @@ def test_every_account_rotates_without_a_failed_login(fleet):
     rotate_every_account(fleet, NODES, writer(fleet), ["keyfleet-replication"])
 
 
+@pytest.mark.long
 def test_the_ca_rotates_without_a_failed_request_and_not_past_a_node_that_is_behind(fleet):
     def between():
         trust = fleet.cli("node2", "config get tls-ca-cert-file").split()[1]
@@ -113,7 +113,6 @@ def test_the_ca_rotates_without_a_failed_request_and_not_past_a_node_that_is_beh
     rotate_under_traffic(fleet, NODES, writer(fleet), [6379], between)
 
 
-@pytest.mark.long
 def test_a_failover_works_and_stays_and_a_rotation_waits_for_the_lost_node(fleet):
     lost = primaries(fleet)[0]
     others = [node for node in NODES if node != lost]
@@ -138,7 +137,7 @@ def test_a_failover_works_and_stays_and_a_rotation_waits_for_the_lost_node(fleet
     assert "Clients may move now" in rotate(fleet, "app", "add").text
     result = fleet.play("site")
     assert result.changed == {lost}
-    assert set(re.findall(r'"msg": \[ "([^"]+)" \]', result.text)) == {"set the server's users: guest"}
+    assert result.steps == {"set the server's users: guest"}
     assert_refused(fleet, NODES, "guest", "canary-guest-password")
     assert primaries(fleet) == promoted
     assert_remove_restores(fleet, NODES, old)
@@ -160,7 +159,6 @@ def test_a_rolling_restart_loses_no_acknowledged_write(fleet):
     assert_all_there(fleet, traffic.acknowledged)
 
 
-@pytest.mark.long
 def test_a_host_with_data_is_refused_and_keeps_it(fleet):
     standalone = {"node7": {"valkey_topology_mode": "standalone", "valkey_topology_bus_port": None}}
     fleet.play("site", "--limit=node7", hosts=standalone)
@@ -171,7 +169,6 @@ def test_a_host_with_data_is_refused_and_keeps_it(fleet):
     assert fleet.cli("node7", "getdel precious") == "data"
 
 
-@pytest.mark.long
 def test_distrust_is_named_and_then_the_host_joins_the_smallest_shard(fleet):
     before = layout(fleet)
     doubter = next(node for node in NODES if before[node] in NODES)

@@ -81,8 +81,10 @@ def test_by_uri_too_and_a_revocation_keeps_the_user_off(fleet, tmp_path):
     assert fleet.play("site").changed == set()
     with pytest.raises(AuthenticationError):
         whoami(fleet, **files_in(directory))
+    refusal = fleet.play("issue_client", code=2, valkey_output_dir="renewed", **inputs).failure
+    assert "is revoked, so it gets no certificate" in refusal
+    assert not (fleet.directory / "renewed").exists()
     fleet.play("revoke", valkey_acl_username=SPIFFE, valkey_step="abort")
-    fleet.play("site", "--limit=node1")
     assert whoami(fleet, **files_in(directory)) == SPIFFE
     fleet.variables.update(valkey_tls_certificate_user=False, valkey_acl_users=[APP, REGION], valkey_acl_purge=True)
 

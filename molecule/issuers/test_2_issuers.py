@@ -98,6 +98,7 @@ def test_an_intermediate_whose_key_the_store_made_is_served_with_its_whole_chain
     assert (served(fleet, "node1").not_valid_after_utc.timestamp() - time.time()) / 86400 <= 50
 
 
+@pytest.mark.long
 def test_ready_files_in_odd_forms_with_a_pair_for_outbound_links(fleet, tmp_path):
     root = customer.root(tmp_path, "Ready root")
     issuer = root.authority("Ready issuer")
@@ -182,6 +183,7 @@ def test_an_acme_ca_signs_through_the_example(fleet, root, tmp_path):
     assert_works_under(fleet, pebble.root)
 
 
+@pytest.mark.long
 def test_a_lost_store_is_replaced_with_consent_and_an_imported_ca_that_has_ended_is_too(fleet, root):
     passwords = json.loads((fleet.store / "secrets.json").read_text())["secrets"]
     shutil.rmtree(fleet.store)

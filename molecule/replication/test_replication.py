@@ -61,7 +61,7 @@ def test_a_declared_system_password_rotates_in_order_inside_site(fleet):
         ]
 
     before, link = history(), cli(fleet, "first", "client list type replica").split()[0]
-    assert "A whole run moves it" in site([OLD, NEW], "--limit=second").text
+    assert "Run site on the whole fleet to change that" in site([OLD, NEW], "--limit=second").text
     assert cli(fleet, "second", "config get primaryauth").split("\n")[1] == OLD
     assert "allow_cutover" in site([NEW], code=2).text
     site([NEW, OLD])
@@ -125,9 +125,8 @@ def test_a_revoked_password_stays_revoked_although_it_is_declared(fleet):
     assert "still work there: node2" in fleet.play("revoke", code=2, valkey_acl_username="app").text
     result = fleet.play("site")
     assert result.changed == {"node2"}
-    assert result.text.index('+ "take revoked passwords from the user app') < result.text.index(
-        "Start and enable the service"
-    )
+    assert '+ "take revoked passwords from the user app' in result.text
+    assert result.text.index('"valkey_node (node): changed"') < result.text.index('"valkey_service (')
     users = [{"name": "app", "rules": "+get ~*", "passwords": [APP, "canary-after-the-leak"]}]
     fleet.variables["valkey_acl_users"] = users
     fleet.play("site")

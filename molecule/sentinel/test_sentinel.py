@@ -91,7 +91,7 @@ def test_the_exporter_scrapes_over_mutual_tls(fleet):
 
 def test_a_second_run_is_within_the_budget_and_bad_layouts_are_refused(fleet):
     result = fleet.play("site")
-    assert (result.changed, result.executions(fleet.address("node1"))) == (set(), 2)
+    assert (result.changed, result.executions(fleet.address("node1"))) == (set(), 1)
     assert audit(fleet) == set()
     assert "Restore the store" in fleet.play("site", code=2, valkey_fleet_store="elsewhere").failure
     assert "must be from 1 to 2" in fleet.play("site", code=2, valkey_topology_sentinel_quorum=3).text
@@ -166,7 +166,7 @@ def test_a_failover_works_and_stays_and_a_revocation_reaches_the_lost_node(fleet
     assert promoted in others
     assert_no_system_denial(fleet, others)
     assert_no_system_denial(fleet, others, "--sentinel")
-    assert fleet.play("site", valkey_fleet_absent=["node2"]).changed == set()
+    assert fleet.play("site", valkey_fleet_absent=["node2"]).steps == set()
     assert_rotation_waits_for(fleet, "node2")
     assert "Nothing is restarted, because node2" in fleet.play("restart", code=4).text
 
@@ -198,7 +198,6 @@ def test_links_take_passwords_of_any_characters(fleet):
     assert fleet.call("node1", "keyfleet-replication", odd, "PING") == "PONG"
 
 
-@pytest.mark.long
 def test_a_rolling_restart_loses_no_acknowledged_write(fleet):
     before, servers = primary(fleet), processes(fleet)
     with Traffic(writer(fleet), fleet.password("app")) as traffic:

@@ -3,9 +3,8 @@
 
 from __future__ import annotations
 
-from ..module_utils._pki import authority_task
-from ..plugin_utils._in_process import InProcessAction
+from ..plugin_utils._action import ModuleAction
 
 
-class ActionModule(InProcessAction):
-    work = authority_task
+class ActionModule(ModuleAction):
+    pass

@@ -57,7 +57,7 @@ options:
     default: 10.0
 requirements:
   - Python 3.9 or later
-  - The C(valkey) or the C(redis) Python library
 notes:
+  - The C(valkey) or the C(redis) Python library is used where it is installed, and a built-in client elsewhere.
   - Set these options once for all modules with C(module_defaults) and C(group/keyfleet.valkey.valkey).
 """

@@ -12,6 +12,7 @@ options:
   first_login_password:
     description:
       - A password for first contact, which is used only if the login is refused or O(login_password_file) is missing.
+        M(keyfleet.valkey.valkey_node) and M(keyfleet.valkey.valkey_audit_info) also prefer it to no login at all.
       - After it, the C(requirepass) of O(login_config_file) is tried, and then no password.
     type: str
 """

@@ -5,11 +5,21 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import re
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any
 
-from ._errors import FilelessError, KeyfleetError, LoginError, NotListeningError, ReplyError, UnreachableError
+from ._errors import (
+    BusyError,
+    FilelessError,
+    FullError,
+    KeyfleetError,
+    LoginError,
+    NotListeningError,
+    ReplyError,
+    UnreachableError,
+)
 from ._login import CONNECTION_SPEC, Login
 from ._wire import BrokenError, Command, LibraryWire, PlainWire, Refusal, RejectedError
 
@@ -17,6 +27,17 @@ __all__ = ["CONNECTION_SPEC", "Client", "Login", "client_library", "is_sentinel"
 
 _HASH = re.compile(r"[0-9a-fA-F]{64}")
 _READING = ContextVar("reading", default=False)
+_BUSY = {
+    "loading": "is still loading its data. Run again when it has finished.",
+    "script": (
+        "is busy with a script. Run again when that has ended, or end it with SCRIPT KILL or FUNCTION KILL, as in "
+        "'sudo keyfleet-cli script kill'."
+    ),
+    "silent": (
+        "does not answer in time. It may be running a slow command, or saving its data before a stop. Look at its log, "
+        "and run again when it answers."
+    ),
+}
 
 
 def client_library() -> str | None:
@@ -26,7 +47,7 @@ def client_library() -> str | None:
 
 @contextlib.contextmanager
 def reading_only() -> Iterator[None]:
-    """Mark work that changes nothing, and connects without a client library, which a host may lack."""
+    """Mark work that changes nothing. It uses the built-in client even where a library is installed."""
     token = _READING.set(True)
     try:
         yield
@@ -35,18 +56,13 @@ def reading_only() -> Iterator[None]:
 
 
 class Client:
-    """Sends raw commands over RESP2, with a timeout and no retries, and returns replies as the server gave them.
+    """Sends raw commands over RESP2, with a timeout, and returns replies as the server gave them. None is repeated.
 
     ``login`` is the way by which the server was in fact reached, which its configuration file may have shown. Use it
     as a context manager.
     """
 
     def __init__(self, login: Login) -> None:
-        if not (client_library() or _READING.get()):
-            raise KeyfleetError(
-                "This host has neither the 'valkey' nor the 'redis' Python library. Install one for the interpreter "
-                "that Ansible uses (the package python3-redis or python3-valkey)."
-            )
         password = login.read_password()
         absence = NotListeningError(f"Nothing listens where {login.config_file} says. Start the server.")
         if login.unix_socket or not login.config_file:
@@ -100,15 +116,26 @@ class Client:
         return pairs(self.call("CONFIG", "GET", *patterns))
 
     def _open(self, login: Login, password: str | None) -> None:
-        # Importing a library would take longer than all that a survey asks.
+        """At maxclients the server turns every new connection away, so keep asking for a slot that is freed."""
+        deadline = time.monotonic() + login.timeout
+        while time.monotonic() < deadline:
+            with contextlib.suppress(FullError):
+                self._open_once(login, password)
+                return
+            time.sleep(0.02)
+        self._open_once(login, password)
+
+    def _open_once(self, login: Login, password: str | None) -> None:
+        # Importing a library would take longer than all the commands of an inspection.
         library = None if _READING.get() else client_library()
-        self.login = login
+        self.login, self._logged_in = login, False
         self._wire = LibraryWire(library, login) if library else PlainWire(login)
         try:
             self._log_in(password)
         except BaseException:
             self.close()
             raise
+        self._logged_in = True
 
     def _open_by_file(self, login: Login, password: str | None) -> bool:
         """Return whether the file's server was reached. It is not if it is stopped, or another one has its port."""
@@ -124,7 +151,7 @@ class Client:
                 continue
             except (LoginError, UnreachableError) as error:
                 if routes.is_own(route, None):
-                    if isinstance(error, LoginError):
+                    if isinstance(error, (LoginError, FullError)):
                         raise
                     trouble = trouble or error
                 continue
@@ -145,8 +172,8 @@ class Client:
             return
         try:
             self.call("AUTH", self.login.user or "default", password, secrets=[password])
-        except ReplyError:
-            raise self._refused() from None
+        except ReplyError as error:
+            raise (error if error.reply.startswith("unknown command") else self._refused()) from None
 
     def _checked(self, command: Command, reply: Any, secrets: tuple[str, ...]) -> Any:
         if isinstance(reply, list):
@@ -156,6 +183,13 @@ class Client:
         text = _HASH.sub("<hash>", str(reply))
         for secret in filter(None, secrets):
             text = text.replace(secret, "<secret>")
+        if text.startswith("unknown command"):
+            # The reply goes on to quote the arguments, cut short, so a secret among them could not be recognised.
+            return ReplyError(
+                f"The server at {self.login.address} has no command {str(command[0]).upper()}. Unless it is a "
+                "Sentinel, a rename-command line hides it: delete that line, and restart the server.",
+                "unknown command",
+            )
         container = str(command[0]).upper() in ("ACL", "CLIENT", "CLUSTER", "CONFIG", "SENTINEL")
         name = " ".join(map(str, command[: 2 if container else 1]))
         return ReplyError(f"The server at {self.login.address} refused {name}: {text}", text)
@@ -170,9 +204,19 @@ class Client:
 
     def _unreachable(self, error: BrokenError) -> UnreachableError:
         text = f"Cannot talk to the server at {self.login.address}: {str(error).rstrip('.')}."
-        if error.absent:
+        local = bool(self.login.unix_socket) or self.login.by_file
+        if error.cause == "absent":
             return NotListeningError(f"{text} Start it, or correct the address.")
-        if self.login.unix_socket or self.login.by_file or error.busy:
+        # The server hangs up so soon after its reply that sending the login can fail before the reply is read.
+        if error.cause == "full" or (error.cause == "closed" and self.login.unix_socket and not self._logged_in):
+            return FullError(
+                f"The server at {self.login.address} has reached maxclients, and no client left within "
+                f"{self.login.timeout:g} s. Stop an application that is connected, or cut one off on the node with "
+                "'sudo ss -K dst CLIENT_ADDRESS sport = :PORT'; then run again."
+            )
+        if error.cause in _BUSY and (error.cause != "silent" or local or self._logged_in):
+            return BusyError(f"The server at {self.login.address} {_BUSY[error.cause]}")
+        if local:
             return UnreachableError(f"{text} Look at its log, and run again when it answers.")
         if self.login.tls:
             return UnreachableError(f"{text} Check that the port speaks TLS, and ca_cert, client_cert and client_key.")

@@ -22,6 +22,9 @@ CONTACT_WITHHELD = ("first_login_password",)
 def enter(login: Login, params: Mapping[str, Any]) -> tuple[Client, str]:
     """Return a client, and which way got it in: ``login``, ``first_login``, ``requirepass`` or ``anonymous``."""
     require_complete(params)
+    # No login at all gets in wherever ``default`` is open, but perhaps with fewer rights than the one that was given.
+    if params["first_login_password"] and not (login.password or login.password_file):
+        return first_contact(login, params) or (Client(login), "login")
     try:
         return Client(login), "login"
     except LoginError as error:

@@ -13,14 +13,14 @@ try:
     from cryptography import exceptions, fernet, x509
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
-    from cryptography.hazmat.primitives.kdf import scrypt
+    from cryptography.hazmat.primitives.kdf import pbkdf2, scrypt
     from cryptography.hazmat.primitives.serialization import pkcs7, pkcs12
     from cryptography.x509 import oid
 except ImportError:
     HAS_CRYPTOGRAPHY = False
     if not TYPE_CHECKING:
         ec = ed25519 = exceptions = fernet = hashes = oid = padding = rsa = scrypt = serialization = x509 = None
-        pkcs7 = pkcs12 = None
+        pbkdf2 = pkcs7 = pkcs12 = None
 else:
     HAS_CRYPTOGRAPHY = int(cryptography.__version__.partition(".")[0]) >= OLDEST_RELEASE
 
@@ -33,6 +33,7 @@ __all__ = [
     "hashes",
     "oid",
     "padding",
+    "pbkdf2",
     "pkcs7",
     "pkcs12",
     "require_cryptography",

@@ -10,10 +10,10 @@ from typing import Any, NoReturn
 from ansible.module_utils.basic import AnsibleModule
 
 from ._errors import KeyfleetError, remedy_for
-from ._payload import compile_once
+from ._payload import speed_up
 
 # Every module imports this file first.
-compile_once()
+speed_up()
 
 Params = dict[str, Any]
 Result = dict[str, Any]

@@ -19,8 +19,20 @@ class KeyfleetError(Exception):
         self.result = result
 
 
+class CutoverError(KeyfleetError):
+    """A user would lose all its passwords at once."""
+
+
 class UnreachableError(KeyfleetError):
     """No conversation with the server was possible."""
+
+
+class BusyError(UnreachableError):
+    """The server runs, but cannot take a command now. Stopping it is not the right fix."""
+
+
+class FullError(BusyError):
+    """The server has as many connections as ``maxclients`` allows."""
 
 
 class NotListeningError(UnreachableError):
@@ -59,7 +71,7 @@ def remedy_for(error: OSError) -> str:
         return "Free some space on its file system."
     if error.errno == errno.EROFS:
         return "Mount its file system for writing."
-    return "Use become, or mend the permissions." if isinstance(error, PermissionError) else "Mend that."
+    return "Use become, or fix the permissions." if isinstance(error, PermissionError) else "Fix that."
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:

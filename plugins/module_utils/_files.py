@@ -16,12 +16,22 @@ from ._limits import FILE
 from ._lock import discard, locked, temporary_for
 from ._reading import parse_json, read_bounded
 
+_LABEL = "security.selinux"
+
 
 def read_bytes(path: Path) -> bytes | None:
     """Return a file's content, or None if there is no such file."""
     try:
         return read_bounded(path)
     except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def label_of(path: Path) -> bytes | None:
+    """Return a file's SELinux label, if it has one. The store may be on a system without extended attributes."""
+    try:
+        return os.getxattr(path, _LABEL) if hasattr(os, "getxattr") else None
+    except OSError:
         return None
 
 
@@ -35,9 +45,9 @@ def write_atomically(
 ) -> None:
     """Replace a file in one step that survives a crash.
 
-    Without ``mode`` or ``owner`` (uid, gid) an existing file keeps its own, and a new one is private. A symlink is
-    replaced, not followed: resolve the path first where it should be. With ``expected``, the write is refused if the
-    file no longer holds that content.
+    Without ``mode`` or ``owner`` (uid, gid) an existing file keeps its own, and a new one is private. It keeps its
+    SELinux label too. A symlink is replaced, not followed: resolve the path first where it should be. With
+    ``expected``, the write is refused if the file no longer holds that content.
     """
     with staged(path, content, mode=mode, owner=owner):
         if expected is not None and read_bytes(path) != expected:
@@ -48,13 +58,19 @@ def write_atomically(
 def staged(path: Path, content: bytes, *, mode: int | None, owner: tuple[int, int] | None) -> Iterator[None]:
     """Write a file's next content on entry, and put it in place on an exit without an error."""
     FILE.check(len(content), f"With this change, {path}")
+    label = None
     with _replacing(path) as temporary:
         with contextlib.suppress(FileNotFoundError):
             before = path.lstat()
             if stat.S_ISREG(before.st_mode):
                 mode = stat.S_IMODE(before.st_mode) if mode is None else mode
                 owner = owner or (before.st_uid, before.st_gid)
+                label = label_of(path)
         with os.fdopen(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            if label:
+                # Where a label cannot be set, as on a file system that has one for all, the directory's applies.
+                with contextlib.suppress(OSError):
+                    os.setxattr(file.fileno(), _LABEL, label)
             _set_access(file.fileno(), 0o600 if mode is None else mode, owner)
             file.write(content)
             file.flush()
@@ -151,7 +167,7 @@ def _set_access(descriptor: int, mode: int, owner: tuple[int, int] | None) -> No
 
 
 def read_document(path: Path, version: int, remedy: str) -> dict[str, Any] | None:
-    """Return a stored JSON object of format ``version``, or None if absent. ``remedy`` is the advice for damage."""
+    """Return a stored JSON object of a format up to ``version``, or None if absent. ``remedy`` is advice for damage."""
     content = read_bytes(path)
     if content is None:
         return None
@@ -161,9 +177,10 @@ def read_document(path: Path, version: int, remedy: str) -> dict[str, Any] | Non
         document = None
     if not isinstance(document, dict) or not isinstance(document.get("format"), int):
         raise KeyfleetError(f"{path} is damaged: it is not a JSON object with a format number. {remedy}")
-    if document["format"] != version:
+    if not 1 <= document["format"] <= version:
         raise FormatError(
-            f"{path} has format {document['format']}, and this release reads format {version}. Upgrade keyfleet.valkey."
+            f"{path} has format {document['format']}, and this release reads none after {version}. Upgrade "
+            "keyfleet.valkey."
         )
     return document
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 _WILDCARDS = {"*": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::*": "::1", "::": "::1"}
+_X509_V_ERR_CERT_HAS_EXPIRED = 10
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,16 @@ class Handshake:
     problem: str | None = None
     distrust: str | None = None
     """Whose certificate was rejected, where that was the problem: ``server`` or ``client``."""
+    expired: bool = False
+    """Whether the server's certificate, or a CA above it, was rejected because it has expired."""
 
     @property
     def served(self) -> str | None:
         """The SHA-256 fingerprint of the server's certificate, in lower-case hex."""
         return hashlib.sha256(self.certificate).hexdigest() if self.certificate else None
 
-    def describe(self) -> dict[str, str | None]:
-        return {"served": self.served, "problem": self.problem, "distrust": self.distrust}
+    def describe(self) -> dict[str, str | bool | None]:
+        return {"served": self.served, "problem": self.problem, "distrust": self.distrust, "expired": self.expired}
 
 
 def local_address(bind: str) -> str:
@@ -90,7 +93,8 @@ def handshake(
             if not connection.recv(256):
                 raise ConnectionResetError(0, "closed without a reply")
     except ssl.SSLCertVerificationError as error:
-        return Handshake(None, f"its certificate was rejected ({error.verify_message})", "server")
+        expired = error.verify_code == _X509_V_ERR_CERT_HAS_EXPIRED
+        return Handshake(None, f"its certificate was rejected ({error.verify_message})", "server", expired)
     except OSError as error:
         reason = _reason(error)
         if not isinstance(error, socket.timeout) and (served or "UNKNOWN_CA" in reason or "CERTIFICATE" in reason):

@@ -49,14 +49,14 @@ def locked(directory: Path, seconds: float = 60) -> Iterator[None]:
 
 
 def editing(directory: Path | None, check_mode: bool) -> contextlib.AbstractContextManager[None]:
-    """Hold the lock from the first look to the last write, unless this run cannot write there."""
+    """Hold the lock from the first read to the last write, unless this run cannot write there."""
     if check_mode or directory is None or not (directory.is_dir() and os.access(directory, os.R_OK | os.W_OK)):
         return contextlib.nullcontext()
     return locked(directory)
 
 
 def editing_file(path: str | Path, check_mode: bool) -> contextlib.AbstractContextManager[None]:
-    """The lock that stands for a server is that of its configuration file's real directory."""
+    """A server is locked by locking the real directory of its configuration file."""
     return editing(Path(path).resolve().parent, check_mode)
 
 

@@ -1,10 +1,13 @@
-"""Importing from the zip file in which Ansible sends a module.
+"""Starting and ending a module quickly, when it runs from the zip file in which Ansible sends it.
 
-zipimport compiles each file twice, the first time only to learn its name, and that is a fifth of what a survey costs.
+zipimport compiles each file twice, the first time only to learn its name, and that is a fifth of an inspection's time.
+Another tenth goes into searching what was just imported for garbage, above all when Python exits.
 """
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 import zipimport
 from pathlib import Path
@@ -23,7 +26,9 @@ class _Importer(zipimport.zipimporter):
         return str(stem / "__init__.py") if self.is_package(fullname) else f"{stem}.py"
 
 
-def compile_once() -> None:
+def speed_up() -> None:
     """Take over the collection's own packages, if they come from a zip file. They hold only source."""
     if isinstance(__spec__.loader, zipimport.zipimporter):
         sys.path_hooks.insert(0, _Importer)
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)

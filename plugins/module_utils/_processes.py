@@ -57,6 +57,11 @@ def ids_of(pid: str) -> tuple[int, int] | None:
     return (int(ids[0]), int(ids[1])) if ids else None
 
 
+def umask_of(pid: str) -> int | None:
+    found = re.search(r"^Umask:\s+([0-7]+)", read_text("/proc", pid, "status"), re.MULTILINE)
+    return int(found[1], 8) if found else None
+
+
 def account_of(pid: str) -> tuple[str | None, str | None]:
     """Return the names of a process's user and group."""
     with contextlib.suppress(KeyError):

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import pwd
 import re
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ._errors import KeyfleetError
+
+_PROPERTIES = "Id,LoadState,ActiveState,UnitFileState,ExecStart,ExecStartPost,NeedDaemonReload,WorkingDirectory,User"
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,11 @@ class Service:
     masked: bool
     command: list[str]
     needs_reload: bool
+    working_directory: str
+    generated: bool
+    """Whether it has no unit file, as under systemd-run or for an init script, so that it cannot be enabled."""
+    after_start: list[str]
+    """The programs of ExecStartPost, whose failure fails the start."""
 
     @property
     def is_running(self) -> bool:
@@ -37,6 +46,11 @@ def find_service(names: Sequence[str]) -> Service:
     return missing[0]
 
 
+def loaded_services() -> list[Service]:
+    """Return the services that systemd has in memory, among which are all that are active or enabled."""
+    return list(map(_parse, _systemctl("show", f"--property={_PROPERTIES}", "--", "*.service").split("\n\n")))
+
+
 def reload_units() -> None:
     _systemctl("daemon-reload")
 
@@ -48,6 +62,15 @@ def enable(name: str) -> None:
 def start(name: str) -> None:
     """Only ask for it: systemd's own wait need not end."""
     _systemctl("start", "--no-block", "--", f"{name}.service")
+
+
+def restart(name: str) -> None:
+    _systemctl("restart", "--no-block", "--", f"{name}.service")
+
+
+def terminate_again(name: str) -> None:
+    """systemd sends SIGTERM once, and Valkey goes on serving if it cannot save at that moment."""
+    _systemctl("kill", "--kill-who=main", "--signal=SIGTERM", "--", f"{name}.service")
 
 
 def stop(name: str) -> None:
@@ -67,8 +90,10 @@ def journal(name: str) -> list[str]:
 
 
 def _show(name: str) -> Service:
-    properties = "Id,LoadState,ActiveState,UnitFileState,ExecStart,NeedDaemonReload"
-    output = _systemctl("show", f"--property={properties}", "--", f"{name}.service")
+    return _parse(_systemctl("show", f"--property={_PROPERTIES}", "--", f"{name}.service"), name)
+
+
+def _parse(output: str, name: str = "") -> Service:
     values = dict(line.split("=", 1) for line in output.splitlines() if "=" in line)
     command = re.search(r"argv\[\]=(.*?) ;", values.get("ExecStart", ""))
     return Service(
@@ -79,7 +104,19 @@ def _show(name: str) -> Service:
         masked=values.get("LoadState") == "masked",
         command=command.group(1).split() if command else [],
         needs_reload=values.get("NeedDaemonReload") == "yes",
+        working_directory=_working_directory(values.get("WorkingDirectory", ""), values.get("User", "")),
+        generated=values.get("UnitFileState") in ("generated", "transient"),
+        after_start=re.findall(r"^ExecStartPost=.*?argv\[\]=(.*?) ; ignore_errors=no", output, re.MULTILINE),
     )
+
+
+def _working_directory(setting: str, user: str) -> str:
+    """systemctl shows a directory that may be missing with a leading "!", and the user's home as "~"."""
+    directory = setting.lstrip("!-")
+    if directory == "~":
+        with contextlib.suppress(KeyError):
+            return pwd.getpwnam(user or "root").pw_dir
+    return directory if directory.startswith("/") else "/"
 
 
 def _systemctl(*arguments: str) -> str:

@@ -6,14 +6,30 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from pathlib import Path
 
 from ._errors import KeyfleetError
+
+MORE_TIME = "Run again once it has finished, or allow more time; the playbooks wait for valkey_fleet_timeout."
 
 _TAIL_BYTES = 65536
 _TROUBLE = re.compile(r" # |error|fail|fatal|denied|refused|unable|can't|cannot|status=|^>>> ", re.IGNORECASE)
 _NOISE = re.compile(r"overcommit|transparent huge|TCP backlog|ready to exit|requested shutdown", re.IGNORECASE)
 _PREFIX = re.compile(r"^\d+:[A-Z] .{20,32}? [#*.-] ")
+
+PROGRESS_SECONDS = 15.0
+ALREADY_WAITED: ContextVar[float | None] = ContextVar("already_waited", default=None)
+"""Set by valkey_apply, whose caller can print progress and call again. Then a long wait is made in parts."""
+
+
+class StillWaitingError(Exception):
+    """A part of a long wait is over. The same call goes on with it, if it is given ``resume`` as well."""
+
+    def __init__(self, progress: str, waited: float) -> None:
+        super().__init__(progress)
+        self.waited = waited
+        self.resume: dict[str, str | None] = {}
 
 
 def wait_for(
@@ -24,14 +40,23 @@ def wait_for(
     seconds: float,
     advice: str,
     log: Callable[[], Iterable[str]],
+    resumable: bool = False,
 ) -> None:
-    """Poll until ``obstacle`` returns None; until then it returns what it sees. ``log`` gives the log's last lines."""
-    deadline = time.monotonic() + seconds
+    """Poll until ``obstacle`` returns None; until then it returns what it sees. ``log`` gives the log's last lines.
+
+    A wait is ``resumable`` if calling the module again does nothing but go on waiting.
+    """
+    earlier = ALREADY_WAITED.get() if resumable else None
+    start = time.monotonic() - (earlier or 0)
     while (seen := obstacle()) is not None:
-        if time.monotonic() >= deadline:
+        waited = time.monotonic() - start
+        if waited >= seconds:
             raise KeyfleetError(
                 f"{where}: waited {seconds:g} s for {expected}, but {seen.rstrip('.')}.{log_reason(log())} {advice}"
             )
+        if earlier is not None and waited >= earlier + PROGRESS_SECONDS:
+            progress = f"waited {waited:.0f} of at most {seconds:g} s for {expected}; {seen.rstrip('.')}."
+            raise StillWaitingError(f"{where}: {progress}", waited)
         time.sleep(0.1)
 
 

@@ -1,4 +1,4 @@
-"""RESP2 on one connection: by the valkey or the redis library, or for a survey by the standard library alone."""
+"""RESP2 on one connection: by the valkey or the redis library, or by a built-in client that needs neither."""
 
 from __future__ import annotations
 
@@ -7,14 +7,16 @@ import inspect
 import socket
 from collections.abc import Sequence
 from types import ModuleType
-from typing import Any, BinaryIO, Union
+from typing import Any, BinaryIO, Literal, Union
 
 from ._login import Login
 
 Command = Sequence[Union[str, int]]
+Cause = Literal["absent", "closed", "full", "loading", "script", "silent", "other"]
+"""Why a conversation failed. ``absent``: nothing listens. ``closed``: the server hung up without a word."""
 
 _BAD_LOGIN = ("NOAUTH", "WRONGPASS")
-_BUSY = ("LOADING", "ERR max number of clients")
+_NOT_NOW: dict[str, Cause] = {"LOADING ": "loading", "BUSY ": "script", "max number of clients": "full"}
 
 
 class Refusal(str):
@@ -26,11 +28,11 @@ class RejectedError(Exception):
 
 
 class BrokenError(Exception):
-    """The conversation failed. ``absent``: nothing listens. ``busy``: the server is there, but cannot serve yet."""
+    """The conversation failed."""
 
-    def __init__(self, error: Exception | str, *, absent: bool = False, busy: bool = False) -> None:
+    def __init__(self, error: Exception | str, cause: Cause) -> None:
         super().__init__(str(error))
-        self.absent, self.busy = absent, busy
+        self.cause = cause
 
 
 class LibraryWire:
@@ -51,9 +53,11 @@ class LibraryWire:
             return [self._read() for _unused in commands]
         except errors.AuthenticationError:
             raise RejectedError from None
-        except (errors.ConnectionError, errors.TimeoutError, errors.InvalidResponse, OSError) as error:
-            absent = _is_absent(error.__context__)
-            raise BrokenError(error, absent=absent, busy=isinstance(error, errors.BusyLoadingError)) from None
+        except errors.TimeoutError as error:
+            raise BrokenError(error, "silent") from None
+        except (errors.ConnectionError, errors.InvalidResponse, OSError) as error:
+            cause = "loading" if isinstance(error, errors.BusyLoadingError) else _cause_in(str(error))
+            raise BrokenError(error, cause or _cause_of(error.__context__)) from None
 
     def close(self) -> None:
         self._connection.disconnect()
@@ -63,33 +67,53 @@ class LibraryWire:
         try:
             reply = self._connection.read_response()
         except refusal as error:
-            return Refusal(error)
+            return _refusal(str(error))
         if isinstance(reply, list):
             return [Refusal(item) if isinstance(item, refusal) else item for item in reply]
         return reply
 
 
 class PlainWire:
-    """Enough for reading, also on a host that has no client library yet."""
+    """The built-in client. It serves every inspection, and all work on a host that has no client library."""
 
     def __init__(self, login: Login) -> None:
         self._login = login
-        self._socket: socket.socket | None = None
+        self._open: tuple[socket.socket, BinaryIO] | None = None
+        self._failure: BrokenError | None = None
 
     def exchange(self, commands: Sequence[Command]) -> list[Any]:
-        """Return a reply for each command."""
+        """Return a reply for each command. A failure is final, as a late reply would be taken for another's."""
+        if self._failure:
+            raise self._failure
+        replies: list[Any] = []
+        refusals: list[Exception] = []
         try:
-            self._socket = self._socket or _connect(self._login)
-            self._socket.sendall(b"".join(map(_pack, commands)))
-            with self._socket.makefile("rb") as stream:
-                return [read_reply(stream) for _unused in commands]
+            connection, stream = self._connected()
+            connection.sendall(b"".join(map(_pack, commands)))
+            for _unused in commands:
+                try:
+                    replies.append(read_reply(stream))
+                except (RejectedError, BrokenError) as refusal:
+                    refusals.append(refusal)
         except (OSError, ValueError, OverflowError) as error:
             reason = error if isinstance(error, OSError) else "its reply is not Valkey's"
-            raise BrokenError(reason, absent=_is_absent(error)) from None
+            self._failure = BrokenError(reason, _cause_of(error))
+            refusals.append(self._failure)
+            self.close()
+        if refusals:
+            raise refusals[0]
+        return replies
 
     def close(self) -> None:
-        if self._socket:
-            self._socket.close()
+        for each in self._open or ():
+            each.close()
+
+    def _connected(self) -> tuple[socket.socket, BinaryIO]:
+        """One stream serves all exchanges, as its buffer may already hold a subscriber's next message."""
+        if not self._open:
+            connection = _connect(self._login)
+            self._open = connection, connection.makefile("rb")
+        return self._open
 
 
 def read_reply(stream: BinaryIO) -> Any:
@@ -130,8 +154,8 @@ def open_socket(address: str | tuple[str, int], timeout: float) -> socket.socket
 def _refusal(text: str) -> Refusal:
     if text.startswith(_BAD_LOGIN):
         raise RejectedError
-    if text.startswith(_BUSY):
-        raise BrokenError(text.partition(" ")[2], busy=True)
+    if cause := _cause_in(text.removeprefix("ERR ")):
+        raise BrokenError(text, cause)
     return Refusal(text.removeprefix("ERR ").removeprefix("NOPERM "))
 
 
@@ -140,14 +164,22 @@ def _pack(command: Command) -> bytes:
     return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in words)
 
 
-def _is_absent(error: BaseException | None) -> bool:
-    return isinstance(error, (ConnectionRefusedError, FileNotFoundError))
+def _cause_in(reply: str) -> Cause | None:
+    return next((cause for start, cause in _NOT_NOW.items() if reply.startswith(start)), None)
+
+
+def _cause_of(error: BaseException | None) -> Cause:
+    if isinstance(error, (ConnectionRefusedError, FileNotFoundError)):
+        return "absent"
+    if isinstance(error, (BrokenPipeError, ConnectionResetError)) or type(error).__name__ == "SSLEOFError":
+        return "closed"
+    return "silent" if isinstance(error, socket.timeout) else "other"
 
 
 def _connect(login: Login) -> socket.socket:
     if not login.tls:
         return open_socket(login.unix_socket or (login.host, login.port), login.timeout)
-    # Imported late, as most surveys go over a unix socket.
+    # Imported late, as most inspections go over a unix socket.
     import ssl
 
     context = ssl.create_default_context()

@@ -6,13 +6,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: valkey_acl_rotation
-short_description: Gather one Valkey node's evidence for a password rotation
+short_description: Check a Valkey node's logins and connections during a password rotation
 version_added: 0.1.0
 author:
   - The keyfleet.valkey maintainers (@keyfleet)
 description:
-  - Proves passwords by fresh logins, lists and closes the connections that are older than an overlap, and tries out
-    the removal of a password. Works on servers and Sentinels.
+  - Tests passwords by logging in, lists and closes the connections that were opened before a new password was added,
+    and tries out the removal of a password. Works on servers and Sentinels.
   - Valkey does not show which password a client used. The only test is to take the old one away and watch for failed
     logins, which this module does for a set time. It then puts the password back, and saves nothing.
   - Remove the password for good with M(keyfleet.valkey.valkey_acl_user), once the trial is clean on every node.
@@ -33,7 +33,7 @@ options:
       passwords:
         description:
           - A list of passwords, each of which must log the user in at the task's own address. A string is one password.
-          - They are proved before any trial. The task fails at the first that is refused.
+          - They are tested before any trial. The task fails at the first that is refused.
         type: raw
       keep_hashes:
         description:
@@ -52,7 +52,7 @@ options:
     default: []
   since:
     description:
-      - When the overlap opened, such as V(2026-01-31T12:00:00Z). Connections from that second or before, by the
+      - When the new password was added, such as V(2026-01-31T12:00:00Z). Connections from that second or before, by the
         server's clock, are listed in RV(connections).
     type: str
   overlaps_file:
@@ -77,11 +77,11 @@ options:
     default: 0.0
 notes:
   - A client that does not log in during the trial is not seen. One with the old password fails until it ends.
-  - If the task is killed outright, a process that stood by puts the passwords back. If that is killed too, or the
-    server cannot be reached, they stay away until the users are declared again or the server restarts.
+  - If the task is killed outright, a process that it left for this purpose puts the passwords back. If that is killed
+    too, or the server cannot be reached, they stay away until the users are declared again or the server restarts.
   - Let nothing else change or save users during a trial. A user that loses all of its kept passwords meanwhile, as by
     a revocation, gets none back.
-  - Check mode proves, lists and refuses, and predicts RV(closed). It closes nothing and makes no trial.
+  - Check mode tests the logins, lists the connections, and predicts RV(closed). It closes nothing and makes no trial.
   - Connections that have not logged in are listed under C(default).
   - The login needs C(INFO), C(CLIENT ID), C(CLIENT LIST) and C(CLIENT KILL), and for a trial the C(ACL) command.
 seealso:

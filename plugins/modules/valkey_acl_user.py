@@ -42,6 +42,7 @@ options:
       - What the user may do, as a string or a list of strings in the syntax of C(ACL SETUSER). They apply in order to a
         user with no rights, whatever C(acl-pubsub-default) says.
       - Selectors go in parentheses. C(db=) needs Valkey 9.1, and a selector does not inherit it.
+      - C(role=) needs Valkey 9.2, and roles that the server has already, live and in its file.
       - Passwords, C(on), C(off), C(nopass), C(resetpass), C(reset) and quotes are refused here.
     type: raw
   passwords: &passwords
@@ -78,6 +79,7 @@ options:
       - The commands are C(ACL SETUSER), C(DELUSER), C(LOAD), C(SAVE), C(LIST) and C(GETUSER); C(CONFIG SET) and C(GET);
         C(MODULE LOAD), C(LOADEX) and C(UNLOAD); C(DEBUG), C(MONITOR), C(SYNC), C(PSYNC), C(REPLICAOF) and C(SLAVEOF);
         C(CLUSTER MEET), C(REPLICATE), C(RESET) and C(SETSLOT); and C(SENTINEL SET), C(CONFIG) and C(MONITOR).
+      - On Valkey 9.2 they include C(ACL SETROLE) and C(DELROLE), and what a user's roles grant counts as its own.
     type: bool
     default: false
   allow_cutover: &allow_cutover
@@ -95,14 +97,14 @@ options:
   can: &can
     description:
       - Commands with their arguments, such as V(SET app:1 x), that the rules must allow. Quote as in a shell.
-      - They are proved on every run with C(ACL DRYRUN), which executes nothing, judges database 0 and ignores
-        O(enabled). New rules are proved on a scratch user first, so wrong ones never go live.
-      - Check mode cannot make a scratch user. It judges new rules by their commands, and leaves what depends on a
-        pattern or a database to the real run.
+      - They are tested on every run with C(ACL DRYRUN), which executes nothing, assumes database 0 and ignores
+        O(enabled). New rules are tested on a temporary user first, so wrong ones never go live.
+      - Check mode cannot make a temporary user. It checks only which commands new rules allow, and leaves what depends
+        on a pattern or a database to the real run.
     type: list
     elements: str
   cannot: &cannot
-    description: Commands with their arguments that the rules must deny, proved like O(can).
+    description: Commands with their arguments that the rules must deny, tested like O(can).
     type: list
     elements: str
   users:
@@ -154,6 +156,32 @@ options:
       - A file on the target that notes when a user gains a password beside another. From it,
         M(keyfleet.valkey.valkey_acl_rotation) later tells which connections may still use the old one.
     type: path
+  only_passwords:
+    description:
+      - Leave the rules of a user that exists as they are, live and in the file, and leave it disabled if somebody
+        disabled it. The declared rules then serve only for a user that is missing, or whose rules are not understood.
+    type: bool
+    default: false
+    version_added: 0.2.0
+  revocations_file:
+    description:
+      - A file on the target with the passwords that were revoked there, by user. They count as O(revoked_hashes).
+      - It is read under the lock that guards the change, so a revocation holds against a play that began before it.
+    type: path
+    version_added: 0.2.0
+  revoke:
+    description:
+      - Add to O(revocations_file) each user's O(revoked_hashes), and every password that it has on the server.
+      - The users must be declared as not O(enabled).
+    type: bool
+    default: false
+    version_added: 0.2.0
+  reinstate:
+    description: Take each user's O(revoked_hashes) out of O(revocations_file), and do nothing else. No server is
+      contacted.
+    type: bool
+    default: false
+    version_added: 0.2.0
 notes:
   - The login needs the C(ACL) command and C(INFO); to close connections and prove rules, C(CLIENT KILL),
     C(CLIENT LIST), C(MULTI) and C(EXEC); and C(CONFIG GET) to read C(aclfile) and C(appendonly).
@@ -172,7 +200,7 @@ EXAMPLES = r"""
     login_user: admin
     login_password: "{{ vault_admin }}"
     name: app
-    rules: "+@read +@write -@dangerous ~app:* &app:*"
+    rules: "+@read +@write +@pubsub +@connection +@transaction -@dangerous +info +role ~app:* &app:*"
     passwords: ["{{ vault_app }}"]
     can: ["SET app:1 x"]
     cannot: ["GET other:1", FLUSHALL]
@@ -182,7 +210,7 @@ EXAMPLES = r"""
     login_user: admin
     login_password: "{{ vault_admin }}"
     name: app
-    rules: "+@read +@write -@dangerous ~app:* &app:*"
+    rules: "+@read +@write +@pubsub +@connection +@transaction -@dangerous +info +role ~app:* &app:*"
     passwords: ["{{ vault_app }}", "{{ vault_app_next }}"]
 
 - name: Declare all users, lock default and delete the rest
@@ -197,7 +225,7 @@ EXAMPLES = r"""
         allow_admin: true
         passwords: ["{{ vault_admin }}"]
       - name: reports
-        rules: ["+@read -@dangerous ~*", "(+set ~reports:*)"]
+        rules: ["+@read +@connection +@transaction -@dangerous +info +role ~*", "(+set ~reports:*)"]
         certificate_only: true
       - name: default
         enabled: false
@@ -247,10 +275,17 @@ adding_users:
   returned: success
   type: list
   elements: str
+changed_rules:
+  description: The users whose live rules were not the declared ones. With O(only_passwords) they still are not.
+  returned: success
+  type: list
+  elements: str
+  version_added: 0.2.0
 retiring_users:
   description:
     - The enabled users that keep a live password and lose another, which ends an overlap.
-    - A password that is revoked, only live or only on disk does not count. An unseen file is taken to match.
+    - A password that is revoked, only live or only on disk does not count. A file that cannot be read is assumed to
+      match the server.
   returned: success
   type: list
   elements: str

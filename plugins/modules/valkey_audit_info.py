@@ -50,18 +50,26 @@ EXAMPLES = r"""
     login_config_file: /etc/valkey/valkey.conf
     digest_key: "{{ lookup('ansible.builtin.password', '/dev/null', length=40) }}"
   become: true
-  register: seen
+  register: observed
 """
 
 RETURN = r"""
 state:
-  description: V(serving), V(refused) if it could not be asked, V(stopped), or V(unconfigured) without a readable file.
+  description:
+    - V(serving), V(refused) if it could not be asked, V(stopped), or V(unconfigured) without a readable file.
+    - V(busy) during a long script or command, and at C(maxclients).
   returned: success
   type: str
 problem:
   description: Why RV(state) is not V(serving), or null.
   returned: success
   type: str
+conditions:
+  description: As M(keyfleet.valkey.valkey_info) returns them.
+  returned: success
+  type: list
+  elements: dict
+  version_added: 0.2.0
 managed:
   description: Whether the collection has set this instance up.
   returned: success

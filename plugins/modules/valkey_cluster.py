@@ -21,6 +21,13 @@ extends_documentation_fragment:
   - keyfleet.valkey.connection
   - keyfleet.valkey.attributes
 options:
+  forget:
+    description:
+      - The ids of nodes that are gone for good, such as the earlier id of a rebuilt host. Unknown ids are passed over.
+      - A node that owns slots or is in good health is refused.
+    type: list
+    elements: str
+    version_added: 0.2.0
   slots:
     description:
       - Slots to claim, as ranges such as V(0-5460) or as single numbers. Those with an owner are passed over.
@@ -31,7 +38,7 @@ options:
   config_epoch:
     description:
       - The node's first configuration epoch, from 1. A different one on each primary spares a new cluster from
-        settling them by itself.
+        resolving their collisions by itself.
       - It is set only on a node that has none and knows no other node. After that it belongs to the cluster.
     type: int
   meet:
@@ -113,7 +120,7 @@ EXAMPLES = r"""
       host: "{{ shard_primary }}"
   when: shard_primary is defined
 
-- name: Hand the shard to its replica before maintenance
+- name: Switch over to the replica before maintenance
   keyfleet.valkey.valkey_cluster:
     login_unix_socket: /run/valkey/valkey.sock
     promote: true

@@ -22,7 +22,11 @@ description:
     of date or does not match its key is refused first.
   - After a reload the module connects to the TLS port with the server's own files. If that worked before and now
     fails, the old directives are set again, the file is left alone and the task fails.
-  - If the server is stopped, only the file is edited.
+  - A start loads only the data file that C(appendonly) selects. So that directive is stored only once the running
+    server has written its append-only file, or, when it is turned off, a snapshot if it takes any. If that fails, so
+    does the task, and C(appendonly) stays as it was. C(dir) and C(dbfilename) always wait for a restart.
+  - If the server is stopped, only the file is edited. A change of C(appendonly) is then refused if the server would
+    ignore its data, or if C(dir) is not an absolute path.
 extends_documentation_fragment:
   - keyfleet.valkey.connection
   - keyfleet.valkey.attributes
@@ -36,7 +40,10 @@ options:
       - Directives by name. Any letter case, old names, and underscores for hyphens are accepted.
       - YAML's booleans stand for V(yes), V(no) and V(off). A directive that takes several words, such as C(save) or
         C(bind), also takes a list. C(client-output-buffer-limit) changes only the classes that it names.
-      - V(null) removes a directive from the file. The running server keeps its value until it restarts.
+      - V(null) removes a directive from the file. The running server keeps its value until it restarts, except
+        for C(requirepass), which it forgets at once while the user C(default) keeps its passwords.
+      - An obsolete directive that the server accepts and ignores, such as C(list-max-ziplist-entries), is left out
+        with a warning.
       - C(user), C(replicaof), C(include), C(loadmodule), C(rename-command), C(sentinel) and an empty C(requirepass)
         are refused.
       - This option is never logged, and secrets such as C(primaryauth) are masked in diffs.
@@ -58,12 +65,18 @@ options:
     description:
       - The path of C(valkey-server). With it, a throwaway process parses the changed values before they are stored,
         and the whole file if the server is stopped, in check mode too.
-      - Without it, a running server still judges every value that it can change live. Other values are checked
+      - Without it, a running server still validates every value that it can change live. Other values are checked
         against what Valkey 8.0 to 9.1 take, which misses some ranges and does not tell those versions apart.
     type: path
+  wait_timeout:
+    description: How many seconds to wait for the server to write its data when C(appendonly) changes.
+    type: float
+    default: 300.0
+    version_added: 0.2.0
 notes:
   - Run the module on the server's own host. The login needs C(INFO), C(CONFIG GET) and C(CONFIG SET), also in check
-    mode, which tries changed values in a C(CONFIG SET) that is made to fail.
+    mode, which tries changed values in a C(CONFIG SET) that is made to fail. Turning C(appendonly) off also needs
+    C(BGSAVE), and removing C(requirepass) needs C(ACL GETUSER), C(ACL SETUSER), C(MULTI) and C(EXEC).
   - Check mode cannot foresee what fails only when applied, such as a port in use or a key that the server may not read.
     A file or directory that is missing is a warning there, as an earlier task may create it, and otherwise an error.
   - Included files are read but never written. A value set in one is overridden by a later line in O(path).

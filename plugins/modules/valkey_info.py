@@ -6,17 +6,17 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: valkey_info
-short_description: Survey a Valkey instance and its host
+short_description: Inspect a Valkey instance and its host
 version_added: 0.1.0
 author:
   - The keyfleet.valkey maintainers (@keyfleet)
 description:
-  - Reports the host, the service, the configuration file and the running server in one visit, with a fresh TLS
+  - Reports the host, the service, the configuration file and the running server in one execution, with a fresh TLS
     handshake. It changes nothing and returns no secret.
   - A server that is stopped, missing or refuses the login is reported in RV(problem), not as a failure, unless O(wait)
     is given.
-  - If the login is refused, the server is entered by first contact. The survey is then complete, O(rehearse) uses that
-    login, and RV(logged_in) is false.
+  - If the login is refused, the module tries O(first_login_user), the file's C(requirepass), and no password. If one
+    works, the result is complete, O(rehearse) uses that login, and RV(logged_in) is false.
   - It needs only Python's standard library.
 extends_documentation_fragment:
   - keyfleet.valkey.connection
@@ -96,10 +96,11 @@ options:
     default: false
   rehearse:
     description:
-      - Tasks of this collection's node modules to run in check mode during the same visit, in order, as
+      - Tasks of this collection's node modules to run in check mode during the same execution, in order, as
         C({label:{module, options}}). This option is never logged.
       - With C(files_from), the label of an earlier C(valkey_tls_node) task, that task's symlinks in C(content) stand
         for the files behind them. While those files need work, the result is just C(changed).
+      - With C(diff) set to V(true) in a task, its result in RV(rehearsal) includes its C(diff).
     type: json
   wait:
     description: First wait until the server accepts the login and has loaded its data; otherwise fail, quoting its log.
@@ -155,7 +156,7 @@ EXAMPLES = r"""
     login_password_file: /etc/keyfleet/default/server/operator.password
     settings: [maxmemory*]
   become: true
-  register: survey
+  register: observed
 
 - name: Wait until a server accepts this client over TLS
   keyfleet.valkey.valkey_info:
@@ -175,33 +176,50 @@ running:
   returned: success
   type: bool
 logged_in:
-  description: Whether the given login worked, and may run the survey's commands.
+  description: Whether the given login worked, and may run the commands that this module sends.
   returned: success
   type: bool
 problem:
   description: Why the login did not work, or null.
   returned: success
   type: str
+busy:
+  description: Whether the RV(problem) is a long script, C(maxclients), or a server that does not answer in time.
+  returned: success
+  type: bool
+  version_added: 0.2.0
+conditions:
+  description:
+    - What keeps the server from serving its clients, or soon will, each with a C(text) and an C(id).
+    - The id is V(server-loading), V(writes-refused) or V(clients-near-limit).
+  returned: success
+  type: list
+  elements: dict
+  version_added: 0.2.0
 contact:
-  description: What got the survey in, which is V(login), V(first_login), V(requirepass) or V(anonymous). Else null.
+  description: Which login worked, which is V(login), V(first_login), V(requirepass) or V(anonymous). Else null.
   returned: success
   type: str
 host:
   description:
-    - The distribution's ids (C(os)), an id of the C(machine), the C(client_library) and whether there is
-      C(cryptography), whether Valkey is C(installed) and has its C(account), and the TCP ports that are C(listening).
+    - The distribution's ids (C(os)) and its C(os_version), an id of the C(machine), the C(client_library) and whether
+      there is C(cryptography), whether Valkey is C(installed) and has its C(account), and the TCP ports that are
+      C(listening).
+    - Whether C(keyfleet-cli) is in C(/usr/bin) (C(cli_link)). C(selinux) is null unless the targeted policy is loaded;
+      it then says whether the server is C(confined), whether there is C(semanage), and which C(ports) were labelled.
     - The C(version) of the running server, or else of the one in O(bin_dir), or null.
   returned: success
   type: dict
 server:
   description:
-    - Its C(version), C(mode), C(run_id), C(executable), number of C(keys) and C(ports), and the reasons for which it
-      counts as C(in_service). Null if it could not be asked.
+    - Its C(version), C(mode), C(run_id), C(executable), number of C(keys) and C(ports), whether it is C(loading), and
+      the reasons for which it counts as C(in_service). Null if it could not be asked.
   returned: success
   type: dict
 found:
   description:
-    - The instance as it is. For a Sentinel, and for a server that was not entered, as far as O(path) tells. Else null.
+    - The instance's observed set-up. For a Sentinel, and for a server that accepted no login, it is read from O(path).
+      Null if there is no such file either.
     - Its C(plain_port), C(tls_port), C(bus_port) and C(bind); C(tls_links), C(tls_cluster), C(client_auth), and
       C(tls_support), which is null if it cannot be told.
     - Its C(config_file), C(dir), C(executable) and C(tls_files); C(logfile), C(aclfile) and C(unixsocket), which are
@@ -243,6 +261,7 @@ users:
 handshake:
   description:
     - The fingerprint of the C(served) certificate, and the C(problem) with a new TLS connection, if any.
+    - C(expired) is true if the server's certificate was rejected because it, or a CA above it, has expired.
     - Over a unix socket the server's own files are used to connect. Null without TLS, or over a plain port.
   returned: success
   type: dict
@@ -279,6 +298,8 @@ file:
   description:
     - The file's C(settings), whether it C(defines_users), and whether a C(snapshot) or an C(append_only) file exists,
       with the C(newest) of the two. Null without a file.
+    - They are looked for in C(data_dir). A relative C(dir) starts at the working directory of O(service); without
+      that, C(data_dir) is null.
   returned: success
   type: dict
 service:
@@ -294,7 +315,8 @@ operator_certificate:
   returned: success
   type: str
 hand_back:
-  description: Whether O(node_dir) notes that this server gave up being the primary for a restart that did not finish.
+  description: Whether O(node_dir) notes that this server was the primary before an interrupted restart, and has yet to
+    become the primary again.
   returned: success
   type: bool
 tls_files:
@@ -302,13 +324,16 @@ tls_files:
   returned: success
   type: dict
 rehearsal:
-  description: By label, the result that each task of O(rehearse) would have, or its C(refusal).
+  description:
+    - By label, the check-mode result of each task of O(rehearse). It has a C(diff) only if the task asked for one.
+    - A task that would fail has its message in C(refusal) instead. C(cutover) is then true if the reason is that a user
+      would lose all its passwords at once.
   returned: success
   type: dict
 """
 
 from ..module_utils._entry import run_module
-from ..module_utils._survey.task import SPEC, WITHHELD, run
+from ..module_utils._inspection.task import SPEC, WITHHELD, run
 
 
 def main() -> None:

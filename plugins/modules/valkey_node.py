@@ -13,7 +13,7 @@ author:
 description:
   - Creates the reserved account C(keyfleet-operator), with a password that is made on the node and stays there. Other
     modules log in with the returned RV(login_password_file), and root does with C(keyfleet-cli).
-  - On a running server the account is set live, saved and proved by a new login. For a stopped one it is written to
+  - On a running server the account is set live, saved and tested by a new login. For a stopped one it is written to
     O(acl_file).
   - The module logs in as the operator if it can. The login options are for first contact, and say where the server is.
   - A running server without an ACL file needs no restart. The account becomes a C(user) line, and so does C(default),
@@ -21,6 +21,7 @@ description:
   - For a running server without a unix socket, a self-signed client certificate is made once, as C(operator.crt) and
     C(operator.key). Add RV(operator_certificate) to that server's trusted CAs before its plain port is closed.
   - Also creates the directories that the server writes in, and keeps its files from being readable by all.
+  - Where SELinux confines C(valkey-server), it labels those directories, with C(semanage) if the policy does not.
 extends_documentation_fragment:
   - keyfleet.valkey.connection
   - keyfleet.valkey.contact
@@ -34,7 +35,7 @@ options:
     description: The instance's ACL file. Required while the server is stopped. Only O(settle) sets the directive.
     type: path
   data_dir:
-    description: The directory for its data, which is created for O(owner).
+    description: The directory for its data, which is created for O(owner). One with other content is not taken over.
     type: path
   log_file:
     description: Its log file, whose directory is created for O(owner).
@@ -54,7 +55,8 @@ options:
   service:
     description:
       - Names that the instance's systemd service may have. The first that exists is used; if none does, a hardened unit
-        is written under the first. A drop-in lets it write in the directories above.
+        is written under the first. Drop-ins let it write in the directories above, and lift its start and stop
+        timeouts. A second service for a O(config_file) that an active or enabled one runs is refused.
       - The service is neither started nor enabled. Without this option systemd is left alone.
     type: list
     elements: str
@@ -84,17 +86,25 @@ options:
   stop:
     description:
       - First stop the O(service), to set up anew an instance that holds nothing, like one that a package started.
-      - The module does not check what it holds. If it runs, check mode predicts only that.
+      - The module does not check what it holds. If the service runs, check mode predicts only the stop.
     type: bool
     default: false
   settle:
     description:
-      - Do only this. Write all users to O(acl_file); then, in one edit of O(config_file), replace the C(user) lines and
-        C(requirepass) with C(aclfile), and add O(login_unix_socket) if the file names no socket.
+      - Move the instance to an ACL file and a unix socket, and do nothing else. Write all users to O(acl_file); then,
+        in one edit of O(config_file), replace the C(user) lines and C(requirepass) with C(aclfile), and add
+        O(login_unix_socket) if the file names no socket.
       - Use it just before a restart, since a C(CONFIG REWRITE) undoes it. The next start has the same users either way.
       - A Sentinel must be stopped. It keeps C(requirepass) while it logs in to its peers with that.
     type: bool
     default: false
+  only_passwords:
+    description:
+      - Set only the passwords of the operator and of O(accounts). Their rules, the directories, the service and the
+        record stay as they are.
+    type: bool
+    default: false
+    version_added: 0.2.0
   ports:
     description: Where C(keyfleet-cli) looks for a server that was adopted without a unix socket, while it has none.
     type: dict
@@ -117,7 +127,7 @@ options:
   operator_step:
     description:
       - A step in rotating the operator's password. Without it, an open overlap is kept as it is.
-      - V(add) makes a second password on the node and proves both by fresh logins. On a stopped server it is only
+      - V(add) makes a second password on the node and logs in with both. On a stopped server it is only
         written, and V(add) must be repeated when that runs.
       - V(switch) puts the new password in RV(login_password_file), and V(remove) then takes the old one away.
       - V(abort) goes back to the old password alone, even after V(switch).
@@ -205,6 +215,19 @@ adding_users:
   returned: success
   type: list
   elements: str
+changed_users:
+  description:
+    - The reserved accounts that changed, live or on disk, on a running server.
+    - It also names C(default) if that user was saved as a C(user) line.
+  returned: success
+  type: list
+  elements: str
+changed_rules:
+  description: The reserved accounts whose live rules were not the declared ones.
+  returned: success
+  type: list
+  elements: str
+  version_added: 0.2.0
 retiring_users:
   description:
     - The enabled O(accounts) that keep a live password and lose another, which ends an overlap. Never the operator.
@@ -218,10 +241,11 @@ operator:
   type: dict
   contains:
     stage:
-      description: V(added) while the new password is unproved, V(ready), V(switched), or null if none is open.
+      description: V(added) until a login with the new password has been tested, V(ready), V(switched), or null if none
+        is open.
       type: str
     since:
-      description: When both passwords were first proved, in ISO 8601 and UTC, or null.
+      description: When logins with both passwords first succeeded, in ISO 8601 and UTC, or null.
       type: str
 operator_certificate:
   description: The operator's certificate in PEM. Null if it has none, and in check mode until it has been made.

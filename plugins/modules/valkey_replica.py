@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: valkey_replica
-short_description: Join a Valkey server to its primary, and hand the primary's role over without loss
+short_description: Join a Valkey server to its primary, and make a switchover that loses no write
 version_added: 0.1.0
 author:
   - The keyfleet.valkey maintainers (@keyfleet)
@@ -17,7 +17,7 @@ description:
     refused. One that is already a replica, of any node, is left alone, so no run undoes a failover.
   - Outside cluster mode, every run makes the file's C(replicaof) line agree with the live role, so that no restart
     undoes a failover either.
-  - Before a primary restarts, O(step_down) hands its role over. Under Sentinel, O(pause_writes) and O(follow) do.
+  - Before a primary restarts, use O(step_down) for a switchover. Under Sentinel, use O(pause_writes) and O(follow).
   - If the server is stopped, only the login is written to the file, and the other options are refused.
 extends_documentation_fragment:
   - keyfleet.valkey.connection
@@ -34,7 +34,7 @@ options:
     description: The password of O(primary_user). An open link is kept, so a change shows at the next reconnect.
     type: str
   primary_host:
-    description: The host name or IP address of the primary to join or hand over to. Requires O(primary_port).
+    description: The host name or IP address of the primary to join or switch over to. Requires O(primary_port).
     type: str
   primary_port:
     description: That node's port; its TLS port if C(tls-replication) is on.
@@ -67,7 +67,7 @@ options:
     type: bool
     default: false
   wait_timeout:
-    description: Seconds to wait for each of the link, the handover and the replicas.
+    description: Seconds to wait for each of the link, the switchover and the replicas.
     type: float
     default: 60.0
 notes:
@@ -94,7 +94,7 @@ EXAMPLES = r"""
     primary_host: cache1.example.com
     primary_port: 6379
 
-- name: Hand over to a replica before a restart
+- name: Switch over to a replica before a restart
   keyfleet.valkey.valkey_replica:
     path: /etc/valkey/valkey.conf
     login_unix_socket: /run/valkey/valkey.sock

@@ -31,6 +31,29 @@ options:
       - An encrypted store that has revoked hashes cannot be read without it, whatever names are asked for.
       - Unencrypted passwords are encrypted by the first run that gives it.
     type: str
+  previous_passphrase:
+    description:
+      - The old value of O(passphrase), to change it. Every file of the store that is still under this one is encrypted
+        with the new one, the CA's key too.
+      - Each file is replaced in one step. If the task is interrupted, both options together open the store, and the
+        same task finishes the change.
+    type: str
+    version_added: 0.2.0
+  allow_decrypt:
+    description:
+      - Take a passphrase off the store if only its previous value is given. Otherwise that is an error.
+      - Git goes on tracking files that were committed, so take the store out of version control first.
+    type: bool
+    default: false
+    version_added: 0.2.0
+  kdf:
+    description:
+      - How a passphrase becomes a key. A host in FIPS mode has only V(pbkdf2).
+      - A file that uses the other one is encrypted anew, if its passphrase is given.
+      - By default a store keeps what it uses, and a new one gets V(scrypt) if this host has that.
+    type: str
+    choices: [scrypt, pbkdf2]
+    version_added: 0.2.0
   name:
     description: The name of one password. Give either this or O(names).
     type: str
@@ -55,8 +78,9 @@ options:
     description:
       - Move the rotation of O(name). Repeating a step changes nothing, and one out of order is refused.
       - V(add) generates the next password, and the stage is C(added).
-      - V(ready) records that both passwords are proved everywhere, and when. From then on clients get the next one.
-      - V(switch) records that the fleet's own consumers are to use it, and V(unswitch) goes back to C(ready).
+      - V(ready) records that logins with both passwords work on every node, and when. From then on clients get the next
+        one.
+      - V(switch) records that the fleet's replicas and Sentinels are to use it, and V(unswitch) goes back to C(ready).
       - V(remove), from C(ready) or C(switched), makes it the current password. V(abort) drops it, unless C(switched).
         With no rotation open, these two and V(unswitch) change nothing.
     type: str
@@ -79,6 +103,12 @@ options:
       - They are not logged, but revoked ones are in RV(revoked).
     type: list
     elements: str
+  revocations_of:
+    description:
+      - Return RV(revoked) for this one name, and do nothing else.
+      - An encrypted store then needs its O(passphrase) only if something of that name was revoked.
+    type: str
+    version_added: 0.2.0
 seealso:
   - module: keyfleet.valkey.valkey_tls_pki
   - module: keyfleet.valkey.valkey_acl_user
@@ -145,7 +175,7 @@ rotations:
       type: str
 revoked:
   description:
-    - The hashes of revoked passwords by name, for the whole store, whatever names were asked for.
+    - The hashes of revoked passwords by name, for the whole store, unless O(revocations_of) is given.
     - A name that was revoked without any password has an empty list.
   returned: success
   type: dict
@@ -163,6 +193,13 @@ exists:
   description: Whether the store has its file of passwords, C(secrets.json).
   returned: success
   type: bool
+reencrypted:
+  description: The files of the store whose passphrase or O(kdf) was changed, or in check mode would be.
+  returned: unless O(revocations_of) is given
+  type: list
+  elements: str
+  sample: [ca.json, secrets.json]
+  version_added: 0.2.0
 encrypted:
   description: Whether the passwords are encrypted, or in check mode would be.
   returned: success

@@ -11,8 +11,8 @@ version_added: 0.1.0
 author:
   - The keyfleet.valkey maintainers (@keyfleet)
 description:
-  - Starts and enables the systemd service of a server or Sentinel. One that runs is not restarted, and nothing
-    is started beside a server that answers at the address.
+  - Starts and enables the systemd service of a server or Sentinel. One that runs is restarted only with O(restart),
+    and nothing is started beside a server that answers at the address.
   - Then waits until it accepts the login and has loaded its data. Unlike systemd's own wait, this one always ends, and
     a failure quotes the server's log.
 extends_documentation_fragment:
@@ -27,6 +27,13 @@ options:
   path:
     description: The main configuration file, which names the log to quote. The journal is quoted in any case.
     type: path
+  restart:
+    description:
+      - Restart the service instead, and leave it enabled or disabled as it is.
+      - A drop-in first lifts systemd's start and stop timeouts, which would kill a long load or a final save.
+    type: bool
+    default: false
+    version_added: 0.2.0
   wait_timeout:
     description: How many seconds to wait. The wait ends sooner if systemd gives up.
     type: float
@@ -45,7 +52,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 changes:
-  description: What was done, of V(enable) and V(start).
+  description: What was done, of V(enable), V(start) and V(restart).
   returned: success
   type: list
   elements: str
@@ -56,7 +63,7 @@ service:
 """
 
 from ..module_utils._entry import run_module
-from ..module_utils._survey.start import SPEC, run
+from ..module_utils._inspection.start import SPEC, run
 
 
 def main() -> None:

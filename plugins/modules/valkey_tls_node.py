@@ -10,9 +10,9 @@ short_description: Keep a Valkey host's TLS key, certificate and trusted CAs
 version_added: 0.1.0
 description:
   - Makes a key that never leaves the host, returns a signing request for it, and installs the signed certificate.
-  - Without O(certificate) it mends the trust, links and permissions, and returns RV(csr) if a certificate is needed.
-    That is so when the present one is missing, damaged, altered, due, not under the trust or not as declared. Every
-    renewal has a new key, and the present pair stays until its successor is installed.
+  - Without O(certificate) it fixes the trusted CAs, links and permissions, and returns RV(csr) if a certificate is
+    needed. That is so when the present one is missing, damaged, altered, due, not under the trust or not as declared.
+    Every renewal has a new key, and the present pair stays until its successor is installed.
   - With O(certificate) it checks the key, dates, chain, usages and names, and only then installs. With O(key) too, it
     installs that ready pair and never makes a request.
   - Certificates, keys and requests may be PEM (with any line ends, text around it, and blocks in any order), DER,

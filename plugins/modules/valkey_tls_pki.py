@@ -43,6 +43,35 @@ options:
       - Once the key is under it, only runs that sign or add a key need it. Moving an encrypted key under it
         needs both.
     type: str
+  previous_passphrase:
+    description:
+      - The old value of O(passphrase), to change it. Every file of the store that is still under this one is encrypted
+        with the new one, the passwords too.
+      - Each file is replaced in one step. If the task is interrupted, both options together open the store, and the
+        same task finishes the change.
+    type: str
+    version_added: 0.2.0
+  previous_ca_passphrase:
+    description:
+      - The old value of O(ca_passphrase), to change it.
+      - Without a new one, and with O(allow_decrypt), the CA's key goes back under O(passphrase), if the store has that.
+    type: str
+    version_added: 0.2.0
+  allow_decrypt:
+    description:
+      - Take a passphrase off the store if only its previous value is given. Otherwise that is an error.
+      - Git goes on tracking files that were committed, so take the store out of version control first.
+    type: bool
+    default: false
+    version_added: 0.2.0
+  kdf:
+    description:
+      - How a passphrase becomes a key. A host in FIPS mode has only V(pbkdf2).
+      - A file that uses the other one is encrypted anew, if its passphrase is given.
+      - By default a store keeps what it uses, and a new one gets V(scrypt) if this host has that.
+    type: str
+    choices: [scrypt, pbkdf2]
+    version_added: 0.2.0
   create:
     description: Make a CA if the store has none. Otherwise that is an error, so that a wrong path never splits a fleet.
     type: bool
@@ -300,6 +329,13 @@ clients:
   returned: success
   type: list
   elements: dict
+reencrypted:
+  description: The files of the store whose passphrase or O(kdf) was changed, or in check mode would be.
+  returned: success
+  type: list
+  elements: str
+  sample: [ca.json, secrets.json]
+  version_added: 0.2.0
 encrypted:
   description: Whether the CA's key is encrypted, or in check mode would be.
   returned: success
@@ -313,7 +349,7 @@ certificates:
     - The outcome of each entry of O(certificates), by name.
     - C(certificate) (PEM text, with its intermediates), C(serial), C(fingerprint), C(not_after), C(names), C(subject),
       C(issuer) and C(logins) are null where check mode skipped issuing.
-    - C(changed) says whether it was issued or its files were mended, and C(reason) why it was issued.
+    - C(changed) says whether it was issued or its files were fixed, and C(reason) why it was issued.
     - With O(certificates[].dest), C(files) holds the paths C(certificate), C(key) and C(trust).
   returned: success
   type: dict

@@ -69,6 +69,16 @@ options:
     description: The seconds to wait for each answer.
     type: int
     default: 30
+  retry_timeout:
+    description:
+      - The seconds for which each request is retried, with growing pauses and never before its C(Retry-After). V(0)
+        turns retries off.
+      - HTTP 412, 429 and 503 are retried, and so is a cluster without an active node. A sealed Vault is not.
+      - After HTTP 502, 504 or a dropped connection, Vault may have acted. Signing is repeated, which can leave a
+        spare certificate for the same key. A login is not, as it may have used up O(secret_id).
+    type: int
+    default: 60
+    version_added: 0.2.0
   csr:
     description: The signing request as PEM text. One with a common name or a URI other than O(login) is refused.
     type: str

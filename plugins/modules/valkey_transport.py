@@ -80,7 +80,8 @@ options:
     type: str
     choices:
       arm: Change nothing, but leave a process that waits up to 15 minutes for O(token). It replaces an earlier one.
-      fire: Publish O(token), on which every armed node flips. If this one does not, flip it directly.
+      fire: Publish O(token), on which every armed node switches C(tls-cluster). If this one does not, switch it
+        directly.
       collect: End that process, and wait until all nodes are healthy and known by the ports of the stage, at any stage.
       reannounce: Make the replicas of this primary dial it anew, if they reached the stage only after it.
   token:
@@ -133,7 +134,8 @@ closed:
   returned: with O(stage)
   type: int
 flipped_at:
-  description: With O(cluster_step=collect), when the armed process flipped this node, in seconds by its clock. Or null.
+  description: With O(cluster_step=collect), when the armed process switched C(tls-cluster) on this node, in seconds by
+    its clock. Or null.
   returned: with O(stage)
   type: float
 running:

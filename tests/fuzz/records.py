@@ -4,19 +4,22 @@ import contextlib
 import functools
 import json
 import shutil
+from dataclasses import asdict
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ansible_collections.keyfleet.valkey.plugins.module_utils._acl import overlaps
+from ansible_collections.keyfleet.valkey.plugins.module_utils._acl import overlaps, revocations
 from ansible_collections.keyfleet.valkey.plugins.module_utils._clock import parse_since
 from ansible_collections.keyfleet.valkey.plugins.module_utils._config import material
 from ansible_collections.keyfleet.valkey.plugins.module_utils._errors import KeyfleetError
 from ansible_collections.keyfleet.valkey.plugins.module_utils._node import operator, record
 from ansible_collections.keyfleet.valkey.plugins.module_utils._pki import authority_task, manifest, node_task
 from ansible_collections.keyfleet.valkey.plugins.module_utils._store import secret_task
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._fleet.as_found import as_found
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.adoption import fit, record_of
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.state import InstanceState
 from tests.support.declare import accepted
-from tests.support.pki import NAMES, PASSPHRASE, authority
+from tests.support.pki import NAMES, PASSPHRASE, authority, sha
+from tools.bench.generated import RECORDING
 
 SINCE = "2026-01-31T12:00:00Z"
 
@@ -125,27 +128,31 @@ def manifests(data, work):
     shutil.copytree(work / "tls", directory, symlinks=True)
     (directory / manifest.MANIFEST).write_bytes(data)
     found = sendable(manifest.installed(directory))
-    # The judgements sort fingerprints and put them in sets.
+    # The operations sort fingerprints and put them in sets.
     assert all(isinstance(each, str) for each in [*found["authorities"], *(found["root"] or {}).values()])
     call(node_task, directory, names=NAMES)
 
 
 @functools.cache
-def _declared():
+def _spec():
     return accepted(server_adopt=True)
 
 
+@functools.cache
+def _observed():
+    return json.loads(RECORDING.read_text())["settled"]
+
+
 def node_seeds(work):
-    yield record.encode_record({**_declared()["record"], "plain_ports": {"server": 6379}})
+    yield record.encode_record({**asdict(record_of(_spec())), "plain_ports": {"server": 6379}})
 
 
 def node(data, work):
     (work / record.RECORD_FILE).write_bytes(data)
-    found = dict.fromkeys(("dir", "logfile", "aclfile", "unixsocket"), "/a")
-    found.update(bind="*", plain_port=6379, tls_port=6380, tls_links=False, tls_cluster=False)
-    survey = {"record": sendable(record.read_record(work)), "found": found, "logged_in": True, "running": True}
-    server = as_found(_declared(), [survey])["instances"]["server"]
-    assert 0 <= int(server["settings"].get("port", 0)) <= 65535
+    found = {**_observed()["found"], "plain_port": 6379, "tls_port": 6380, "tls_links": False}
+    state = InstanceState.of({**_observed(), "record": sendable(record.read_record(work)), "found": found})
+    server = fit(_spec(), {"server": state}).server
+    assert 0 <= int(server.settings.get("port", 0)) <= 65535
 
 
 def overlap_seeds(work):
@@ -168,6 +175,21 @@ def small_records(data, work):
     overlaps.open_overlaps(str(path), ["new"])
     with _must_open():
         assert list(map(parse_since, overlaps.read_overlaps(str(path)).values()))
+
+
+def revocation_seeds(work):
+    revocations.write_revocations(work / "revoked.json", {"app": {sha("old"), sha("older")}, "b": {sha("b")}})
+    yield (work / "revoked.json").read_bytes()
+
+
+def revoked(data, work):
+    """Writing the file again loses no revocation."""
+    path = work / "revoked.json"
+    path.write_bytes(data)
+    before = revocations.read_revocations(path)
+    revocations.write_revocations(path, before)
+    with _must_open():
+        assert revocations.read_revocations(path) == {name: hashes for name, hashes in before.items() if hashes}
 
 
 @contextlib.contextmanager

@@ -47,6 +47,7 @@ TARGETS = {
     "clients": Target(records.clients, records.client_seeds),
     "manifest": Target(records.manifests, records.manifest_seeds),
     "node": Target(records.node, records.node_seeds),
+    "revoked": Target(records.revoked, records.revocation_seeds),
     "small-records": Target(records.small_records, records.overlap_seeds),
 }
 

@@ -3,7 +3,6 @@
 - name: Secure a server with the modules alone
   hosts: localhost
   gather_facts: false
-  # Without an environment of its own, a local task on the store would run in the controller's process.
   environment:
     PYTHONDONTWRITEBYTECODE: "1"
   module_defaults:
@@ -86,7 +85,7 @@
         users:
           - {name: app, passwords: ["{{ secret.password }}"]}
 
-    - name: Survey the server over TLS
+    - name: Inspect the server over TLS
       keyfleet.valkey.valkey_info:
         login_unix_socket: null
         login_host: 127.0.0.1
@@ -140,3 +139,27 @@
       keyfleet.valkey.valkey_cluster:
         login_unix_socket: "{{ shard.socket }}"
         slots: [0-16383]
+
+    - name: Make a fleet, for the module that only the roles use
+      ansible.builtin.add_host:
+        name: node
+        groups: valkey
+
+- name: Issue a client certificate with valkey_apply
+  hosts: valkey
+  gather_facts: false
+  # Without an environment of its own, a local task on the store would run in the controller's process.
+  environment:
+    PYTHONDONTWRITEBYTECODE: "1"
+  vars:
+    __valkey_operation: issue_client
+    valkey_fleet_store: "{{ work }}/store"
+    valkey_fleet_passphrase: the second passphrase
+    valkey_fleet_previous_passphrase: a passphrase that is long enough
+    valkey_fleet_store_kdf: pbkdf2
+    valkey_output_dir: "{{ work }}/issued"
+  tasks:
+    - name: Inspect, plan and apply
+      ansible.builtin.import_role:
+        name: keyfleet.valkey.valkey_fleet
+        tasks_from: run

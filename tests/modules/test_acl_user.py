@@ -197,7 +197,7 @@ def test_undeclared_users_are_reported_and_only_purge_deletes_them(server):
         (APP | {"rules": ">Canary9"}, "is a password"),
         (APP | {"rules": "+Canary9"}, "does not know one of the commands"),
         (APP | {"can": ["GET"]}, "wrong number of arguments"),
-        (APP | {"cannot": ["NOSUCH"]}, "cannot judge 'NOSUCH'"),
+        (APP | {"cannot": ["NOSUCH"]}, "cannot test 'NOSUCH'"),
     ],
 )
 def test_one_bad_entry_stops_the_whole_list(newest, options, reason):

@@ -74,7 +74,8 @@ def test_a_rewrite_does_not_bring_a_retired_password_back(foreign, version):
         run("valkey_acl_user", **node.login, **DEFAULT, passwords=passwords)
     node.configure({"requirepass": None})
     node.call("CONFIG", "REWRITE")
-    assert node.configure({"requirepass": None}, check=True)["changed_settings"] == ["requirepass"]
+    assert SHARED not in node.server.conf.read_text()
+    assert not node.configure({"requirepass": None}, check=True)["changed"]
     assert_restarts_alike(node)
     with pytest.raises(valkey.AuthenticationError):
         node.server.call("PING", password=SHARED)

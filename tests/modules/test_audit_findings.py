@@ -4,15 +4,19 @@ import json
 import re
 import shlex
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils._node.record import RECORD_FILE, encode_record
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._audit.catalogue import CATALOGUE
-from tests.support.audit import PASSWORDS, Lab, issue, judge, make_ca
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.results import Results
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._resources.login import login as login_of
+from tests.support.audit import PASSWORDS, Lab, compared, issue, make_ca, report_on, stored
+from tests.support.busy import loading, long_script, no_free_slot
 from tests.support.modules import fail, run
-from tests.support.pki import sign
+from tests.support.pki import sha, sign
 from tests.support.replication import ENDS
 from tests.support.servers import VERSIONS, free_port, raw_client, wait_until
 from tools.collection import ROOT
@@ -61,7 +65,7 @@ def test_standalone_servers_may_have_different_users(each_lab):
     assert (report["format"], report["failed"]) == (1, False)
 
 
-def test_sentinels_are_found_and_their_links_judged(each_lab):
+def test_sentinels_are_found_and_their_links_checked(each_lab):
     primary = each_lab.server("a")
     replica = each_lab.replica("b", primary)
     for server in (primary, replica):
@@ -149,10 +153,10 @@ def test_a_link_whose_flag_and_port_disagree(lab):
 
     secure.configure("tls-replication", "no")
     clear.configure("tls-replication", "yes")
-    seen = lab.look()
-    seen["visits"][0]["results"][0]["loopback_only"] = False
+    seen = lab.inspect()
+    seen.results["a"].outcomes[0].result["loopback_only"] = False
     findings = expect(
-        judge(seen),
+        report_on(seen),
         f"link-fragile on b: tls-replication is off, but port {primary.port} speaks TLS",
         f"link-fragile on c: tls-replication is on, but port {plain} speaks plaintext",
         "link-plaintext on b",
@@ -195,9 +199,9 @@ def test_intermediates_combined_files_and_self_signed_certificates(lab):
     (combined.directory / "tls.crt").write_text(leaf.key_pem() + leaf.pem + middle.pem)
     lab.replica("b", combined.start())
     lab.replica("c", combined, leaf=issue(middle), trust=[lab.ca, middle])
-    seen = lab.look()
-    expect(judge(seen), "ca-expiring on a c: Issuing CA")
-    assert leaf.key_pem().splitlines()[1] not in json.dumps(seen["visits"])
+    seen = lab.inspect()
+    expect(report_on(seen), "ca-expiring on a c: Issuing CA")
+    assert leaf.key_pem().splitlines()[1] not in str(seen.results)
 
     lab.hosts.clear()
     own = issue(None)
@@ -323,9 +327,9 @@ def test_what_cannot_be_seen_is_a_finding(lab):
     lab.make("b", leaf=issue(lab.ca, days=-1))
     lab.make("c").append('requirepass "planted')
     lab.make("d")
-    seen = lab.look(**NO_LOGIN)
-    seen["visits"][3] = {"results": [{"unreachable": True, "msg": "No route\nto host"}] * 2}
-    report = judge(seen, members=[*"abcde"])
+    seen = lab.inspect(**NO_LOGIN)
+    seen.results["d"] = Results(task_failure="No route\nto host")
+    report = report_on(seen, members=[*"abcde"])
     assert "planted" not in json.dumps(report)
     report["findings"] = [each for each in report["findings"] if each["id"] != "user-can-escalate"]
     expect(
@@ -339,7 +343,61 @@ def test_what_cannot_be_seen_is_a_finding(lab):
     )
 
 
-def test_a_managed_node_is_compared_with_its_store_and_declaration(lab):
+def test_a_server_that_is_busy_or_turns_clients_away(lab):
+    server, login = lab.server("a", "maxclients 10"), {"username": "admin", "password": PASSWORDS["admin"]}
+    with long_script(server, **login):
+        expect(lab.report(), "server-busy on a: busy with a script")
+    with no_free_slot(server, **login) as clients:
+        expect(lab.report(), "server-busy on a: has reached maxclients")
+        for client in clients[:2]:
+            client.close()
+        expect(lab.report(), "clients-near-limit on a: of the 10 connections")
+    with loading(server, **login):
+        expect(lab.report(), "server-loading on a")
+    expect(lab.report())
+    server.admin("CONFIG", "SET", "min-replicas-to-write", 1)
+    expect(lab.report(), "writes-refused on a: NOREPLICAS")
+
+
+def test_a_revoked_login_that_works_or_would_at_the_next_start(lab):
+    def report(**revoked):
+        hashes = {name: [sha(password)] for name, password in revoked.items()}
+        return report_on(lab.inspect(), stored=stored(revoked=hashes))
+
+    server = lab.server("a")
+    expect(report(app=PASSWORDS["other"], repl=PASSWORDS["app"]))
+    (found,) = expect(report(app=PASSWORDS["app"]), "revoked-login-works on a: 'app' has a password")
+    assert found["severity"] == "error"
+    expect(report(app="certificates"), "revoked-login-works on a: 'app' was revoked, and is switched on")
+    server.stop()
+    expect(report(app=PASSWORDS["app"]), "server-stopped on a", "revoked-login-works on a")
+    server.start().set_user("app", "off")
+    expect(report(app=PASSWORDS["app"]))
+
+
+def test_primaries_that_share_a_machine(lab):
+    nodes = lab.cluster(*"abcd", slots=[(0, 99), (100, 199), (200, 16383)])
+    login = {"login_user": "admin", "login_password": PASSWORDS["admin"]}
+
+    def report(machines):
+        """On loopback there is one machine, so the inspections are told of others."""
+        states = [run("valkey_info", **node.login, **login) for node in nodes]
+        for state, machine in zip(states, machines):
+            state["host"]["machine"] = machine
+        return report_on(compared(lab.inspect(), states))
+
+    expect(report("1234"))
+    expect(report("1221"), "primaries-uneven: No failover can spread them")
+    (found,) = expect(report("1123"), "primaries-uneven: a, b share a machine")
+    assert "'sudo keyfleet-cli cluster failover' on d" in found["cause"]
+    wait_until(lambda: all("slave" in node.admin("CLUSTER", "NODES") for node in nodes), "gossip")
+    wait_until(lambda: all("cluster_state:ok" in node.admin("CLUSTER", "INFO") for node in nodes), "the voters")
+    nodes[3].admin("CLUSTER", "FAILOVER")
+    wait_until(lambda: nodes[0].info().get("master_link_status") == "up", "the failover")
+    expect(report("1123"))
+
+
+def test_a_managed_node_is_compared_with_its_store_and_spec(lab):
     server, store = lab.make("a"), lab.directory / "store"
     home = server.directory / "keyfleet"
     home.mkdir()
@@ -354,28 +412,34 @@ def test_a_managed_node_is_compared_with_its_store_and_declaration(lab):
     server.append("tls-cert-file {certificate}\ntls-key-file {key}\ntls-ca-cert-file {trust}".format(**files))
     server.start()
 
-    def look(path=store, **settings):
-        seen = lab.look(**NO_LOGIN)
-        login = seen["declarations"][0]["instances"]["server"]["login"]
+    def inspect(path=store, **settings):
+        seen = lab.inspect(**NO_LOGIN)
+        login = login_of(seen.spec.server)
         task = {"module": "valkey_config", "options": {**login, "path": str(server.conf), "settings": settings}}
-        survey = run("valkey_info", **login, rehearse=json.dumps({"settings": task}))
-        return {**seen, "surveys": [{"results": [survey]}], "store": run("valkey_tls_pki", check=True, path=path)}
+        state = run("valkey_info", **login, rehearse=json.dumps({"settings": task}))
+        return replace(compared(seen, [state]), stored=stored(run("valkey_tls_pki", check=True, path=path)))
 
-    expect(judge(look(port=0)))
-    drifted = look(maxmemory="1gb", databases=4)
-    (drift,) = expect(judge(drifted), "drift on a: settings (databases, maxmemory)")
+    expect(report_on(inspect(port=0)))
+    drifted = inspect(maxmemory="1gb", databases=4)
+    (drift,) = expect(report_on(drifted), "drift on a: settings (databases, maxmemory)")
     assert drift["command"] == "ansible-playbook -i inventory keyfleet.valkey.site"
 
-    expect(judge(drifted, store=fail("valkey_tls_pki", check=True, path=lab.directory / "none")), "store-missing on a")
+    expect(
+        report_on(drifted, stored=stored(fail("valkey_tls_pki", check=True, path=lab.directory / "none"))),
+        "store-missing on a",
+    )
     other = run("valkey_tls_pki", path=lab.directory / "other", create=True)
-    expect(judge(drifted, store=other), "store-ca-untrusted on a")
+    expect(report_on(drifted, stored=stored(other)), "store-ca-untrusted on a")
     (lab.directory / "other" / "ca.json").write_text("{")
-    expect(judge(drifted, store=fail("valkey_tls_pki", path=lab.directory / "other")), "store-unreadable: is damaged")
+    expect(
+        report_on(drifted, stored=stored(fail("valkey_tls_pki", path=lab.directory / "other"))),
+        "store-unreadable: is damaged",
+    )
 
     server.append("always-show-logo yes")
-    expect(judge(look(always_show_logo="yes")), "restart-pending on a: always-show-logo")
+    expect(report_on(inspect(always_show_logo="yes")), "restart-pending on a: always-show-logo")
 
     order = {"name": "billing", "usage": "client", "days": 5, "dest": lab.directory / "billing"}
     run("valkey_tls_pki", path=store, certificates=[order])
     run("valkey_tls_pki", path=store, step="add")
-    expect(judge(look(port=0)), "client-certificate-expiring: billing", "ca-rotation-open")
+    expect(report_on(inspect(port=0)), "client-certificate-expiring: billing", "ca-rotation-open")

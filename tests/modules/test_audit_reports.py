@@ -6,13 +6,14 @@ import json
 import re
 import socket
 import sys
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
 import yaml
 
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._audit.page import page
-from tests.support.audit import PASSWORDS, Lab, ids, judge, make_ca, render
+from tests.support.audit import PASSWORDS, Lab, ids, make_ca, render, report_on
 from tests.support.modules import fail, run
 from tests.support.pki import mode, run_in_processes, snapshot
 from tests.support.playbook import run_playbook
@@ -98,7 +99,7 @@ def test_the_playbook_passes_a_sound_node_and_says_what_it_left_out(lab):
 
 
 def test_what_servers_say_stays_text(lab):
-    files = render(lab.look(audit_metrics_file="/audit.prom"))
+    files = render(lab.inspect(audit_metrics_file="/audit.prom"))
     shown = Page(files["audit.html"])
     assert shown.tags <= set(TAGS.split())
     assert [name for name, _value in shown.attributes if name.startswith(("on", "src", "style"))] == []
@@ -116,14 +117,19 @@ def test_what_servers_say_stays_text(lab):
 
 
 def test_digests_change_with_each_audit_and_reach_no_report(lab):
-    first, second = lab.look(audit_metrics_file="/audit.prom"), lab.look()
+    first, second = lab.inspect(audit_metrics_file="/audit.prom"), lab.inspect()
     digests = [
-        {each for visit in seen["visits"] for user in visit["results"][0]["users"] for each in user["passwords"]}
+        {
+            each
+            for read in seen.results.values()
+            for user in read.outcomes[0].result["users"]
+            for each in user["passwords"]
+        }
         for seen in (first, second)
     ]
     assert len(digests[0]) == 5
     assert digests[0].isdisjoint(digests[1])
-    assert [secret for secret in SECRETS if secret in json.dumps(first["visits"])] == []
+    assert [secret for secret in SECRETS if secret in str(first.results)] == []
     assert [secret for secret in (*SECRETS, *digests[0]) if secret in "".join(render(first).values())] == []
 
 
@@ -131,18 +137,17 @@ def test_digests_change_with_each_audit_and_reach_no_report(lab):
     ("fail_on", "failed"), [(None, [True, False]), ("warning", [True, True]), ("never", [False, False])]
 )
 def test_it_fails_at_fail_on(lab, fail_on, failed):
-    seen = lab.look(audit_fail_on=fail_on)
-    alone = {key: seen[key][1:] for key in ("declarations", "visits", "surveys", "members")}
-    alone["declarations"] = lab.declarations(audit_fail_on=fail_on, audit_warn_days=100)[1:]
-    assert [judge(seen)["failed"], judge(seen, **alone)["failed"]] == failed
+    seen = lab.inspect(audit_fail_on=fail_on)
+    alone = {"specs": [lab.spec("b", audit_fail_on=fail_on, audit_warn_days=100)], "members": ["b"]}
+    assert [report_on(seen)["failed"], report_on(seen, **alone)["failed"]] == failed
 
 
 def test_a_large_fleet_gives_a_report_of_the_same_shape(lab):
-    seen = lab.look()
+    seen = lab.inspect()
     names = [f"copy{number}" for number in range(200)]
-    copies = [{**seen["declarations"][1], "name": name} for name in names]
-    more = {"declarations": copies, "visits": seen["visits"][1:] * 200, "surveys": [{}] * 200, "members": names}
-    small, large = judge(seen), judge({**seen, **{key: seen[key] + each for key, each in more.items()}})
+    specs = [*seen.specs, *(replace(seen.specs[1], name=name) for name in names)]
+    results = {**seen.results, **dict.fromkeys(names, seen.results["b"])}
+    small, large = report_on(seen), report_on(seen, specs=specs, results=results, members=list(results))
     assert [len(large[key]) for key in ("findings", "trust", "users")] == [
         len(small[key]) for key in ("findings", "trust", "users")
     ]

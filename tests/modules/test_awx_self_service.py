@@ -1,10 +1,12 @@
 """The templates my_certificate and issue_client, under ansible-runner. No node is contacted."""
 
+import shutil
 from datetime import datetime, timedelta, timezone
 
 import pytest
 from cryptography import x509
 
+from ansible_collections.keyfleet.valkey.plugins.module_utils._acl.revocations import REVOKED_CERTIFICATES
 from tests.support.awx import apply
 from tests.support.modules import run
 from tests.support.pki import openssl
@@ -63,6 +65,7 @@ def test_a_person_gets_a_short_login_as_their_own_user(awx, csr, store, work, ma
         timezone.utc
     )
     assert timedelta(hours=2) < left <= timedelta(hours=3)
+    assert "artifact valkey_result, save certificate as client.crt and trust as ca.crt" in result["summary"][0]
     (work / "own.crt").write_text(result["certificate"])
     order = {"name": "node", "names": ["127.0.0.1"], "dest": work}
     run("valkey_tls_pki", path=store, passphrase=PASSPHRASE, certificates=[order])
@@ -122,3 +125,19 @@ def test_a_pasted_key_is_refused_and_not_repeated(awx, csr, work):
 def test_a_secret_in_a_job_is_noticed(awx, csr):
     with pytest.raises(AssertionError, match="secrets in job 1"):
         refusal(awx, {CSR: csr}, user="canary")
+
+
+def test_a_job_names_its_template_and_no_path_that_vanishes(awx, csr, store, tmp_path):
+    revoked = shutil.copytree(store, tmp_path / "store")
+    hashes = [REVOKED_CERTIFICATES]
+    run(
+        "valkey_secret", path=revoked, passphrase=PASSPHRASE, name=f"{PREFIX}alice", revoke=True, password_hashes=hashes
+    )
+    awx.committed = {"inventory/store": revoked}
+    assert f"run the template 'valkey: readmit' with the answer {PREFIX}alice to 'User'" in refusal(awx, {CSR: csr})
+    awx.variables |= {"valkey_tls_trusted_cas": ["pki/other.crt"], "valkey_tls_allow_foreign_users": True}
+    assert "cannot read <the job's temporary directory>/pki/other.crt" in refusal(awx, {CSR: csr})
+
+
+def test_a_group_without_hosts_names_the_setting_of_the_group(awx):
+    assert "name theirs with keyfleet_fleet in" in awx.launch("site", fails=True, forced={"valkey_target": "none"}).text

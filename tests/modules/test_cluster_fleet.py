@@ -1,6 +1,7 @@
 """Six TLS-only nodes on three machines, formed and kept by the planner and the module together."""
 
 import itertools
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -44,7 +45,7 @@ def assert_formed(nodes):
 
 
 def successor_of(primary, nodes):
-    name = successors([node.survey() for node in nodes]).in_cluster(primary.survey().cluster)
+    name = successors([node.inspect() for node in nodes]).in_cluster(primary.inspect().cluster)
     return next(node for node in nodes if node.name == name)
 
 
@@ -99,6 +100,9 @@ def test_a_formation_stopped_after_every_call_is_finished_and_a_failover_stands(
 
     primary, heir = nodes[0], successor_of(nodes[0], nodes)
     wait_until(lambda: heir.call("ROLE")[4] > 0, "the replica to have something to take over with")
+    # Older servers do not start from a file in which a replica still has a shard id of its own: valkey-io/valkey#2171.
+    stored = primary.server.directory / "nodes.conf"
+    wait_until(lambda: len(set(re.findall(r"shard-id=(\w+)", stored.read_text()))) == 3, "the shard ids to agree")
     primary.server.kill()
     wait_until(lambda: heir.primary_port() is None, "the failover", 40)
     assert f":{primary.port} " in heir.obstacle()

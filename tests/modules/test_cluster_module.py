@@ -6,7 +6,7 @@ import zlib
 
 import pytest
 
-from tests.support.cluster import Node
+from tests.support.cluster import Node, converge, plan, wait_healthy
 from tests.support.modules import fail, run
 from tests.support.pki import write_certificate
 from tests.support.servers import VERSIONS, free_port, wait_until
@@ -103,6 +103,44 @@ def test_a_wrong_replication_password_fails_with_the_reason(make_node, version):
     assert "mistaken-secret" not in str(result)
     assert "link to its primary is down" in replica.fail(promote=True, wait_timeout=0.2)["msg"]
     wait_until(lambda: replica.obstacle() == "the link to its primary is down", "the health gate to say so")
+
+
+def test_only_a_failed_node_without_slots_is_forgotten(make_node):
+    node, owner, idle = make_node(), make_node(), make_node()
+    owner.run(slots=ALL)
+    node.run(meet=[owner.bus, idle.bus])
+    owner_id, idle_id = (each.call("CLUSTER", "MYID") for each in (owner, idle))
+    wait_until(lambda: node.obstacle(3) is None, "the nodes to meet")
+    assert "is in good health" in node.fail(forget=[idle_id])["msg"]
+    for each in (owner, idle):
+        each.server.kill()
+    wait_until(lambda: node.call("CLUSTER", "NODES").count("disconnected") == 2, "the links to break")
+    assert "owns slots" in node.fail(forget=[idle_id, owner_id])["msg"]
+    assert node.run(check=True, forget=[idle_id])["changed"]
+    assert idle_id in node.call("CLUSTER", "NODES")
+    assert node.run(forget=[idle_id, "0" * 40])["changes"] == [f"forget {idle_id}"]
+    assert [each in node.call("CLUSTER", "NODES") for each in (owner_id, idle_id)] == [True, False]
+    assert not node.run(forget=[idle_id])["changed"]
+
+
+def test_a_rebuilt_replica_joins_again_and_its_old_id_is_gone(make_server, work):
+    authority = write_certificate(work / "ours")
+    nodes = [Node(make_server, VERSIONS[-1], authority, name, name) for name in "abcd"]
+    for present in (nodes[:3], nodes):
+        converge(present, replicas=0)
+    wait_healthy(nodes)
+    replica = nodes[-1]
+    old_id = replica.call("CLUSTER", "MYID")
+    replica.server.kill()
+    for name in ("nodes.conf", "dump.rdb"):
+        (replica.server.directory / name).unlink(missing_ok=True)
+    replica.server.start()
+    wait_until(lambda: all("noaddr" in node.call("CLUSTER", "NODES") for node in nodes[:3]), "the other id to show")
+    converge(nodes, replicas=0)
+    assert not any(old_id in node.call("CLUSTER", "NODES") for node in nodes)
+    wait_healthy(nodes)
+    assert replica.primary_port()
+    assert plan(nodes, replicas=0) == {}
 
 
 def test_bad_input_changes_nothing(make_node):

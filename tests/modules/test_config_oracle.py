@@ -114,6 +114,11 @@ def test_each_recorded_case_converges_or_is_refused(make_server, version):
             assert recorded is None or values.satisfies_live(
                 name, recorded, " ".join(syntax.split_arguments(case["written"]))
             )
+        elif recorded is None and name in ("dynamic-hz", "io-threads-do-reads"):
+            # This version still starts with these in its file, and no longer reports them.
+            before, result = server.conf.read_bytes(), run("valkey_config", **options)
+            assert f"Valkey ignores '{name}'" in str(result["warnings"])
+            assert (result["changed"], server.conf.read_bytes()) == (False, before)
         elif recorded is None:
             assert name in fail("valkey_config", **options)["msg"]
         else:

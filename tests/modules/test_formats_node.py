@@ -3,18 +3,22 @@
 import contextlib
 import json
 import subprocess
+from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.adoption import record_of
 from tests.support.audit import Lab
 from tests.support.declare import accepted
 from tests.support.formats import FORMATS, Copy, from_the_future, losses
 from tests.support.modules import fail, run
-from tests.support.pki import snapshot
+from tests.support.pki import mode, sha, snapshot
 from tests.support.servers import VERSIONS, raw_client, wait_until
 
 CHOICES = {"server": [], "sentinel": ["--sentinel"], "adopted": ["--instance", "legacy"]}
 APP_PASSWORDS = ["throw-away password, the old one", "throw-away password, the new one"]
+REVOKED = "throw-away password, revoked"
 
 
 @pytest.fixture
@@ -65,7 +69,7 @@ def test_an_instance_starts_lets_the_operator_in_and_is_found_as_it_was_left(wor
 def test_todays_declaration_is_compared_with_all_that_was_recorded(old):
     ports = {"tls_port": old.instances["server"]["port"], "topology_sentinel_port": old.instances["sentinel"]["port"]}
     declared = accepted(server_address="127.0.0.1", topology_mode="sentinel", **ports)
-    assert losses(survey(old, "server")["record"], declared["record"]) == []
+    assert losses(survey(old, "server")["record"], asdict(record_of(declared))) == []
 
 
 def test_clients_get_in_with_the_stores_certificate_and_every_password(old):
@@ -129,6 +133,60 @@ def test_another_overlap_keeps_the_time_of_the_first(old):
     after = json.loads(path.read_text())["since"]
     assert after.pop("later")
     assert after == before
+
+
+def declare_leaked(old, name, login):
+    """Return the options that declare the users which the instance ``legacy`` has revoked, and the node's file."""
+    path = Path(old.instances[name]["survey_options"]["node_dir"], "revoked.json")
+    users = [
+        {"name": "leaked", "rules": "+ping", "passwords": [REVOKED, "another"]},
+        {"name": "stolen", "rules": "+ping", "passwords": ["another"]},
+    ]
+    return {**login, "users": users, "revocations_file": path}, path
+
+
+def logs_in(old, name, user, password):
+    return cli(old, name, "AUTH", user, password) == "OK"
+
+
+def test_revocations_hold_and_another_loses_none(old):
+    with running(old, "adopted") as login:
+        options, path = declare_leaked(old, "adopted", login)
+        before = json.loads(path.read_text())
+        run("valkey_acl_user", **options)
+        logins = [("leaked", "another"), ("leaked", REVOKED), ("stolen", "another")]
+        assert [logs_in(old, "adopted", *each) for each in logins] == [True, False, False]
+        later = {"name": "later", "enabled": False, "revoked_hashes": [sha("later")]}
+        run("valkey_acl_user", **{**options, "users": [later]}, revoke=True)
+    assert json.loads(path.read_text()) == {**before, "revoked": {**before["revoked"], "later": [sha("later")]}}
+
+
+def test_a_node_of_the_first_release_has_no_revocations_until_its_first(old):
+    with running(old, "server") as login:
+        options, path = declare_leaked(old, "server", login)
+        run("valkey_acl_user", **options)
+        assert (path.exists(), logs_in(old, "server", "leaked", REVOKED)) == (False, True)
+        run("valkey_acl_user", **login, revocations_file=path, name="leaked", enabled=False, revoke=True)
+        run("valkey_acl_user", **options)
+        assert (mode(path), logs_in(old, "server", "leaked", REVOKED)) == (0o600, False)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ('{"format": 999, "revoked": {}}', "has format 999"),
+        ('{"format": 1, "revo', "is damaged"),
+        ('{"format": 1}', "is damaged"),
+        ('{"format": 1, "revoked": {"leaked": ["short"]}}', "is damaged"),
+    ],
+    ids=["later", "cut", "empty", "no hash"],
+)
+def test_revocations_that_cannot_be_read_let_no_password_in(old, content, words):
+    with running(old, "adopted") as login:
+        options, path = declare_leaked(old, "adopted", login)
+        path.write_text(content)
+        assert f"{path} {words}" in fail("valkey_acl_user", **options)["msg"]
+        assert (path.read_text(), logs_in(old, "adopted", "leaked", REVOKED)) == (content, False)
 
 
 @pytest.mark.parametrize("known", [True, False])

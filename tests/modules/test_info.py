@@ -5,18 +5,21 @@ import hashlib
 import json
 import os
 import pwd
+import socket
 import ssl
 import subprocess
 import sys
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from ansible_collections.keyfleet.valkey.plugins.module_utils._handshake import handshake
 from ansible_collections.keyfleet.valkey.plugins.module_utils._node.record import RECORD_FILE, encode_record
 from tests.support.declare import PLANTED
 from tests.support.modules import fail, run
-from tests.support.pki import CLIENT, NAMES, SERVER, company, leaf, pems, run_in_processes, sign, snapshot
+from tests.support.pki import CLIENT, NAMES, SERVER, authority, company, leaf, pems, run_in_processes, sign, snapshot
 from tests.support.servers import VERSIONS, free_port
 from tools.collection import COLLECTIONS
 
@@ -119,9 +122,27 @@ def test_the_handshake_shows_the_certificate_that_is_served(make_tls, version, w
     directory = work / f"tls{login['login_port']}"
     seen = info(server, tls_dir=directory, tls_name="localhost")
     certificate = ssl.PEM_cert_to_DER_cert(Path(seen["tls_files"]["files"]["certificate"]).read_text())
-    expected = {"served": hashlib.sha256(certificate).hexdigest(), "problem": None, "distrust": None}
+    expected = {"served": hashlib.sha256(certificate).hexdigest(), "problem": None, "distrust": None, "expired": False}
     assert seen["handshake"] == run("valkey_info", **login)["handshake"] == expected
     assert info(server, tls_name="other.test")["handshake"]["distrust"] == "server"
+
+
+def test_a_handshake_tells_an_expired_certificate_from_an_untrusted_one(work):
+    root = authority("root")
+    (work / "ca.crt").write_text(root.pem)
+
+    def shake(party):
+        party.save(work / "tls.crt", work / "tls.key")
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(work / "tls.crt", work / "tls.key")
+        with context.wrap_socket(socket.create_server(("127.0.0.1", 0)), server_side=True) as listener:
+            listener.settimeout(10)
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(listener.accept)
+                return handshake(*listener.getsockname(), ca_file=str(work / "ca.crt")).describe()
+
+    seen = [shake(leaf(root, days=(-9, -1))), shake(leaf(authority("other")))]
+    assert [(each["distrust"], each["expired"]) for each in seen] == [("server", True), ("server", False)]
 
 
 def test_trust_is_judged_for_the_login_and_for_peers(make_tls):

@@ -83,9 +83,13 @@ def test_every_module_does_its_work(python, work, make_server, vault):
 
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr
     started = set(re.findall(r"^Using module file .*/(\w+)\.py", done.stdout, re.M))
-    assert started == {path.stem for path in ROOT.glob("plugins/modules/valkey_*.py")}
+    on_the_controller = {"valkey_plan", "valkey_spec"}
+    assert started == {path.stem for path in ROOT.glob("plugins/modules/valkey_*.py")} - on_the_controller
+    assert list(work.glob("issued/**/client.crt"))
     assert set(re.findall(r"EXEC .*?(/[^\s']*python[\d.]*)['\s]", done.stdout)) == {str(python)}
-    password = run("valkey_secret", path=work / "store", passphrase="a passphrase that is long enough", name="app")
+    assert not re.search("second passphrase|is long enough", done.stdout + done.stderr)
+    assert "pbkdf2" in (work / "store/secrets.json").read_text()
+    password = run("valkey_secret", path=work / "store", passphrase="the second passphrase", name="app")
     files = {"ssl_ca_certs": "ca.crt", "ssl_certfile": "client.crt", "ssl_keyfile": "client.key"}
     tls = {"ssl": True, **{option: str(work / "client" / name) for option, name in files.items()}}
     with raw_client(host="127.0.0.1", port=tls_port, username="app", password=password["password"], **tls) as client:

@@ -90,7 +90,7 @@ def test_an_exposed_store_is_mended(store):
     ("old", "new", "words"),
     [
         ("{", "", "damaged"),
-        ('"format": 1', '"format": 2', "Upgrade"),
+        ('"format": 1', '"format": 999', "Upgrade"),
         ('"fleet"', '"other"', "damaged"),
         ('"stage": null', '"stage": "added"', "damaged"),
         ("BEGIN CERTIFICATE", "", "damaged"),

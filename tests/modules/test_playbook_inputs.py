@@ -1,13 +1,17 @@
-"""Real playbook runs whose variables are judged before any host is contacted."""
+"""Real playbook runs whose variables are checked before any host is contacted."""
 
 import json
 import socket
+import sys
 import textwrap
 
 import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
 
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory.reading import Reading
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.parsing import parse
 from tests.support.declare import PLANTED
+from tests.support.pki import authority
 from tests.support.playbook import run_playbook
 
 SITE = "keyfleet.valkey.site"
@@ -26,15 +30,26 @@ valkey_acl_users:
   - {{name: one, passwords: [{PLANTED}]}}
   - {{name: two, passwords: [{PLANTED}, "{{{{ vault_missing }}}}"]}}
 """
-DECLARE = """
+READ = """
 - hosts: a
   gather_facts: false
   tasks:
-    - import_role: {name: keyfleet.valkey.valkey_fleet, tasks_from: declare}
-    - copy: {content: "{{ __valkey_declared | to_json }}", dest: "{{ inventory_dir }}/declared.json"}
+    # A skipped import still loads every role's defaults.
+    - import_role: {name: keyfleet.valkey.valkey_fleet, tasks_from: run}
+      when: false
+    - keyfleet.valkey.valkey_spec:
+      register: reading
+      no_log: true
+    - copy: {content: "{{ reading | to_json }}", dest: "{{ inventory_dir }}/reading.json"}
       delegate_to: localhost
       no_log: true
 """
+
+
+def read_spec(work):
+    reading = parse(Reading, json.loads((work / "reading.json").read_text()))
+    assert not reading.errors
+    return reading.spec
 
 
 @pytest.fixture
@@ -76,6 +91,26 @@ def test_site_refuses(play, arguments, variables, message):
     assert message in output
 
 
+def test_a_refusal_ends_the_role_also_where_the_playbook_ignores_errors(play, work):
+    tasks = [{"import_role": {"name": "keyfleet.valkey.valkey_server"}}, {"debug": {"msg": "the play goes on"}}]
+    whole = {"hosts": "valkey", "gather_facts": False, "ignore_errors": True, "tasks": tasks}
+    (work / "play.yml").write_text(json.dumps([whole]))
+    status, output = play("play.yml", variables="valkey_tls_port: many")
+    assert (status, output.count("...ignoring")) == (0, 1)
+    assert "the play goes on" in output
+
+
+def test_issue_client_fails_when_the_signers_tasks_do(play, work):
+    (work / "sign.yml").write_text(json.dumps([{"fail": {"msg": "the signer is down"}}]))
+    signer = {"issuer": "csr", "chain": authority("outside").pem, "sign_tasks": str(work / "sign.yml")}
+    variables = {f"valkey_tls_{name}": value for name, value in signer.items()}
+    variables |= {"valkey_output_dir": str(work / "issued"), "ansible_python_interpreter": sys.executable}
+    status, output = play("keyfleet.valkey.issue_client", variables=json.dumps(variables))
+    assert status == 2
+    assert "The signer's tasks failed, so there is no certificate" in output
+    assert not list(work.glob("issued/**/client.crt"))
+
+
 @pytest.mark.parametrize(("role", "validate"), [("valkey_acl", False), ("valkey_topology", True)])
 def test_a_role_used_alone_keeps_the_secret_too(play, work, role, validate):
     """Ansible's own validation of valkey_acl would quote the file, as docs/variables.md warns."""
@@ -101,21 +136,33 @@ def test_vaulted_unsafe_and_text_forms_are_read(play, work):
         f"valkey_fleet_passphrase: !vault |\n{textwrap.indent(vaulted, '  ')}"
     )
     extra = "valkey_acl_purge=false valkey_tls_port=7000 valkey_tls_sans=x.test,y.test valkey_topology_mode=Cluster"
-    (work / "play.yml").write_text(DECLARE)
+    (work / "play.yml").write_text(READ)
     status, output = play(
         "play.yml", "--vault-password-file=vault", "-e", f"{extra} valkey_server_settings='hz: 20'", variables=variables
     )
     assert status == 0, output
 
-    declared = json.loads((work / "declared.json").read_text())
-    assert json.loads(declared["packed users"])[0]["passwords"] == [PLANTED + "{{", PLANTED + "{{ 1 }}"]
-    assert json.loads(declared["packed users"])[0]["options"]["rules"] == "+get ~{#a}:*"
-    assert declared["store"]["passphrase"] == PLANTED + "{{"
-    assert declared["store"]["path"] == str(work / ".valkey" / "valkey")
-    assert declared["purge"] is False
-    assert (declared["tls"]["port"], declared["tls"]["client_auth"]) == (7000, "disabled")
-    assert {"x.test", "y.test", "127.0.0.1"} <= set(declared["tls"]["names"])
-    assert declared["topology"]["mode"] == "cluster"
-    assert declared["instances"]["server"]["settings"]["hz"] == "20"
-    assert {"valkey_tls_plaintext_port", "valkey_acl_default_user"} <= set(declared["unset"])
-    assert {"valkey_tls_port", "valkey_tls_client_auth"}.isdisjoint(declared["unset"])
+    spec = read_spec(work)
+    assert spec.users[0].passwords == [PLANTED + "{{", PLANTED + "{{ 1 }}"]
+    assert spec.users[0].rules == "+get ~{#a}:*"
+    assert spec.store.passphrase == PLANTED + "{{"
+    assert spec.store.path == str(work / ".valkey" / "valkey")
+    assert spec.purge is False
+    assert (spec.tls.port, spec.tls.client_auth) == (7000, "disabled")
+    assert {"x.test", "y.test", "127.0.0.1"} <= set(spec.tls.names)
+    assert spec.topology.mode == "cluster"
+    assert spec.server.settings["hz"] == "20"
+    assert {"valkey_tls_plaintext_port", "valkey_acl_default_user"} <= set(spec.unset)
+    assert {"valkey_tls_port", "valkey_tls_client_auth"}.isdisjoint(spec.unset)
+
+
+def test_names_of_stored_things_stay_as_yaml_reads_them(play, work):
+    (work / "play.yml").write_text(READ)
+    status, output = play(
+        "play.yml", variables="valkey_server_instance: 01\nvalkey_fleet_passphrase: 2024-03-01T10:00:00Z"
+    )
+    assert status == 0, output
+    spec = read_spec(work)
+    server = spec.server
+    assert (server.node_dir, server.config_file) == ("/etc/keyfleet/1/server", "/etc/valkey/valkey-1.conf")
+    assert spec.store.passphrase == "2024-03-01 10:00:00+00:00"

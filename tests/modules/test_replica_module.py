@@ -120,7 +120,7 @@ def test_a_stuck_replica_leaves_the_primary_taking_writes(fleet):
     primary.call("SET", "key", 1)
     assert "stayed behind" in primary.fail(pause_writes=600, wait_timeout=0.2)["msg"]
     assert primary.call("SET", "key", 2) == "OK"
-    assert "called off" in primary.fail(step_down=True, wait_timeout=0.2, **replica.as_primary)["msg"]
+    assert "was cancelled" in primary.fail(step_down=True, wait_timeout=0.2, **replica.as_primary)["msg"]
     assert primary.call("SET", "key", 3) == "OK"
 
 

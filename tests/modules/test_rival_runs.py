@@ -106,5 +106,5 @@ def test_during_a_trial_a_rival_may_only_lock_the_user_out(module, rival, refuse
         finally:
             os.kill(trial.pid, signal.SIGTERM)
             trial.result()
-        assert ("Another run is trying" in result.get("msg", "")) is refused, result
+        assert ("Another run is testing" in result.get("msg", "")) is refused, result
         scene.usable() if refused else cases.shut_out(server, "app", "new")

@@ -70,7 +70,7 @@ def test_a_file_cannot_go_with_tls_options(make_server):
     assert "Remove it" in fail("valkey_info", login_config_file=make_server(NEWEST).conf, tls=True)["msg"]
 
 
-def test_only_reading_works_without_a_client_library(make_server, tls):
+def test_reading_and_writing_work_without_a_client_library(make_server, tls):
     server = make_server(NEWEST, 'requirepass "caf\\xe9"\n').without_socket().start()
     secure = free_port()
     with raw_client(host="127.0.0.1", port=server.port, password=b"caf\xe9") as client:
@@ -91,5 +91,9 @@ def test_only_reading_works_without_a_client_library(make_server, tls):
     assert seen["rehearsal"]["good"]["pending_restart"] == ["databases"]
     for key in ("problem", "found", "settings", "users", "replication", "handshake", "rehearsal"):
         assert seen[key] == expected[key]
-    (refused,) = run_in_processes("valkey_config", 1, prelude=NO_LIBRARY, **config, settings={"hz": 20})
-    assert "python3-redis" in refused["msg"]
+    password = server.directory / "password"
+    password.write_bytes(b"caf\xe9")
+    change = {**config, "login_password_file": password, "settings": {"hz": 20}}
+    (written,) = run_in_processes("valkey_config", 1, prelude=NO_LIBRARY, **change)
+    assert (written["running"], written["changed_settings"]) == (True, ["hz"])
+    assert run("valkey_info", **options)["settings"]["hz"] == "20"

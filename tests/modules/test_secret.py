@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support.modules import fail, run
-from tests.support.pki import CA_PASSPHRASE, PASSPHRASE, mode, run_in_processes, snapshot
+from tests.support.pki import CA_PASSPHRASE, PASSPHRASE, mode, run_in_processes, sha, snapshot
 
 SECRET = "valkey_secret"
 
@@ -86,3 +86,12 @@ def test_concurrent_runs_get_one_password_and_need_no_cryptography(work):
     prelude = "import sys; sys.modules['cryptography'] = None"
     results = run_in_processes(SECRET, 3, prelude=prelude, path=work, name="app", generate=True)
     assert {result["password"] for result in results} == {run(SECRET, path=work, name="app")["password"]}
+
+
+def test_the_revocations_of_one_name_need_the_passphrase_only_if_it_has_any(work):
+    run("valkey_tls_pki", path=work, create=True, passphrase=PASSPHRASE)
+    run(SECRET, path=work, name="app", revoke=True, password_hashes=[sha("leaked")], passphrase=PASSPHRASE)
+    assert run(SECRET, path=work, revocations_of="other")["revoked"] == {}
+    assert "Give passphrase" in fail(SECRET, path=work, revocations_of="app")["msg"]
+    assert run(SECRET, path=work, revocations_of="app", passphrase=PASSPHRASE)["revoked"] == {"app": [sha("leaked")]}
+    assert "beside generate" in fail(SECRET, path=work, revocations_of="app", generate=True)["msg"]

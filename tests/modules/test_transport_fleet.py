@@ -14,7 +14,7 @@ from tests.support.transport import Fleet, Writer
 def restart(fleet, *instances):
     for one in instances:
         one.server.restart()
-    fleet.gate()
+    fleet.health_check()
 
 
 @pytest.mark.parametrize(("mode", "version"), [("standalone", VERSIONS[-1]), *(("replication", one) for one in ENDS)])
@@ -22,16 +22,16 @@ def test_servers_reach_tls_without_a_restart_a_resync_or_an_error(make_server, w
     fleet = Fleet(make_server, work, version, mode)
     history = fleet.history()
     with Writer(fleet) as writer:
-        assert "Run that first" in fleet.plan("switch")["errors"][0]
+        assert "Run that first" in fleet.refusal("switch")[0]
         fleet.take("add", calls=1)
         fleet.take("add")
         fleet.assert_links(secure=False)
         fleet.take("switch", calls=2)
         fleet.take("switch")
         fleet.assert_links(secure=True)
-        assert re.search(r"default from 127.0.0.1:\d+ \(writer\)", fleet.plan("remove")["errors"][1])
+        assert re.search(r"default from 127.0.0.1:\d+ \(writer\)", fleet.refusal("remove")[1])
         writer.move(secure=True)
-        assert "(writer)" in fleet.plan("abort")["errors"][1]
+        assert "(writer)" in fleet.refusal("abort")[1]
         writer.move(secure=False)
         fleet.take("abort", calls=2)
         fleet.take("abort")
@@ -42,7 +42,7 @@ def test_servers_reach_tls_without_a_restart_a_resync_or_an_error(make_server, w
         writer.move(secure=True)
         fleet.take("all")
     assert fleet.stages() == {"removed"}
-    assert not fleet.plan("all")["actions"]
+    assert not fleet.plan("all").actions
     assert fleet.history() == history
     writer.assert_unharmed()
 
@@ -75,16 +75,16 @@ def test_a_cluster_reaches_tls_without_a_restart_a_resync_or_a_failover(make_ser
         assert fleet.stages() == {"added"}
         started = time.monotonic()
         fleet.take("switch")
-        # A ping that is on its way during the flip is misread, which misleads clients until the next one.
+        # A ping that is on its way during the switch is misread, which misleads clients until the next one.
         fleet.gaps.append((started, time.monotonic()))
-        flipped = time.time()
+        switched = time.time()
         fleet.take("remove", calls=2)
         fleet.take("remove")
     assert not [error for _, error in writer.errors if "MOVED" not in error]
-    assert re.fullmatch(r"6 nodes flipped tls-cluster within [\d.]+ ms, by their own clocks.", *fleet.flips)
+    assert re.fullmatch(r"6 nodes switched tls-cluster within [\d.]+ ms, by their own clocks.", *fleet.switches)
     assert not any("keyfleet-flip" in one.call("CLIENT", "LIST") for one in fleet.servers)
     wait_until(lambda: len(bus_link_times(fleet)) == 60, "all bus links")
-    assert min(bus_link_times(fleet)) > flipped
+    assert min(bus_link_times(fleet)) > switched
     assert fleet.stages() == {"removed"}
     assert fleet.history() == history
     writer.assert_unharmed()
@@ -102,18 +102,18 @@ def test_a_cluster_recovers_from_steps_out_of_order_and_goes_back(make_server, w
     fleet.assert_links(secure=True)
 
     replica.run(stage="switched", **replica.ports)
-    assert "half switched" in fleet.plan("remove")["errors"][0]
+    assert "half switched" in fleet.refusal("remove")[0]
     fleet.take("switch")
     restart(fleet, replica)
     assert fleet.stages() == {"switched"}
 
     history = fleet.history()
-    # The first node loses its armed process, so it has to be flipped directly.
-    arm, *rest = fleet.plan("abort")["actions"]
+    # The first node loses its armed process, so it has to be switched directly.
+    arm, *rest = fleet.plan("abort").actions
     fleet.carry_out([arm])
     first.call("CLIENT", "KILL", "TYPE", "pubsub")
     fleet.carry_out(rest)
-    assert re.fullmatch(r"5 nodes flipped .* 1 more had to be flipped directly, and later.", *fleet.flips)
+    assert re.fullmatch(r"5 nodes switched .* 1 more had to be switched directly, and later.", *fleet.switches)
     assert fleet.stages() == {"plain"}
     fleet.assert_links(secure=False)
     assert fleet.history() == history
@@ -127,12 +127,12 @@ def test_sentinels_switch_in_one_gap_and_leave_no_ghosts(make_server, work):
         fleet.sentinels[1].server.stop()
         fleet.take("add")
         writer.move(secure=True)
-        assert "All Sentinels will be stopped" in fleet.take("switch", calls=5)["warnings"][0]
+        assert "All Sentinels will be stopped" in fleet.take("switch", calls=5).warnings[0]
         fleet.take("switch")
         fleet.assert_links(secure=True)
         writer.move(secure=True)
 
-        assert "run the step abort again" in fleet.take("abort")["summary"][0]
+        assert "run the step abort again" in fleet.take("abort").summary[0]
         assert fleet.stages() == {"added"}
         fleet.assert_links(secure=False)
         fleet.take("switch")

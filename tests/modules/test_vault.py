@@ -1,21 +1,32 @@
-"""valkey_tls_vault and its task file, against a real Vault. A web server plays the parts that one Vault cannot."""
+"""valkey_tls_vault and the signer vault, against a real Vault. A web server plays the parts that one Vault cannot."""
 
 import contextlib
 import json
 import re
 import shlex
+import shutil
 import socket
+import ssl
+import sys
+import time
 from datetime import datetime, timedelta, timezone
+from email.utils import formatdate
+from http.client import HTTPSConnection
 from http.server import BaseHTTPRequestHandler
 
 import pytest
 from cryptography import x509
 
+from ansible_collections.keyfleet.valkey.plugins.module_utils import _apply
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._resources.certificates import Order, vault_call
+from tests.support.declare import accepted
 from tests.support.modules import fail, run
 from tests.support.pki import NAMES
+from tests.support.playbook import run_playbook
+from tests.support.playbooks_in_process import Fleet
 from tests.support.servers import free_port
 from tests.support.signers import Vault, serving
-from tests.support.signing import make_request, ping, run_signer
+from tests.support.signing import make_request, ping
 from tools.collection import ROOT
 
 MODULE = "valkey_tls_vault"
@@ -80,6 +91,50 @@ def answering(status, body=b"", **headers):
 
     with serving(Handler) as port:
         yield f"http://127.0.0.1:{port}", seen
+
+
+def vault_error(status, text, **headers):
+    return status, json.dumps({"errors": [text]}).encode(), headers
+
+
+LOGIN, SIGN, REVOKE = "auth/approle/login", "pki/sign/node", "auth/token/revoke-self"
+BEHIND = vault_error(412, "required index state not present")
+LIMITED = vault_error(429, "rate limit quota exceeded")
+ELECTING = vault_error(500, "local node not active but active cluster node not found")
+NO_BACKEND, BAD_GATEWAY, GATEWAY_TIMEOUT = ((status, b"<html>", {}) for status in (503, 502, 504))
+DROPPED = (None, b"", {})
+
+
+@contextlib.contextmanager
+def balancer(vault, answers):
+    """Yield a URL that gives each path its ``answers`` and then Vault's, and the path and time of each request."""
+    seen, left = [], {path: iter(each) for path, each in answers.items()}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            path, request = self.path.removeprefix("/v1/"), self.rfile.read(int(self.headers["Content-Length"]))
+            seen.append((path, time.time()))
+            status, body, headers = next(left.get(path, iter(())), None) or self.forward(request)
+            if status:
+                self.send_response(status)
+                for name, value in headers.items():
+                    self.send_header(name.replace("_", "-"), value)
+                self.end_headers()
+                self.wfile.write(body)
+
+        def forward(self, request):
+            context = ssl.create_default_context(cafile=vault.ca_cert)
+            with contextlib.closing(HTTPSConnection(vault.url.removeprefix("https://"), context=context)) as upstream:
+                upstream.request("POST", self.path, request, dict(self.headers))
+                response = upstream.getresponse()
+                return response.status, response.read(), {}
+
+    with serving(Handler) as port:
+        yield f"http://127.0.0.1:{port}", seen
+
+
+def paths(seen):
+    return [path for path, _time in seen]
 
 
 def test_a_node_gets_its_names_no_common_name_and_the_intermediate(vault, options):
@@ -185,6 +240,7 @@ def test_a_sealed_vault_is_named(vault, options):
         ({"days": 1, "hours": 1}, "mutually exclusive"),
         ({"login": "", "login_kind": "cn"}, "Give both"),
         ({"timeout": 0}, "timeout is 0"),
+        ({"retry_timeout": -1}, "retry_timeout is -1"),
         ({"ca_cert": __file__}, "holds no certificate"),
         ({"validate_certs": False}, "ca_cert has no effect"),
     ],
@@ -236,7 +292,7 @@ def test_the_token_goes_to_the_url_alone(vault, options, monkeypatch, status):
 
 def test_what_is_not_a_vault_is_named(options):
     with answering(502, b"<html>") as (url, _):
-        assert "HTTP 502, but not as Vault does" in refusal(**options(url=url, ca_cert=None))
+        assert "HTTP 502, but not as Vault does" in refusal(**options(url=url, ca_cert=None, retry_timeout=0))
     with answering(200, b"{}") as (url, _):
         assert "no certificate" in refusal(**options(url=url, ca_cert=None))
     assert "Connection refused" in refusal(**options(url=f"https://127.0.0.1:{free_port()}"))
@@ -244,21 +300,125 @@ def test_what_is_not_a_vault_is_named(options):
         assert "timed out" in refusal(**options(url=f"https://127.0.0.1:{silent.getsockname()[1]}", timeout=1))
 
 
-def test_the_task_file_signs_for_mutual_tls_and_shows_no_secret(vault, work, make_server):
-    keys = ("url", "mount", "role", "client_role", "namespace", "token", "role_id", "secret_id", "ca_cert")
-    declared = {key: vault.variables.get(f"valkey_tls_vault_{key}") for key in keys}
+@pytest.mark.parametrize("answer", [BEHIND, LIMITED, ELECTING, NO_BACKEND], ids=lambda answer: answer[0])
+def test_every_request_that_vault_turns_away_for_now_is_retried(vault, options, answer):
+    before = listed(vault, "auth/token/accessors")
+    with balancer(vault, dict.fromkeys((LOGIN, SIGN, REVOKE), (answer,))) as (url, seen):
+        result = run(MODULE, **options(url=url, ca_cert=None, token=None, **vault.approle))
+    assert (alternative_names(chain(result)[0]), result.get("warnings")) == (set(NAMES), None)
+    assert paths(seen) == [LOGIN, LOGIN, SIGN, SIGN, REVOKE, REVOKE]
+    assert listed(vault, "auth/token/accessors") == before
 
-    def host(request, **changes):
-        return {"valkey_tls_request": request, "__valkey_declared": {"tls": {"vault": {**declared, **changes}}}}
 
-    app = make_request(work, "app", "client", hours=8, login=URI, login_kind="uri")
-    hosts = {
-        "node": host(make_request(work, "node", names=NAMES)),
-        "app": host(app, token=None, **vault.approle),
-        "refused": host(app, client_role=None),
+@pytest.mark.parametrize("answer", [BAD_GATEWAY, GATEWAY_TIMEOUT, DROPPED], ids=lambda answer: answer[0])
+def test_a_lost_answer_repeats_the_signing_but_never_spends_a_secret_id_twice(vault, options, answer):
+    with balancer(vault, {LOGIN: [answer], SIGN: [answer]}) as (url, seen):
+        assert "may have used up" in refusal(**options(url=url, ca_cert=None, token=None, **vault.approle))
+        assert chain(run(MODULE, **options(url=url, ca_cert=None)))
+    assert paths(seen) == [LOGIN, SIGN, SIGN]
+
+
+@pytest.mark.parametrize(
+    "answer", [vault_error(403, "permission denied"), vault_error(500, "no key"), vault_error(503, "Vault is sealed")]
+)
+def test_a_refusal_that_waiting_cannot_end_is_not_retried(vault, options, answer):
+    with balancer(vault, {SIGN: [answer]}) as (url, seen):
+        assert "retry_timeout" not in refusal(**options(url=url, ca_cert=None))
+    assert paths(seen) == [SIGN]
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"), [(BEHIND, "standby"), (LIMITED, "Raise the quota"), (ELECTING, "no active node")]
+)
+def test_retries_end_with_the_cause(vault, options, answer, cause):
+    with balancer(vault, {SIGN: [answer] * 20}) as (url, seen):
+        message = refusal(**options(url=url, ca_cert=None, retry_timeout=1))
+    assert len(seen) > 1
+    for words in (url, SIGN, f"HTTP {answer[0]}", json.loads(answer[1])["errors"][0], cause, "retry_timeout"):
+        assert words in message
+
+
+@pytest.mark.parametrize("form", ["seconds", "date", "nonsense"])
+def test_no_retry_comes_before_retry_after(vault, options, form):
+    now = time.time()
+    header, earliest = {
+        "seconds": ("1", now + 1),
+        "date": (formatdate(int(now) + 2, usegmt=True), int(now) + 2),
+        "nonsense": ("nan", now),
+    }[form]
+    with balancer(vault, {SIGN: [vault_error(429, "wait", Retry_After=header)]}) as (url, seen):
+        run(MODULE, **options(url=url, ca_cert=None))
+    assert seen[1][1] >= earliest
+
+
+def test_a_retry_after_beyond_the_bound_is_not_waited_for(vault, options):
+    with balancer(vault, {SIGN: [vault_error(429, "wait", Retry_After="86400")]}) as (url, seen):
+        assert "asks for a wait of 86400 s" in refusal(**options(url=url, ca_cert=None))
+    assert paths(seen) == [SIGN]
+
+
+def test_a_real_rate_limit_is_waited_out(vault, options):
+    vault.call("sys/quotas/config", enable_rate_limit_response_headers=True)
+    vault.call("sys/quotas/rate-limit/slow", path="pki/", rate=1, interval="1s")
+    try:
+        assert all(chain(run(MODULE, **options())) for _ in range(3))
+    finally:
+        vault.call("sys/quotas/rate-limit/slow", "DELETE")
+
+
+def test_a_secret_that_the_server_quotes_is_masked_in_a_playbook_too(options):
+    """valkey_apply calls the module's work itself, so Ansible does not know of its no_log options."""
+    with answering(*vault_error(400, "canary-b is not valid")[:2]) as (url, _seen):
+        given = options(url=url, ca_cert=None, token=None, role_id="canary-a", secret_id="canary-b")
+        calls = json.dumps([{"module": MODULE, "options": given}])
+        (outcome,) = _apply.run({"calls": calls, "keep_going": False}, check_mode=False)["outcomes"]
+    assert "******** is not valid" in outcome["msg"]
+    assert "canary" not in outcome["msg"]
+
+
+def test_a_request_that_vault_refuses_fails_only_its_own_host(vault):
+    vault.call("pki/roles/loopback", key_type="any", require_cn=False, allowed_domains=["localhost"])
+    signer = {**vault.variables, "valkey_tls_issuer": "csr", "valkey_tls_sign_tasks": "vault"}
+    with Fleet() as fleet:
+        fleet.edit({name.removeprefix("valkey_"): value for name, value in signer.items()})
+        fleet.new("ab", tls_chain=vault.root, tls_vault_role="loopback")
+        fleet["b"].variables["tls_sans"] = ["elsewhere.example.test"]
+        assert re.fullmatch(r"b: .*elsewhere.example.test.*", fleet.site(), re.S)
+        assert fleet["a"].call("PING") == "PONG"
+        assert fleet["b"].server.process is None
+
+
+def test_the_signer_signs_for_mutual_tls_and_shows_no_secret(vault, work, make_server):
+    signer = {
+        **vault.variables,
+        "valkey_tls_issuer": "csr",
+        "valkey_tls_sign_tasks": "vault",
+        "valkey_tls_chain": vault.root,
     }
-    output = run_signer(work, ROOT / "roles/valkey_tls/tasks/signers/vault.yml", hosts)
+    spec = accepted(**{name.removeprefix("valkey_"): value for name, value in signer.items()})
+    order = Order("node", make_request(work, "node", names=NAMES)["csr"], spec.tls.days, names=NAMES)
+    (work / "node.crt").write_text(run(MODULE, **vault_call(spec, order).given)["certificate"])
 
+    def issue_client(name, **changes):
+        variables = {
+            **signer,
+            "ansible_python_interpreter": sys.executable,
+            "valkey_tls_certificate_user": "uri",
+            "valkey_tls_allow_foreign_users": True,
+            "valkey_acl_users": [{"name": URI, "certificate_only": True}],
+            "valkey_acl_username": URI,
+            "valkey_client_hours": 8,
+            "valkey_output_dir": str(work / name),
+            **{f"valkey_tls_vault_{key}": value for key, value in changes.items()},
+        }
+        (work / "hosts.json").write_text(json.dumps({"valkey": {"hosts": {"a": variables}}}))
+        arguments = ("-vvv", "--diff", "-i", "hosts.json", "keyfleet.valkey.issue_client")
+        return run_playbook(work, *arguments, no_proxy="127.0.0.1").stdout
+
+    output = issue_client("app", token=None, **vault.approle) + issue_client("refused", client_role=None)
+
+    for path in (*work.glob("app/**/client.*"), *work.glob("refused/**/client.crt")):
+        shutil.copy(path, work / f"{path.relative_to(work).parts[0]}{path.suffix}")
     leaves = {path.stem: x509.load_pem_x509_certificate(path.read_bytes()) for path in work.glob("*.crt")}
     assert {name: hours_left(leaf) for name, leaf in leaves.items()} == {"node": 90 * 24, "app": 8}, output[-6000:]
     assert alternative_names(leaves["app"]) == {URI}

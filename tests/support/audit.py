@@ -1,4 +1,4 @@
-"""Audits: of a Molecule fleet by the playbook, and of loopback servers by the module and the judgement."""
+"""Audits: of a Molecule fleet by the playbook, and of loopback servers by the module and the report's rules."""
 
 import contextlib
 import json
@@ -6,10 +6,17 @@ import os
 import secrets
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils._connection import parse_info
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._audit import outputs, visit
+from ansible_collections.keyfleet.valkey.plugins.module_utils._pki.certificates import current_time
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._audit.report import LABEL
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.fleet import Fleet, Node
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.fleet import Instance as Inspected
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.results import Outcome, Results
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.state import InstanceState
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._operations.audit import AuditInstance, WriteReports
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology import accounts
 from tests.support import pki
 from tests.support.declare import accepted
@@ -18,7 +25,6 @@ from tests.support.servers import Server, free_port, wait_until
 
 PASSWORDS = {name: f"planted-password-of-{name}" for name in ("admin", "app", "repl", "watcher", "other")}
 ADMIN = {"server_login_user": "admin", "server_login_password": PASSWORDS["admin"]}
-NO_STORE = {"store": {"exists": False}, "secrets": {"missing": []}}
 
 _EVERYWHERE = ["default off ~* &* +@all", f"admin on >{PASSWORDS['admin']} ~* &* +@all"]
 _ON_SERVERS = [
@@ -29,10 +35,12 @@ _ON_SERVERS = [
 _ON_SENTINELS = [f"watcher on >{PASSWORDS['watcher']} {accounts.SENTINEL_PEER_RULES}"]
 
 
-def audit(fleet, **variables):
+def audit(fleet, code=0, **variables):
     """Return the ids that the playbook finds on a Molecule fleet, and fail if a report holds a secret."""
     directory = fleet.directory / "audit"
-    fleet.play("audit", **{"valkey_audit_fail_on": "never", **variables, "valkey_output_dir": str(directory)})
+    fleet.play(
+        "audit", code=code, **{"valkey_audit_fail_on": "never", **variables, "valkey_output_dir": str(directory)}
+    )
     written = (directory / "audit.json").read_text() + (directory / "audit.html").read_text()
     assert not [secret[:12] for secret in ("canary", *fleet.secrets) if secret in written]
     return ids(json.loads((directory / "audit.json").read_text()))
@@ -141,13 +149,16 @@ class Lab(contextlib.ExitStack):
         lines += [f"auth-pass cache {PASSWORDS['watcher']}", f"sentinel-pass {PASSWORDS['watcher']}"]
         return self.make(name, "".join(f"sentinel {line}\n" for line in lines), sentinel=True).start()
 
-    def cluster(self, *names):
-        """Return the members of a cluster, of which the last is a replica of the first."""
+    def cluster(self, *names, slots=((0, 16383),)):
+        """Return the members of a cluster. The first ones have the slots, and the last is a replica of the first."""
         lines = "cluster-enabled yes\ntls-cluster yes\ncluster-announce-ip 127.0.0.1\ncluster-node-timeout 60000"
         buses = [free_port() for _name in names]
         nodes = [self.server(name, f"{lines}\ncluster-port {bus}") for name, bus in zip(names, buses)]
-        nodes[0].admin("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+        for node, ends in zip(nodes, slots):
+            node.admin("CLUSTER", "ADDSLOTSRANGE", *ends)
         for index, node in enumerate(nodes):
+            # Equal epochs are settled by gossip, and until then an election can fail.
+            node.admin("CLUSTER", "SET-CONFIG-EPOCH", index + 1)
             for other, bus in zip(nodes[:index], buses):
                 node.admin("CLUSTER", "MEET", "127.0.0.1", other.port, bus)
 
@@ -166,39 +177,44 @@ class Lab(contextlib.ExitStack):
         paths = {"server_config_file": str(server.conf), "server_unix_socket": str(server.socket)}
         return {**paths, "server_address": "127.0.0.1", **ADMIN}
 
-    def declarations(self, **variables):
-        declarations = []
-        for name in self.hosts:
-            declared = {**accepted(**{**self.variables(name), **variables}), "name": name}
-            home = self.directory / name / "keyfleet"
-            declared["tls"]["dir"] = str(home / "tls")
-            declared["instances"]["server"]["node_dir"] = str(home)
-            declared["instances"]["server"]["login"]["login_password_file"] = str(home / "operator.password")
-            declarations.append(declared)
-        return declarations
+    def spec(self, name, **variables):
+        spec, home = accepted(**{**self.variables(name), **variables}), self.directory / name / "keyfleet"
+        instances = {**spec.instances, "server": replace(spec.server, node_dir=str(home))}
+        return replace(spec, name=name, tls=replace(spec.tls, dir=str(home / "tls")), instances=instances)
 
-    def look(self, **variables):
-        """Return what the playbook would hand to the judgement."""
-        declarations, shared = self.declarations(**variables), {"digest_key": secrets.token_hex(20), "timeout": 2}
-        visits = [
-            {
-                "results": [
-                    run("valkey_audit_info", **visit.options(each, kind), **shared) for kind in ("server", "sentinel")
-                ]
-            }
-            for each in declarations
-        ]
-        run_of = {"surveys": [{}] * len(visits), "members": list(self.hosts), **NO_STORE}
-        return {"declarations": declarations, "visits": visits, **run_of}
+    def inspect(self, **variables):
+        """Return the fleet as the playbook has it once it has read every instance. There is no store."""
+        specs = [self.spec(name, **variables) for name in self.hosts]
+        fleet = Fleet(specs, [], list(self.hosts), current_time(), stored=stored(), nonce=secrets.token_hex(20))
+
+        def read(spec, kind):
+            call = AuditInstance(kind).build(spec, fleet)
+            return Outcome(LABEL, kind, run(call.module, **call.given, timeout=2))
+
+        return replace(
+            fleet, results={spec.name: Results([read(spec, "server"), read(spec, "sentinel")]) for spec in specs}
+        )
 
     def report(self, **variables):
-        return judge(self.look(**variables))
+        return report_on(self.inspect(**variables))
 
 
-def render(seen):
+def stored(ca=None, **passwords):
+    """Return a reading of the store, from the result of valkey_tls_pki and from fields of valkey_secret's."""
+    return Results([Outcome("ca", "server", ca or {"exists": False}), Outcome("secrets", "server", passwords)])
+
+
+def compared(fleet, states):
+    """Return the fleet with a result of valkey_info for each host's data server."""
+    pairs = zip(fleet.specs, map(InstanceState.of, states))
+    return replace(fleet, nodes=[Node(spec, {"server": Inspected(spec.server, state)}) for spec, state in pairs])
+
+
+def render(fleet):
     """Return the reports by their files' names."""
-    return {Path(path).name: text for path, text in outputs.audit(**seen)["files"].items()}
+    _directory, files = WriteReports(fleet.spec.output, fleet.now.isoformat()).files(fleet)
+    return {Path(path).name: file.content for path, file in files.items()}
 
 
-def judge(seen, **changes):
-    return json.loads(render({**seen, **changes})["audit.json"])
+def report_on(fleet, **changes):
+    return json.loads(render(replace(fleet, **changes))["audit.json"])

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from tests.support.awx_api import Api
+from tools import peers
 from tools.collection import ROOT
 
 AWX = ROOT / "awx"
@@ -29,29 +31,44 @@ class ActionModule(ActionBase):
 """
 
 
+class RefusedError(Exception):
+    """apply.yml has failed before it touched a template."""
+
+
 def environment(home):
     return {"PATH": f"{BIN}:{os.environ['PATH']}", "LC_ALL": "C.UTF-8", "HOME": str(home)}
 
 
-def apply(**settings):
-    """Run apply.yml with stand-ins for the modules of awx.awx, which note their options."""
-    with tempfile.TemporaryDirectory() as directory:
+def apply(api=None, **settings):
+    """Run apply.yml with stand-ins for the modules of awx.awx, which note their options.
+
+    Its lookup is the real one, and asks ``api``.
+    """
+    api = api or Api(credentials=settings.get("keyfleet_credentials", ()))
+    with tempfile.TemporaryDirectory() as directory, api.serving() as login:
         actions = Path(directory, "ansible_collections/awx/awx/plugins/action")
         actions.mkdir(parents=True)
+        for kind in ("lookup", "module_utils", "doc_fragments"):
+            (actions.parent / kind).symlink_to(peers.COLLECTIONS / "ansible_collections/awx/awx/plugins" / kind)
         for module in MODULES:
             (actions / f"{module}.py").write_text(_RECORDER)
         done = subprocess.run(
             [BIN / "ansible-playbook", AWX / "apply.yml", "-e", json.dumps({**REQUIRED, **settings})],
-            env={**environment(directory), "ANSIBLE_COLLECTIONS_PATH": directory},
+            env={**environment(directory), **login, "ANSIBLE_COLLECTIONS_PATH": directory},
             cwd=directory,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
             timeout=120,
         )
-        assert done.returncode == 0, done.stdout + done.stderr
-        assert "Origin:" not in done.stderr, "a warning about the definitions"
-        return Definitions([json.loads(line) for line in Path(directory, "calls").read_text().splitlines()])
+        defined = Definitions([json.loads(line) for line in Path(directory, "calls").read_text().splitlines()])
+        assert login["CONTROLLER_OAUTH_TOKEN"] not in done.stdout + done.stderr
+        if done.returncode:
+            assert {module for module, _options in defined.calls} == {"credential_type"}, done.stdout + done.stderr
+            raise RefusedError(done.stdout + done.stderr)
+        assert f"Origin: {AWX}" not in done.stderr, "a warning about the definitions"
+        api.keep(defined.named("job_template").values())
+        return defined
 
 
 @dataclass

@@ -80,7 +80,7 @@ class Node:
         with self.connect() as client:
             return obstacle(client, members)
 
-    def survey(self):
+    def inspect(self):
         with self.connect() as client:
             view = json.loads(json.dumps(observe(client)))
         place = {"address": self.address, "port": self.port, "bus_port": self.bus_port, "machine": self.machine}
@@ -93,14 +93,14 @@ class Node:
 
 
 def plan(nodes, whole=True, replicas=1):
-    return plan_cluster([node.survey() for node in nodes], replicas_per_shard=replicas, whole=whole)
+    return plan_cluster([node.inspect() for node in nodes], replicas_per_shard=replicas, whole=whole)
 
 
 def tasks(nodes, steps):
-    """Return a plan's module calls, in the order of three lock-step tasks with one fork."""
+    """Return a plan's module calls, in the order of lock-step tasks with one fork."""
     calls = [
         (node, {key: steps[node.name][key] for key in stage if key in steps.get(node.name, {})})
-        for stage in STAGES
+        for stage in (("forget",), *STAGES)
         for node in nodes
     ]
     return [(node, options) for node, options in calls if options]

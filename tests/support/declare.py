@@ -1,13 +1,14 @@
-"""Declares a host from the roles' real defaults, without a play."""
+"""Builds a host's spec from the roles' real defaults, without a play."""
 
 import functools
 from pathlib import Path
 
+import pytest
 import yaml
 from jinja2.nativetypes import NativeEnvironment
 
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare.context import Context
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare.host import declare_host
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory.context import Context
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory.host import VariablesError, build_host
 from tools.collection import ROOT
 from tools.reference import ROLES
 
@@ -22,8 +23,8 @@ def role_file(role, directory):
     return yaml.safe_load((ROOT / "roles" / role / directory / "main.yml").read_text())
 
 
-def declare(in_awx=False, **given):
-    """Return the declaration of the host 'a'. The variables are named without valkey_."""
+def accepted(in_awx=False, **given):
+    """Return the spec of the host 'a'. The variables are named without valkey_."""
     given = {f"valkey_{name}": value for name, value in given.items()}
     private = role_file("valkey_server", "vars")
     templates = {name: value for role in ROLES for name, value in role_file(role, "defaults").items()}
@@ -32,23 +33,17 @@ def declare(in_awx=False, **given):
         if name not in given:
             scope[name] = _compile(value).render(scope) if "{{" in str(value) else value
     unset = [name for name, value in templates.items() if name not in given and "__valkey_unset" in str(value)]
-    platforms = private["__valkey_server_platforms"]
-    return declare_host(scope, Context("a", "/inventory", GROUPS, unset, platforms, in_awx, False, _read))
+    return build_host(scope, Context("a", "/inventory", GROUPS, unset, in_awx, False, _read))
 
 
 def _read(path):
     return Path(path).read_bytes() if Path(path).is_file() else None
 
 
-def accepted(**given):
-    declared = declare(**given)
-    assert declared["errors"] == []
-    return declared
-
-
 def refusal(**given):
-    """Return the messages of a declaration that must be refused without showing a secret."""
-    declared = declare(**given)
-    assert declared["errors"]
-    assert PLANTED not in str(declared)
-    return " ".join(declared["errors"])
+    """Return the messages for variables that must be refused without showing a secret."""
+    with pytest.raises(VariablesError) as caught:
+        accepted(**given)
+    assert caught.value.messages
+    assert PLANTED not in str(caught.value)
+    return str(caught.value)

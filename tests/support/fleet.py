@@ -39,8 +39,8 @@ class Run:
     @property
     def steps(self):
         """What site said that it would do, on any host."""
-        shown = re.search(r"Show what will be done\].*?(?=^TASK)", self.output, re.M | re.S)
-        return set(re.findall(r'^ {8}"(.*)",?$', shown[0], re.M)) if shown else set()
+        shown = re.search(r"^TASK \[\S+ : Show the plan.*?(?=^TASK)", self.output, re.M | re.S)
+        return set(re.findall(r'^ {8}"  (.*)",?$', shown[0], re.M)) if shown else set()
 
     @property
     def text(self):
@@ -106,6 +106,8 @@ class Fleet:
         name = playbook if isinstance(playbook, Path) else f"keyfleet.valkey.{playbook}"
         inventories = [f"--inventory={path}" for path in (self.hosts.inventory, self.inventory, overrides)]
         environment = {key: value for key, value in os.environ.items() if not key.startswith("ANSIBLE_")}
+        # With these two, a task's header shows its options as they were evaluated.
+        environment.update(ANSIBLE_DISPLAY_ARGS_TO_STDOUT="true", ANSIBLE_DISPLAY_SKIPPED_HOSTS="false")
         environment.pop("PYTHONDONTWRITEBYTECODE", None)
         if str(collections).startswith(str(COLLECTIONS)):
             environment.update(ANSIBLE_CALLBACK_PLUGINS=str(CALLBACKS), KEYFLEET_PAYLOADS=self._payloads.name)
@@ -143,12 +145,22 @@ class Fleet:
     def password(self, name, which="current"):
         return self.stored_secrets()[name][which]
 
-    def shell(self, host, script, check=True, stdin=""):
-        """Run a script as root on a host, behind the collection's back."""
-        command = [*engine(), "exec", *(["-i"] if stdin else []), self.hosts.containers[host], "sh", "-ec", script]
+    def shell(self, host, script, check=True, stdin="", privileged=False):
+        """Run a script as root on a host, behind the collection's back. Mounting takes ``privileged``."""
+        options = [*(["-i"] if stdin else []), *(["--privileged"] if privileged else [])]
+        command = [*engine(), "exec", *options, self.hosts.containers[host], "sh", "-ec", script]
         done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=120)
         assert not (check and done.returncode), f"{script}: {done.stdout}{done.stderr}"
         return done.stdout.strip()
+
+    def install_libraries(self, host):
+        """Give a host what the modules need where the collection installs nothing."""
+        self.shell(host, "apt-get update; apt-get install -y python3-cryptography python3-redis")
+
+    def set_systemd_timeouts(self, host, seconds):
+        """Change how long systemd lets a start or a stop take by default, which is 90 seconds."""
+        settings = f"[Manager]\nDefaultTimeoutStartSec={seconds}\nDefaultTimeoutStopSec={seconds}\n"
+        self.shell(host, "cat >/etc/systemd/system.conf; systemctl daemon-reexec", stdin=settings)
 
     def put(self, host, source, target):
         subprocess.run([*engine(), "cp", source, f"{self.hosts.containers[host]}:{target}"], check=True)

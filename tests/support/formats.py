@@ -5,8 +5,8 @@ import re
 import shutil
 from pathlib import Path
 
-from tests.support.judging import ACCOUNT
 from tests.support.modules import run
+from tests.support.playbooks_in_process import ACCOUNT
 from tests.support.servers import BUILDS, VERSIONS, free_port
 from tools.collection import ROOT
 

@@ -6,9 +6,24 @@ import io
 import json
 from unittest import mock
 
-from ansible.module_utils import _internal
+from ansible.module_utils import basic
 from ansible.module_utils.common import warnings
-from ansible.module_utils.testing import patch_module_args
+
+from tests.support.playbook import BEFORE_2_19
+
+
+@contextlib.contextmanager
+def _as_on_a_host(arguments):
+    if BEFORE_2_19:
+        with mock.patch.object(basic, "_ANSIBLE_ARGS", json.dumps({"ANSIBLE_MODULE_ARGS": arguments}).encode()):
+            yield
+        return
+    from ansible.module_utils import _internal
+    from ansible.module_utils.testing import patch_module_args
+
+    # Once a test has imported the controller's code, Ansible would print warnings instead of returning them.
+    with patch_module_args(arguments), mock.patch.object(_internal, "is_controller", False):
+        yield
 
 
 def _run(module, arguments, check):
@@ -17,13 +32,7 @@ def _run(module, arguments, check):
     warnings._global_warnings.clear()
     output = io.StringIO()
     internal = {"_ansible_check_mode": check, "_ansible_diff": True, "_ansible_no_log": False}
-    with (
-        patch_module_args({**arguments, **internal}),
-        # Once a test has imported the controller's code, Ansible would print warnings instead of returning them.
-        mock.patch.object(_internal, "is_controller", False),
-        contextlib.redirect_stdout(output),
-        contextlib.suppress(SystemExit),
-    ):
+    with _as_on_a_host({**arguments, **internal}), contextlib.redirect_stdout(output), contextlib.suppress(SystemExit):
         main()
     result = json.loads(output.getvalue())
     # From 2.22 a module tells the controller what to mask, and the controller takes that out of the result.

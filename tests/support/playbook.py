@@ -5,7 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ansible import release
+
 from tools.collection import COLLECTIONS
+
+BEFORE_2_19 = tuple(map(int, release.__version__.split(".")[:2])) < (2, 19)
 
 
 def run_playbook(directory, *arguments, **environment):

@@ -1,6 +1,7 @@
 """Real Valkey processes on loopback, and a client to judge them from outside."""
 
 import os
+import re
 import socket
 import subprocess
 import time
@@ -14,7 +15,8 @@ BUILDS = ROOT / ".cache" / "valkey"
 VERSIONS = os.environ.get("KEYFLEET_VERSIONS", "8.0 8.1 9.1").split()
 
 # Each pytest-xdist worker draws from its own range, below the ports that the kernel hands to outgoing connections.
-_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+# The last range is for a process that is no worker, such as a scenario that runs beside them.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw7")[2:])
 _ports = (12000 + _WORKER % 8 * 1000 + (os.getpid() * 37 + step) % 1000 for step in range(10**9))
 
 
@@ -58,7 +60,7 @@ class Server:
         self.log = self.directory / "server.log"
         self.conf = self.directory / "valkey.conf"
         self.arguments = list(arguments)
-        self.process = None
+        self.process, self._logged = None, 0
         self._local, self._socketless = True, False
         self.conf.write_text(
             f"# A test server\nbind 127.0.0.1\nport {self.port}\nunixsocket {self.socket}\n"
@@ -76,12 +78,25 @@ class Server:
         self.conf.write_text(self.conf.read_text().replace(f"unixsocket {self.socket}\n", ""))
         return self
 
-    def start(self):
-        self._local = not self._socketless or b"\nunixsocket " in self.conf.read_bytes()
-        with self.log.open("ab") as log:
-            self.process = subprocess.Popen([self.executable, self.conf, *self.arguments], stdout=log, stderr=log)
+    def start(self, **process_options):
+        self.launch(**process_options)
         wait_until(self._answers, "the server to start")
         return self
+
+    def launch(self, **process_options):
+        """Start it without waiting."""
+        self._local = not self._socketless or b"\nunixsocket " in self.conf.read_bytes()
+        self._logged = len(self._current_log())
+        with self.log.open("ab") as log:
+            command = [self.executable, self.conf, *self.arguments]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **process_options)
+
+    def _current_log(self):
+        """The collection may have named another file. With none, the server writes to its standard output."""
+        text = self.conf.read_bytes() if isinstance(self.conf, Path) else b""
+        named = re.findall(rb'^logfile "?([^"\r\n]*)', text, re.MULTILINE)
+        path = self.directory / os.fsdecode(named[-1]) if named and named[-1] else self.log
+        return path.read_bytes() if path.is_file() else b""
 
     def _answers(self):
         assert self.process.poll() is None, f"the server exited:\n{self.log.read_text()[-2000:]}"
@@ -90,9 +105,13 @@ class Server:
             try:
                 probe.connect(str(self.socket) if self._local else ("127.0.0.1", self.port))
                 probe.sendall(b"PING\r\n")
-                return probe.recv(64)[:8] not in (b"", b"-LOADING")
+                reply = probe.recv(64)
             except OSError:
                 return False
+        # A server that wants a login says so even while it loads its data. A Sentinel has none.
+        if reply.startswith(b"-NOAUTH") and "--sentinel" not in self.arguments:
+            return b"Ready to accept connections" in self._current_log()[self._logged :]
+        return reply[:8] not in (b"", b"-LOADING")
 
     def stop(self):
         if self.process and self.process.poll() is None:
@@ -104,9 +123,15 @@ class Server:
             self.process.kill()
             self.process.wait(30)
 
-    def restart(self):
+    def restart(self, **process_options):
         self.stop()
-        return self.start()
+        return self.start(**process_options)
+
+    def edit(self, old, new=""):
+        """Change its file by hand."""
+        assert old in self.conf.read_text()
+        self.conf.write_text(self.conf.read_text().replace(old, new))
+        return self
 
     def client(self, username=None, password=None):
         place = {"unix_socket_path": str(self.socket)} if self._local else {"host": "127.0.0.1", "port": self.port}

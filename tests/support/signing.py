@@ -42,6 +42,7 @@ def run_signer(directory, tasks, hosts):
     (directory / "hosts.json").write_text(json.dumps({"all": {"hosts": hosts, "vars": local}}))
     (directory / "play.json").write_text(json.dumps([play]))
     environment = {"ANSIBLE_COLLECTIONS_PATH": f"{COLLECTIONS}:{peers.COLLECTIONS}", "no_proxy": "127.0.0.1"}
+    environment.update(ANSIBLE_DISPLAY_ARGS_TO_STDOUT="true", ANSIBLE_DISPLAY_SKIPPED_HOSTS="false")
     return run_playbook(directory, "-vvv", "--diff", "-i", "hosts.json", "play.json", **environment).stdout
 
 

@@ -4,15 +4,17 @@ import secrets
 import threading
 import time
 
+import pytest
 import valkey
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils._cluster import observe as cluster
 from ansible_collections.keyfleet.valkey.plugins.module_utils._connection import Client, Login, pairs, parse_info
+from ansible_collections.keyfleet.valkey.plugins.module_utils._errors import KeyfleetError
 from ansible_collections.keyfleet.valkey.plugins.module_utils._replication import observe as replication
 from ansible_collections.keyfleet.valkey.plugins.module_utils._sentinel import observe as sentinel
 from ansible_collections.keyfleet.valkey.plugins.module_utils._transport.stages import directives
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.plan import plan_step
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.report import describe_flip
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.report import describe_switch
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.seen import Seen
 from tests.support.modules import fail, run
 from tests.support.pki import write_certificate
@@ -60,7 +62,7 @@ class Instance:
 
 class Fleet:
     def __init__(self, make_server, directory, version, mode, node_timeout=3000):
-        self.mode, self.flips, self.gaps = mode, [], []
+        self.mode, self.switches, self.gaps = mode, [], []
         write_certificate(directory)
         certificate, key = directory / "tls.crt", directory / "tls.key"
         self.content = f"tls-cert-file {certificate}\ntls-key-file {key}\ntls-ca-cert-file {certificate}\n"
@@ -82,7 +84,7 @@ class Fleet:
             extra = "".join(f"sentinel {line}\n" for line in watch)
             self.sentinels.append(Instance(make_server, version, one.host, "sentinel", extra))
             self.sentinels[-1].server.start()
-        self.gate()
+        self.health_check()
 
     def _form(self):
         first = self.servers[0]
@@ -93,7 +95,7 @@ class Fleet:
             one.call("CLUSTER", "ADDSLOTSRANGE", *slots)
         for one in self.servers[1:]:
             one.call("CLUSTER", "MEET", HOST, first.plain_port)
-        self.gate()
+        self.health_check()
         for primary, replica in zip(self.servers, self.servers[3:]):
             replica.call("CLUSTER", "REPLICATE", primary.call("CLUSTER", "MYID"))
         wait_until(lambda: all(one.call("CLUSTER", "NODES").count("slave") == 3 for one in self.servers), "gossip")
@@ -108,31 +110,36 @@ class Fleet:
         seen = [Seen.of(one.host, one.kind, HOST, one.plain_port, one.tls_port, one.run()) for one in self.instances]
         return plan_step(step, self.mode, seen, disconnect, secrets.token_hex(16))
 
+    def refusal(self, step):
+        """Return the lines with which a step is refused."""
+        with pytest.raises(KeyfleetError) as error:
+            self.plan(step)
+        return str(error.value).splitlines()
+
     def take(self, step, calls=None, disconnect=False):
         """Take a step with one fork. With ``calls``, stop after that many changes on single hosts."""
         plan = self.plan(step, disconnect)
-        assert not plan["errors"]
-        self.carry_out(plan["actions"], calls)
+        self.carry_out(plan.actions, calls)
         return plan
 
     def carry_out(self, actions, calls=None):
         for action in actions:
-            if action["do"] in ("gate", "handshakes"):
-                getattr(self, action["do"])()
+            if action.do in ("health_check", "handshakes"):
+                getattr(self, action.do)()
                 continue
-            if action["do"] == "stop_sentinels":
+            if action.do == "stop_sentinels":
                 self.gaps.append([time.monotonic(), float("inf")])
             results = []
-            for one in self.servers if action["do"] == "servers" else self.sentinels:
-                if one.host in action["hosts"]:
+            for one in self.servers if action.do == "servers" else self.sentinels:
+                if one.host in action.hosts:
                     if calls == 0:
                         return
                     calls = calls and calls - 1
-                    results.append(getattr(self, f"_{action['do']}")(one, action["hosts"][one.host]))
-            if action["do"] == "start_sentinels" and self.gaps:
+                    results.append(getattr(self, f"_{action.do}")(one, action.hosts[one.host]))
+            if action.do == "start_sentinels" and self.gaps:
                 self.gaps[-1][1] = min(self.gaps[-1][1], time.monotonic())
-            if action["do"] == "servers" and (line := describe_flip(results)):
-                self.flips.append(line)
+            if action.do == "servers":
+                self.switches += describe_switch([each["flipped_at"] for each in results if "flipped_at" in each])
 
     def _servers(self, one, options):
         """The last server is reached by its ports, as the role does where there is no unix socket."""
@@ -157,9 +164,9 @@ class Fleet:
         settings = directives("sentinel", False, **options)
         run("valkey_sentinel", **one.server.login, **one.login, name=NAME, content=self.content, settings=settings)
         one.server.start()
-        self.gate()
+        self.health_check()
 
-    def gate(self):
+    def health_check(self):
         for one in self.servers:
             question = (cluster.obstacle, 6) if self.mode == "cluster" else (replication.obstacle,)
             wait_until(lambda one=one, question=question: one.ask(*question) is None, f"{one.host} to be healthy")

@@ -89,9 +89,6 @@ class Campaign:
     def drift(self):
         """Yield a complaint unless site has nothing to change."""
         result = self.start("site").finish()
-        # A failover makes an adopted server write its former requirepass back, which site rightly deletes again.
-        if self._current == "adopted" and result.steps == {"set directives: requirepass"}:
-            result = self.start("site").finish()
         if result.code:
             self._current = None
         if result.code or result.changed:

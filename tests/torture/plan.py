@@ -15,8 +15,8 @@ REPLICATION, SENTINEL = (
     [RotatePassword(3, "add", user), RotatePassword(2, "switch", user), RotatePassword(2, "remove", user)]
     for user in ("keyfleet-replication", "keyfleet-sentinel")
 )
-CA = [RotateCa(14, "add"), RotateCa(11, "switch"), RotateCa(11, "remove")]
-TLS = [EnableTls(11, "add"), EnableTls(4, "switch"), EnableTls(9, "remove")]
+CA = [RotateCa(12, "add"), RotateCa(9, "switch"), RotateCa(10, "remove")]
+TLS = [EnableTls(10, "add"), EnableTls(4, "switch"), EnableTls(8, "remove")]
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Case:
 
 def site(number):
     renews = number % 3 == 0
-    return Site(12 if renews else 3, number, renews)
+    return Site(10 if renews else 3, number, renews)
 
 
 def cases():

@@ -20,10 +20,10 @@ class Boundary:
 
     name: str
     place: str
-    module: str
+    file: str
     changed: bool
     point: int
-    """How many tasks have changed something so far, or -1 until the nodes are surveyed."""
+    """How many tasks have changed something so far, or -1 until the nodes are inspected."""
 
 
 class HeldRun:
@@ -60,7 +60,7 @@ class HeldRun:
 
     def _arrive(self, task):
         self._held = True
-        self._point += task["module"] == "valkey_info" if self._point < 0 else task["changed"]
+        self._point += task["file"] == "inspect" if self._point < 0 else task["changed"]
         return Boundary(**task, point=self._point)
 
     def kill(self):

@@ -1,17 +1,22 @@
 """What docs/architecture.md says about the tree's shape and about the promises' tests."""
 
 import ast
+import importlib
 import re
 
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.actions import Action
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.platforms import PLATFORMS
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._resources.service import Install
+from tests.support.tagged import PACKAGE, tagged_classes
 from tools.collection import ROOT
 
 PLUGINS = ROOT / "plugins"
 # From the bottom up. A package imports only from those before it.
 ORDER = {
-    "module_utils": """payload errors release clock crypto limits reading lock detached files systemd processes
-        handshake login wire waiting entry route connection config contact acl rotation store pki vault replication
-        sentinel cluster transport node survey audit""",
-    "plugin_utils": "in_process wording topology declare transport fleet audit",
+    "module_utils": """payload errors release clock crypto limits reading lock detached files programs packages
+        systemd processes selinux handshake login wire waiting entry route connection config contact acl rotation
+        store pki vault replication sentinel cluster transport node calls inspection audit apply""",
+    "plugin_utils": "action wording model topology inventory resources transport validation audit operations executor",
 }
 LAYERS = [f"{top}/_{name}" for top, names in ORDER.items() for name in names.split()]
 # The files that lower packages import too.
@@ -56,6 +61,22 @@ def test_nothing_waits_for_a_handler():
     assert [path for path in files if re.search(r"^[ -]*(notify|handlers):", path.read_text(), re.M)] == []
 
 
+def test_every_kind_of_action_has_its_task_file_and_the_reverse():
+    kinds = {cls.do for cls in tagged_classes() if issubclass(cls, Action) and cls not in (Action, Install)}
+    kinds |= {Install((), each.manager, (), ()).item()["do"] for each in PLATFORMS}
+    assert kinds == {path.stem for path in ROOT.glob("roles/valkey_fleet/tasks/do/*")}
+
+
+def test_every_playbook_and_role_names_an_operation_and_the_reverse():
+    named = {}
+    for path in (*ROOT.glob("playbooks/[!_]*.yml"), *ROOT.glob("roles/*/tasks/main.yml")):
+        (named[path],) = re.findall(r"__valkey_operation: (\w+)", path.read_text())
+    assert [path for path, name in named.items() if path.parent.name == "playbooks" and name != path.stem] == []
+    assert set(named.values()) == {path.stem for path in PLUGINS.glob("plugin_utils/_operations/*.py")}
+    for name in set(named.values()):
+        assert callable(importlib.import_module(f"{PACKAGE}._operations.{name}").plan)
+
+
 def short_tests():
     """Yield the names of the tests that make test runs."""
     scenarios = re.search(r"^SCENARIO \?= (.*)", (ROOT / "Makefile").read_text(), re.M)[1].split()
@@ -71,5 +92,5 @@ def short_tests():
 
 def test_every_promise_names_tests_that_make_test_runs():
     rows = re.findall(r"^\| (\d+)\. .* \| (`test_.*) \|$", (ROOT / "docs/architecture.md").read_text(), re.M)
-    assert {int(number) for number, _tests in rows} == set(range(1, 12))
+    assert {int(number) for number, _tests in rows} == set(range(1, 13))
     assert {name for _number, tests in rows for name in re.findall(r"test_\w+", tests)} - set(short_tests()) == set()

@@ -8,12 +8,12 @@ import pytest
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare.variables import (
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory.variables import (
     ROLE_VARIABLES,
     VARIABLES,
     find_misspelt,
 )
-from tests.support.awx import AWX, BIN, MODULES, accepts, apply, launch_variables, questions
+from tests.support.awx import AWX, BIN, MODULES, RefusedError, accepts, apply, launch_variables, questions
 from tests.support.declare import accepted
 from tests.support.pki import openssl
 from tools import peers
@@ -24,7 +24,12 @@ SETTINGS = {
     "keyfleet_fleet": "sessions",
     "keyfleet_execution_environment": "Valkey",
     "keyfleet_credentials": ["SSH", "Store"],
-    "keyfleet_template_vars": {"audit": {"valkey_output_host": "reports"}, "renew": {"valkey_fleet_partial": False}},
+    "keyfleet_template_vars": {
+        "audit": {"valkey_output_host": "reports"},
+        "rotate_ca": {"valkey_tls_disconnect": True},
+        "my_certificate": {"valkey_client_hours": "8"},
+    },
+    "keyfleet_approval_hours": "48",
     "keyfleet_renew_slices": "3",
     "keyfleet_renew_rrule": "DTSTART:20260101T010000Z RRULE:FREQ=WEEKLY;INTERVAL=1",
     "keyfleet_audit_rrule": "DTSTART:20260101T020000Z RRULE:FREQ=HOURLY;INTERVAL=6",
@@ -90,7 +95,7 @@ def test_the_settings_reach_the_definitions(awx):
     for name, template in templates.items():
         assert template["name"] == f"sessions: {name}"
         assert template["extra_vars"]["valkey_target"] == "sessions"
-        assert (template["credentials"], template["execution_environment"]) == (["SSH", "Store"], "Valkey")
+        assert (template["credentials"], template["execution_environment"]) == (["30", "31"], "Valkey")
         assert find_misspelt(template["extra_vars"]) == []
     assert [name for name, each in templates.items() if "valkey_output_host" in each["extra_vars"]] == ["audit"]
     rules = {name: each["rrule"] for name, each in awx.named("schedule").items()}
@@ -99,8 +104,17 @@ def test_the_settings_reach_the_definitions(awx):
 
 def test_a_setting_that_is_missing_or_names_no_template_is_refused():
     for settings in ({"keyfleet_project": None}, {"keyfleet_template_vars": {"audits": {}}}):
-        with pytest.raises(AssertionError, match="Set keyfleet_organization"):
+        with pytest.raises(RefusedError, match="Set keyfleet_organization"):
             apply(**settings)
+
+
+def test_a_templates_variable_holds_unless_the_launch_answers_otherwise(awx):
+    templates, workflows = awx.named("job_template"), awx.named("workflow_job_template")
+    for each in (templates["rotate_ca"], workflows["rotate_ca with approval"]):
+        assert launch_variables(each, {})["valkey_tls_disconnect"] == "yes"
+        assert launch_variables(each, {"valkey_tls_disconnect": "no"})["valkey_tls_disconnect"] == "no"
+    assert launch_variables(templates["enable_tls"], {})["valkey_tls_disconnect"] == "no"
+    assert launch_variables(templates["my_certificate"], {"valkey_client_csr": "x"})["valkey_client_hours"] == "8"
 
 
 def test_only_a_partial_run_is_sliced(awx):
@@ -113,7 +127,7 @@ def test_a_launch_can_choose_check_mode_and_answer_the_survey_and_no_more(awx, s
         prompts = {name for name in specs[module]["argument_spec"] if name.startswith("ask_")}
         for template in awx.named(module).values():
             assert {name for name in prompts if template[name]} <= {"ask_job_type_on_launch"}
-            assert set(questions(template)) <= MAY_BE_ASKED - set(template["extra_vars"])
+            assert set(questions(template)) <= MAY_BE_ASKED
     assert set(questions(awx.named("job_template")["my_certificate"])) == {"valkey_client_csr", "valkey_client_hours"}
 
 
@@ -160,6 +174,7 @@ def test_a_rotation_waits_for_an_approval_before_it_removes(awx, name):
         "remove",
     ]
     assert "approval_node" in nodes[-2]
+    assert {node["approval_node"]["timeout"] for node in nodes if "approval_node" in node} == {48 * 3600}
     assert not any(node["failure_nodes"] or node["always_nodes"] for node in nodes)
     assert set(questions(workflow)) <= set(questions(template)) - {"valkey_step"}
 
@@ -187,10 +202,10 @@ def test_every_field_of_a_credential_is_injected_and_hidden_unless_it_is_public(
 
 def test_each_passphrase_works_alone_and_arrives_as_it_was_typed(awx):
     typed = {"passphrase": "canary {{ 1 }} <&> 'long enough'"}
-    store = declared_with(awx, {"Valkey store passphrase": typed})["store"]
-    assert (store["passphrase"], store["ca_passphrase"]) == (typed["passphrase"], None)
-    store = declared_with(awx, {"Valkey CA passphrase": typed})["store"]
-    assert (store["passphrase"], store["ca_passphrase"]) == (None, typed["passphrase"])
+    store = declared_with(awx, {"Valkey store passphrase": typed}).store
+    assert (store.passphrase, store.ca_passphrase) == (typed["passphrase"], None)
+    store = declared_with(awx, {"Valkey CA passphrase": typed}).store
+    assert (store.passphrase, store.ca_passphrase) == (None, typed["passphrase"])
 
 
 @pytest.mark.parametrize("passphrase", [None, "canary-of-the-key"])
@@ -200,9 +215,7 @@ def test_an_intermediate_arrives_as_text_with_or_without_its_optional_fields(awx
     certificate = openssl("req", "-x509", *key, "-subj", "/CN=issuer")
     inputs = {"certificate": certificate, "key": (tmp_path / "key").read_text()}
     inputs |= {"key_passphrase": passphrase, "chain": certificate} if passphrase else {}
-    store = declared_with(awx, {"Valkey intermediate issuer": inputs}, tls_issuer="intermediate")["tls"]["issuer"][
-        "store"
-    ]
+    store = declared_with(awx, {"Valkey intermediate issuer": inputs}, tls_issuer="intermediate").tls.issuer.store
     assert store["issuer_cert"] == certificate
     assert store["issuer_key"].startswith("-----BEGIN PRIVATE KEY")
     assert store.get("issuer_chain") == inputs.get("chain")
@@ -214,5 +227,5 @@ def test_vault_takes_a_token_or_an_approle(awx, tmp_path, login):
     signer = {"tls_issuer": "csr", "tls_sign_tasks": "vault", "tls_vault_role": "node"}
     inputs = {"url": "https://vault.example.com", **login}
     root = openssl("req", "-x509", *key, "-subj", "/CN=root")
-    vault = declared_with(awx, {"Valkey Vault issuer": inputs}, tls_chain=root, **signer)["tls"]["vault"]
+    vault = declared_with(awx, {"Valkey Vault issuer": inputs}, tls_chain=root, **signer).tls.vault
     assert {name: vault[name] for name in ("url", "token", "role_id", "secret_id") if vault[name]} == inputs

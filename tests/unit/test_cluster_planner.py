@@ -1,5 +1,6 @@
 """The planner's rules, on a model of what nodes report."""
 
+import hashlib
 import itertools
 from collections import Counter
 from dataclasses import replace
@@ -8,67 +9,11 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from ansible_collections.keyfleet.valkey.plugins.module_utils._cluster.compact import compact, readable
 from ansible_collections.keyfleet.valkey.plugins.module_utils._cluster.slots import parse_range
 from ansible_collections.keyfleet.valkey.plugins.module_utils._errors import KeyfleetError
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.cluster import plan_cluster
 from tests.support.cluster import STAGES, member, successors
-
-
-def hosts(machines, zones=None):
-    """One host for each entry, which names its machine."""
-    return [member(f"h{n}", machine=str(m), zone=zones and zones[m]) for n, m in enumerate(machines)]
-
-
-def plan(members, replicas=1, whole=True):
-    return plan_cluster(members, replicas_per_shard=replicas, whole=whole)
-
-
-def primary_of(steps):
-    return steps["replica_of"]["host"].removesuffix(".test") if "replica_of" in steps else None
-
-
-def after(members, done, failing=()):
-    """Return the survey once the steps in ``done`` are taken."""
-    met = {name for name, steps in done.items() if "meet" in steps}
-    met |= {done[name]["meet"][0]["host"].removesuffix(".test") for name in met}
-    nodes = {}
-    for host in members:
-        steps = done.get(host.name, {})
-        role = "replica" if primary_of(steps) else "primary"
-        nodes[host.name] = {
-            "id": host.name,
-            "address": "",
-            "hostname": host.address,
-            "port": host.port,
-            "plaintext_port": 0,
-            "role": role,
-            "flags": [role, *["fail"] * (host.name in failing)],
-            "link": "connected",
-            "primary_id": primary_of(steps),
-            "slots": list(map(parse_range, steps.get("slots", []))),
-            "config_epoch": steps.get("config_epoch", 0),
-        }
-    together = [node for name, node in nodes.items() if name in met]
-    views = {name: together if name in met else [{**node, "flags": ["myself"]}] for name, node in nodes.items()}
-    return [replace(h, running=True, set_up=True, cluster={**nodes[h.name], "nodes": views[h.name]}) for h in members]
-
-
-def formed(members, replicas=1, **how):
-    return after(members, plan(members, replicas), **how)
-
-
-@st.composite
-def fleets(draw):
-    replicas = draw(st.integers(0, 2))
-    machines = draw(st.lists(st.integers(0, 6), min_size=3 * (replicas + 1), max_size=16))
-    return hosts(machines, draw(st.none() | st.lists(st.sampled_from("abc"), min_size=7, max_size=7))), replicas
-
-
-def attempt(members, replicas):
-    try:
-        return plan(members, replicas)
-    except KeyfleetError:
-        return None
+from tests.support.cluster_model import after, attempt, fleets, formed, hosts, plan, primary_of
 
 
 def assert_sound(members, replicas, steps):
@@ -151,7 +96,7 @@ def test_primaries_spread_over_zones_and_a_thousand_hosts_are_planned():
         ([*hosts("abc"), member("x", running=True, set_up=True, has_data=True)], 0, "x holds keys"),
         ([*hosts("abc"), member("x", set_up=True, has_data=True)], 0, "x is stopped and has data"),
         (after(hosts("abc"), {"h0": {"slots": ["0-9"]}}), 0, "never moved"),
-        (after(hosts("abcd"), {"h0": {"slots": ["0-9"]}, "h1": {"meet": [{"host": "h0"}]}})[1:], 0, "not surveyed"),
+        (after(hosts("abcd"), {"h0": {"slots": ["0-9"]}, "h1": {"meet": [{"host": "h0"}]}})[1:], 0, "not inspected"),
         (after(hosts("abc"), {"h0": {"slots": ["0-16383"]}}), 0, "owns every slot"),
         (formed(hosts("abc"), 0) + formed([member(name) for name in "xyz"], 0), 0, "two separate clusters"),
     ],
@@ -184,7 +129,20 @@ def test_a_late_host_joins_the_shard_with_fewest_living_replicas():
     assert primary_of(steps["late"]) == primary_of(plan(members)["h5"])
 
 
-def test_stopped_members_wait_for_the_next_survey():
+def test_the_members_forget_a_rebuilt_replicas_old_id_but_never_an_owner_of_slots():
+    def rebuilt(name):
+        new = after([member(name)], {})[0].cluster
+        new = {**new, "id": "new", "nodes": [{**new["nodes"][0], "id": "new"}]}
+        return [replace(h, cluster=new) if h.name == name else h for h in formed(hosts(range(6)), failing=[name])]
+
+    steps = plan(rebuilt("h5"))
+    assert steps.pop("h5").keys() == {"meet", "replica_of"}
+    assert steps == {f"h{number}": {"forget": ["h5"]} for number in range(5)}
+    assert not any("forget" in step for step in (attempt(rebuilt("h0"), 1) or {}).values())
+    assert plan(formed(hosts(range(6)), failing=["h5"])[:5]) == {}
+
+
+def test_stopped_members_wait_for_the_next_inspection():
     cluster = formed(hosts(range(6)))
     stopped = [replace(host, running=False, has_data=True, cluster=None) for host in cluster]
     assert plan(stopped) == plan(stopped[:1], whole=False) == plan(stopped[:2] + cluster[2:]) == {}
@@ -197,3 +155,9 @@ def test_the_successor_is_a_healthy_replica():
     assert successors(members).in_cluster(formed(members, failing=[heir])[0].cluster) is None
     assert successors(members).in_cluster(formed(members)[5].cluster) is None
     assert successors(members).in_cluster(members[0].cluster) is None
+
+
+@pytest.mark.parametrize("count", [0, 1, 1000])
+def test_a_compact_list_of_nodes_reads_back_whole(count):
+    nodes = [{"id": hashlib.sha256(b"%d" % number).hexdigest(), "primary_id": None} for number in range(count)]
+    assert list(readable(compact({"nodes": nodes}))["nodes"]) == nodes

@@ -10,11 +10,12 @@ import pytest
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare.variables import EXCHANGED, VARIABLES
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory.variables import EXCHANGED, VARIABLES
 from tests.support import customer
 from tests.support.pki import CLIENT, SERVER
 from tests.support.playbook import run_playbook
 from tools.collection import ROOT
+from tools.public_names import INTERNAL_MODULES
 
 PREFIX = "keyfleet.valkey."
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -30,7 +31,7 @@ BLOCKS = {
 }
 TASKS = {
     **{name: block for name, block in BLOCKS.items() if isinstance(block, list)},
-    **{name: yaml.safe_load(module.EXAMPLES) for name, module in MODULES.items()},
+    **{name: yaml.safe_load(module.EXAMPLES) for name, module in MODULES.items() if name not in INTERNAL_MODULES},
 }
 STAND_INS = {"int": 1, "float": 1, "bool": True, "list": [], "dict": {}}
 
@@ -66,7 +67,7 @@ def provide_files(inventory):
     shutil.copytree(ROOT / "examples/acme/tasks", inventory / "tasks")
 
 
-def test_every_block_of_variables_passes_the_declaration(tmp_path):
+def test_every_block_of_variables_gives_a_spec(tmp_path):
     provide_files(tmp_path)
     examples = {**dict(declared_hosts()), "control": {"valkey_tls_port": "not a port"}}
     groups = {
@@ -78,12 +79,12 @@ def test_every_block_of_variables_passes_the_declaration(tmp_path):
         groups.setdefault(variables.get("valkey_fleet_name", "valkey"), {"hosts": {}})["hosts"][name] = None
     vaulted = {name: f"the long value of {name}" for name in re.findall(r"\bvault_\w+", json.dumps(examples))}
     tasks = [
-        # A skipped import still loads every role's defaults. Run, it would judge the examples as one fleet.
-        {"import_role": {"name": f"{PREFIX}valkey_fleet", "tasks_from": "declare", "public": True}, "when": False},
-        {"debug": {"msg": "VERDICT {{ inventory_hostname }} {{ errors | join(' ') }} END"}},
+        # A skipped import still loads every role's defaults. Run, it would take the examples for one fleet.
+        {"import_role": {"name": f"{PREFIX}valkey_fleet", "tasks_from": "run", "public": True}, "when": False},
+        {f"{PREFIX}valkey_spec": {}, "register": "reading"},
+        {"debug": {"msg": "VERDICT {{ inventory_hostname }} {{ reading.errors | join(' ') }} END"}},
     ]
-    variables = {**vaulted, "errors": "{{ lookup('keyfleet.valkey.declaration').errors }}"}
-    play = {"hosts": "examples", "connection": "local", "gather_facts": False, "vars": variables, "tasks": tasks}
+    play = {"hosts": "examples", "connection": "local", "gather_facts": False, "vars": vaulted, "tasks": tasks}
     (tmp_path / "hosts.yml").write_text(yaml.safe_dump(groups))
     (tmp_path / "play.yml").write_text(yaml.safe_dump([play]))
 
@@ -133,8 +134,8 @@ def test_every_task_passes_its_modules_argument_spec(source):
 @each_page
 def test_every_name_exists(page):
     text = page.read_text()
-    plugins = {path.stem for pattern in ("playbooks/*.yml", "plugins/lookup/*.py") for path in ROOT.glob(pattern)}
-    assert set(re.findall(r"keyfleet\.valkey\.(\w+)", text)) <= {*plugins, *MODULES, *ROLES}
+    playbooks = {path.stem for path in ROOT.glob("playbooks/*.yml")}
+    assert set(re.findall(r"keyfleet\.valkey\.(\w+)", text)) <= {*playbooks, *MODULES, *ROLES}
     assert set(re.findall(r"\bvalkey_\w+", text)) <= {*VARIABLES, *EXCHANGED, *MODULES, *ROLES}
 
     targets = re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.M)

@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import itertools
 import json
 import re
 
@@ -22,9 +23,10 @@ WRITERS = {
     "plugins/module_utils/_pki/clients.py": ["clients.json"],
     "plugins/module_utils/_pki/manifest.py": ["manifest.json"],
     "plugins/module_utils/_acl/overlaps.py": ["overlaps.json"],
+    "plugins/module_utils/_acl/revocations.py": ["revoked.json"],
     "plugins/module_utils/_store/store.py": ["ca.json", "secrets.json"],
     "plugins/plugin_utils/_audit/report.py": ["audit.json"],
-    "roles/valkey_topology/tasks/give_way/replication.yml": ["hand-back.json"],
+    "plugins/plugin_utils/_resources/service.py": ["hand-back.json"],
 }
 NAMES = {name for names in WRITERS.values() for name in names}
 
@@ -36,6 +38,7 @@ def formats_written(source):
     if source.endswith(".py"):
         calls = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call)]
         given = [call.args[1] for call in calls if ast.unparse(call.func).endswith("encode_document")]
+        given = [one for each in given for one in ([each.body, each.orelse] if isinstance(each, ast.IfExp) else [each])]
         # A number that is looked up in a stored document is not a new one.
         words += [ast.unparse(each) for each in given if not isinstance(each, ast.Call)]
     return [int(word if word.isdigit() else re.search(rf"^{word} = (\d+)$", text, re.M)[1]) for word in words]
@@ -44,8 +47,8 @@ def formats_written(source):
 def test_every_file_and_format_that_is_written_has_a_fixture():
     written = {source: numbers for source in SOURCES if (numbers := formats_written(source))}
     assert set(written) == set(WRITERS), "add the file to tests/formats, to its tests and to WRITERS"
-    for source, (number,) in written.items():
-        for name in WRITERS[source]:
+    for source, numbers in written.items():
+        for number, name in itertools.product(numbers, WRITERS[source]):
             kept = {json.loads(path.read_text())["format"] for path in FORMATS.glob(f"{number}/**/*{name}")}
             assert kept == {number}, f"tests/formats/{number} needs a {name}"
 

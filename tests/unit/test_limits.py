@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 from ansible.parsing.dataloader import DataLoader
+from ansible.template import Templar
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import pkcs12
 
-from ansible_collections.keyfleet.valkey.plugins.lookup.declaration import LookupModule
 from ansible_collections.keyfleet.valkey.plugins.module_utils import _limits as limits
 from ansible_collections.keyfleet.valkey.plugins.module_utils._acl import aclfile, lines
 from ansible_collections.keyfleet.valkey.plugins.module_utils._acl.declared import parse_user, parse_users
@@ -22,10 +22,13 @@ from ansible_collections.keyfleet.valkey.plugins.module_utils._node.record impor
 from ansible_collections.keyfleet.valkey.plugins.module_utils._pki.material import read_certificates, read_key
 from ansible_collections.keyfleet.valkey.plugins.module_utils._pki.rounds import rounds_in
 from ansible_collections.keyfleet.valkey.plugins.module_utils._store.ledger import Ledger
+from ansible_collections.keyfleet.valkey.plugins.module_utils._store.passphrases import Passphrases
 from ansible_collections.keyfleet.valkey.plugins.module_utils._store.rotation import Secret
 from ansible_collections.keyfleet.valkey.plugins.module_utils._store.store import Store
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory.host import VariablesError
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory.reading import Reader
 from tests.support.capped import MEMORY, capped
-from tests.support.declare import declare
+from tests.support.declare import accepted
 from tests.support.modules import fail
 from tests.support.pki import authority
 from tools.collection import ROOT
@@ -42,8 +45,10 @@ def case(limit):
 
 
 def role(**variables):
-    if errors := declare(**variables)["errors"]:
-        raise KeyfleetError(" ".join(errors))
+    try:
+        accepted(**variables)
+    except VariablesError as error:
+        raise KeyfleetError(str(error)) from None
 
 
 def role_user(**options):
@@ -170,7 +175,7 @@ def record_of_empty_lists(size, work):
 
 @case("FILE")
 def store_as_it_would_be_written(size, work):
-    store = Store(work, None)
+    store = Store(work, Passphrases({"kdf": None}))
     Ledger(store).save({"a": Secret("p")}, {})
     Ledger(store).save({"a": Secret("p" * (size - (work / "secrets.json").stat().st_size + 1))}, {})
     assert Ledger(store).entries
@@ -264,7 +269,7 @@ def key_derivation(count, work):
 
 @pytest.fixture(scope="module", autouse=True)
 def _templates_compiled_once():
-    declare()
+    accepted()
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -295,13 +300,17 @@ def module(name, /, **options):
     raise KeyfleetError(fail(name, **options)["msg"])
 
 
+def read_on_the_controller(path):
+    return Reader(Templar(DataLoader()), DataLoader(), {"inventory_hostname": "a"}).read_file(str(path))
+
+
 READERS = {
     "main.conf": document.load,
     "included": lambda path: load(path.parent, "include inc*"),
     "users.acl": aclfile.read_users,
     "node.json": lambda path: read_record(path.parent),
     "password": lambda path: Login(password_file=str(path)).read_password(),
-    "on-the-controller.pem": lambda path: LookupModule(DataLoader())._read(str(path)),
+    "on-the-controller.pem": read_on_the_controller,
     "ca.json": lambda path: module("valkey_tls_pki", path=path.parent, create=True),
     "secrets.json": lambda path: module("valkey_secret", path=path.parent, name="a", generate=True),
     "manifest.json": lambda path: module("valkey_tls_node", path=path.parent, trust=CA.pem, names=["a"]),

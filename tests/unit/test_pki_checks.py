@@ -24,8 +24,8 @@ def leaf(at=NOW, signer=CA, **changes):
     return signer.sign(KEY.public_key(), replace(PROFILE, **changes), at)
 
 
-def judge(certificate, wanted=WANTED, now=NOW):
-    return checks.judge([certificate], KEY.public_key(), CA.chain, wanted, now)
+def check_certificate(certificate, wanted=WANTED, now=NOW):
+    return checks.check_certificate([certificate], KEY.public_key(), CA.chain, wanted, now)
 
 
 def pem(*items):
@@ -55,24 +55,27 @@ def test_a_pair_that_would_serve_nobody_is_refused(certificate, key, words):
 
 def test_the_name_of_a_trusted_ca_is_not_its_signature():
     impostor = issuing.Signer(CA.chain, keys.generate_key("ecdsa-p256"))
-    assert judge(leaf()).fault is None
-    assert "chain is broken" in judge(leaf(signer=impostor)).fault
+    assert check_certificate(leaf()).fault is None
+    assert "chain is broken" in check_certificate(leaf(signer=impostor)).fault
 
 
 @pytest.mark.parametrize(("has", "needs"), [("node", "client"), ("client", "node")])
 def test_usages_are_not_interchangeable(has, needs):
-    assert "clientAuth" in judge(leaf(usage=has), replace(WANTED, usage=needs)).fault
+    assert "clientAuth" in check_certificate(leaf(usage=has), replace(WANTED, usage=needs)).fault
 
 
 @pytest.mark.parametrize(("issued", "today", "due"), [(0, 59, False), (0, 60, True), (450, 499, False)])
 def test_renewal_is_due_in_the_window_unless_the_ca_ends_as_soon(issued, today, due):
-    reason = judge(leaf(NOW + issued * DAY), now=NOW + today * DAY).reason
+    reason = check_certificate(leaf(NOW + issued * DAY), now=NOW + today * DAY).reason
     assert bool(reason) == due
 
 
 @pytest.mark.parametrize(("life", "today", "due"), [(6, 3, False), (6, 5, True), (30, 19, False), (90, 61, True)])
 def test_a_short_life_from_an_outside_issuer_is_renewed_at_two_thirds(life, today, due):
-    assert bool(judge(leaf(lifetime=life * DAY), replace(WANTED, exact=False), NOW + today * DAY).reason) == due
+    assert (
+        bool(check_certificate(leaf(lifetime=life * DAY), replace(WANTED, exact=False), NOW + today * DAY).reason)
+        == due
+    )
 
 
 def test_a_bundle_may_have_text_and_repeats_but_no_truncated_block():
@@ -87,7 +90,7 @@ def test_a_certificate_with_an_altered_byte_is_never_found_sound(position, mask)
     der = bytearray(ssl.PEM_cert_to_DER_cert(pem(original := leaf()).decode()))
     der[der.index(original.tbs_certificate_bytes) + position % len(original.tbs_certificate_bytes)] ^= mask
     for altered in certificates.parse_certificates(ssl.DER_cert_to_PEM_cert(bytes(der)).encode()):
-        assert judge(altered).fault
+        assert check_certificate(altered).fault
 
 
 @given(st.binary(max_size=300))

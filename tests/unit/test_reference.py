@@ -5,14 +5,14 @@ import re
 import pytest
 import yaml
 
-from ansible_collections.keyfleet.valkey.plugins.filter import audit, fleet
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare import users
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._declare.variables import (
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory import users
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory.variables import (
     PLAYBOOK_VARIABLES,
     ROLE_VARIABLES,
 )
 from tests.support.declare import role_file
 from tools.collection import ROOT
+from tools.public_names import INTERNAL_MODULES
 from tools.reference import COMPUTED, PAGE, PLAYBOOK_INPUTS, ROLES, paragraphs, read_spec, render
 
 
@@ -70,9 +70,8 @@ def test_every_key_of_a_user_is_documented():
     assert all(f"C({profile})" in documented["profile"]["description"] for profile in users.PROFILES)
 
 
-def test_every_filter_says_that_it_is_internal():
-    sidecars = {path.stem: yaml.safe_load(path.read_text()) for path in ROOT.glob("plugins/filter/*.yml")}
-    assert set(sidecars) == {name for module in (audit, fleet) for name in module.FilterModule().filters()}
-    for name, sidecar in sidecars.items():
-        assert sidecar["DOCUMENTATION"]["name"] == name
-        assert sidecar["DOCUMENTATION"]["description"].startswith("Internal")
+def test_exactly_the_internal_modules_say_that_they_are():
+    saying = {
+        path.stem for path in ROOT.glob("plugins/modules/*.py") if "description:\n  - Internal to" in path.read_text()
+    }
+    assert saying == INTERNAL_MODULES

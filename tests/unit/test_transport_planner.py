@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from ansible_collections.keyfleet.valkey.plugins.module_utils._errors import KeyfleetError
 from ansible_collections.keyfleet.valkey.plugins.module_utils._transport.stages import (
     STAGES,
     directives,
@@ -11,7 +12,7 @@ from ansible_collections.keyfleet.valkey.plugins.module_utils._transport.stages 
     stage_of,
 )
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.plan import plan_step
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.report import describe_flip
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.report import describe_switch
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._transport.seen import Seen
 
 CLIENT = {"user": "app", "address": "192.0.2.9:5000", "name": "shop", "age": 5, "kind": "client"}
@@ -50,9 +51,10 @@ def plan(step, mode, *stages, disconnect=False, **fields):
 
 
 def outline(planned):
-    assert not planned["errors"]
-    options = [(action, next(iter(action["hosts"].values()))) for action in planned["actions"]]
-    return " ".join(one.get("cluster_step") or one.get("stage") or action["do"] for action, one in options)
+    options = [(action, next(iter(action.hosts.values()))) for action in planned.actions]
+    return " ".join(
+        one.get("cluster_step") or one.get("stage") or action.do.removesuffix("_check") for action, one in options
+    )
 
 
 def test_the_directives_of_a_stage_are_read_as_that_stage():
@@ -66,17 +68,22 @@ def test_the_directives_of_a_stage_are_read_as_that_stage():
 @pytest.mark.parametrize(
     ("step", "mode", "stages", "expected"),
     [
-        ("all", "replication", ["plain"], "added gate handshakes switched gate removed gate"),
-        ("all", "cluster", ["plain"], "added added collect gate handshakes arm fire collect gate removed collect gate"),
-        ("switch", "sentinel", ["added"], "gate handshakes stop_sentinels switched start_sentinels gate"),
-        ("switch", "sentinel", ["added", "switched"], "stop_sentinels switched start_sentinels gate"),
-        ("switch", "cluster", ["switched", "added"], "switched collect gate"),
-        ("add", "cluster", ["added", "plain"], "added reannounce collect gate"),
+        ("all", "replication", ["plain"], "added health handshakes switched health removed health"),
+        (
+            "all",
+            "cluster",
+            ["plain"],
+            "added added collect health handshakes arm fire collect health removed collect health",
+        ),
+        ("switch", "sentinel", ["added"], "health handshakes stop_sentinels switched start_sentinels health"),
+        ("switch", "sentinel", ["added", "switched"], "stop_sentinels switched start_sentinels health"),
+        ("switch", "cluster", ["switched", "added"], "switched collect health"),
+        ("add", "cluster", ["added", "plain"], "added reannounce collect health"),
         ("abort", "cluster", ["switched"], "arm fire collect plain plain collect"),
         ("abort", "cluster", ["switched", "added"], "added collect plain plain collect"),
-        ("abort", "sentinel", ["switched"], "stop_sentinels added start_sentinels gate plain plain"),
-        ("switch", "sentinel", ["switched"], "gate"),
-        ("remove", "sentinel", ["switched"], "gate removed removed gate"),
+        ("abort", "sentinel", ["switched"], "stop_sentinels added start_sentinels health plain plain"),
+        ("switch", "sentinel", ["switched"], "health"),
+        ("remove", "sentinel", ["switched"], "health removed removed health"),
         ("all", "cluster", ["removed"], ""),
         ("abort", "replication", ["plain"], ""),
         ("status", "cluster", ["added", "switched"], ""),
@@ -106,36 +113,36 @@ def test_a_step_takes_only_what_is_left(step, mode, stages, expected):
     ],
 )
 def test_a_step_is_refused(step, mode, stages, fields, words):
-    planned = plan(step, mode, *stages, **fields)
-    assert words in "\n".join(planned["errors"])
-    assert not planned["actions"]
+    with pytest.raises(KeyfleetError) as refusal:
+        plan(step, mode, *stages, **fields)
+    assert words in str(refusal.value)
 
 
 def test_peers_do_not_hold_a_step_up_and_clients_do_not_with_consent():
-    assert not plan("all", "replication", "plain", plain=[REPLICA])["errors"]
+    assert plan("all", "replication", "plain", plain=[REPLICA]).actions
     for stage in ("switched", "removed"):
         planned = plan("remove", "replication", stage, plain=[CLIENT], disconnect=True)
-        assert planned["actions"][-2]["hosts"]["a"]["disconnect"]
+        assert planned.actions[-2].hosts["a"]["disconnect"]
 
 
-def test_a_sentinel_that_stopped_alone_is_started_and_judged_before_the_switch():
+def test_a_sentinel_that_stopped_alone_is_started_and_checked_before_the_switch():
     def steps(*running):
         sentinels = [seen(host, "added", "sentinel", "sentinel", running=up) for host, up in zip("ab", running)]
         return outline(plan_step("switch", "sentinel", fleet("sentinel", "added")[:2] + sentinels, False, "token"))
 
-    assert steps(True, False).startswith("start_sentinels gate handshakes stop_sentinels")
+    assert steps(True, False).startswith("start_sentinels health handshakes stop_sentinels")
     assert steps(False, False).startswith("stop_sentinels")
 
 
 def test_hosts_are_named_only_where_a_port_is_ambiguous():
     def peers(ports):
         instances = [seen("a", "plain", "replication"), seen("b", "plain", "replication", ports=ports)]
-        return plan_step("add", "replication", instances, False, "token")["actions"][0]["hosts"]["b"]["peers"]
+        return plan_step("add", "replication", instances, False, "token").actions[0].hosts["b"]["peers"]
 
     assert peers((6379, 6380)) == [{"plain_port": 6379, "tls_port": 6380}]
     assert [one["host"] for one in peers((6379, 7000))] == ["a", "b"]
 
 
-def test_the_spread_is_told_only_after_a_flip():
-    assert describe_flip([{"flipped_at": None}, {"skipped": True}]) is None
-    assert "2 nodes flipped tls-cluster within 2.5 ms" in describe_flip([{"flipped_at": 9.0025}, {"flipped_at": 9.0}])
+def test_the_spread_is_told_only_after_a_switch():
+    assert describe_switch([None]) == describe_switch([]) == []
+    assert "2 nodes switched tls-cluster within 2.5 ms" in describe_switch([9.0025, 9.0])[0]

@@ -7,6 +7,7 @@ import statistics
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tools.bench import scale
 from tools.bench.sides import Side, prepare, users
@@ -16,11 +17,17 @@ HOSTS, MANY_HOSTS = 6, 24
 USERS, MANY_USERS = 20, 1000
 # By case: the case that it is compared with, and the most that their ratio may be.
 BARS = {
-    "nothing to change": ("nothing to change, stock", 0.5),
-    "first run": ("first run, stock", 1.0),
-    "a password added": ("a password added, stock", 0.5),
+    "nothing to change": ("nothing to change, stock", 0.25),
+    "first run": ("first run, stock", 0.7),
+    "a password added": ("a password added, stock", 0.4),
     f"{MANY_USERS} users": (f"{USERS} users", 1.3),
     f"{MANY_HOSTS} hosts": (f"{HOSTS} hosts", 4.5),
+}
+# By case: the playbook, whether it changes the hosts, and its variables.
+OPERATIONS: dict[str, tuple[str, bool, dict[str, str]]] = {
+    "rotate_ca all, cluster": ("rotate_ca", True, {"valkey_step": "all", "valkey_tls_disconnect": "true"}),
+    "restart, cluster": ("restart", True, {}),
+    "audit, cluster": ("audit", False, {}),
 }
 
 Timings = Iterator[tuple[str, float]]
@@ -67,10 +74,22 @@ def growth(hosts: Hosts, rounds: int) -> Timings:
         yield from ((case, side.play(declared, changes=False)) for case, (side, declared) in cases.items())
 
 
+def operations(hosts: Hosts, rounds: int) -> Timings:
+    """The other playbooks, on a cluster of three shards. They have no bar, as there is nothing to compare them with."""
+    cluster, declared = Side.ours(hosts, _start(hosts, HOSTS)), users(USERS)
+    cluster.play(declared, changes=True, valkey_topology_mode="cluster")
+    for _round in range(rounds):
+        for case, (playbook, changes, variables) in OPERATIONS.items():
+            side = replace(cluster, playbook=f"keyfleet.valkey.{playbook}")
+            yield case, side.play(declared, changes, valkey_topology_mode="cluster", **variables)
+
+
 def report(seconds: dict[str, list[float]]) -> bool:
     """Print the medians and their ratios, and return whether each is within its bar."""
     medians = {case: statistics.median(each) for case, each in seconds.items()}
     met = True
+    for case in filter(medians.get, OPERATIONS):
+        print(f"{case}: {medians[case]:.1f} s")
     for case, (other, bar) in BARS.items():
         if case in medians:
             ratio = medians[case] / medians[other]
@@ -81,7 +100,7 @@ def report(seconds: dict[str, list[float]]) -> bool:
 
 
 def main() -> None:
-    parts = {"stock": beside_stock, "growth": growth}
+    parts = {"stock": beside_stock, "growth": growth, "operations": operations}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", choices=[*parts, "scale"])

@@ -1,8 +1,8 @@
-"""Times the judgement and the signing for large fleets, from generated surveys.
+"""Times the planning and the signing for large fleets, from generated inspections.
 
-The roles' own expressions are evaluated by Ansible's templar over real hostvars, so the filters get the lazy containers
-that they get in a run. Times are CPU seconds. The peak includes Ansible and every host's facts.
-In a settled cluster each survey lists every node, so those facts grow with the square.
+The executor reads real hostvars, and Ansible's templar makes the loop items of each plan, as in a run.
+Times are CPU seconds. The peak includes Ansible and what every host has registered.
+In a settled cluster each inspection lists every node, so those results grow with the square.
 """
 
 from __future__ import annotations
@@ -12,24 +12,29 @@ import multiprocessing
 import resource
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 from ansible.inventory.manager import InventoryManager
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.parsing.dataloader import DataLoader
 from ansible.plugins.loader import init_plugin_loader
 from ansible.template import Templar, trust_as_template
 from ansible.vars.hostvars import HostVars
 from ansible.vars.manager import VariableManager
 
-from plugins.module_utils._pki import authority_task
+from plugins.module_utils import _apply
 from plugins.module_utils._pki.issuing import create_request
 from plugins.module_utils._pki.keys import generate_key
-from plugins.plugin_utils._declare.packing import on_plain_data, pack
+from plugins.plugin_utils._executor import applying, planning
+from plugins.plugin_utils._executor.variables import Variables
+from plugins.plugin_utils._inventory.reading import Reader
+from plugins.plugin_utils._model.plan import ROLES
+from plugins.plugin_utils._model.spec import HostSpec, Options
+from plugins.plugin_utils._topology.links import plan_links
 from tools.bench import generated
-from tools.bench.generated import Data
+from tools.bench.generated import Data, States
 from tools.collection import COLLECTIONS, ROOT, link_collection
 
 SIZES = (250, 1000)
@@ -37,10 +42,12 @@ MOST_SECONDS, MOST_MB = 10, 500
 # Four times the hosts may take this many times as long, which leaves room for noise but not for a square.
 MOST_GROWTH = 5
 
+_LOOP = trust_as_template("{{ __valkey_plan.actions }}")
+
 
 @dataclass(frozen=True)
 class Measurement:
-    """``first_run`` and ``settled`` are seconds for judge_inputs and one judgement, of bare and of finished hosts."""
+    """``first_run`` and ``settled`` are seconds for two plans, before and after inspecting bare or finished hosts."""
 
     first_run: float
     settled: float
@@ -74,7 +81,6 @@ class _Play:
             "hostvars": HostVars(inventory, self.manager, self.loader),
             "groups": inventory.get_groups_dict(),
             "inventory_hostname": hosts[0],
-            "ansible_check_mode": False,
             **dict.fromkeys(("ansible_play_batch", "ansible_play_hosts", "ansible_play_hosts_all"), hosts),
         }
         for path in sorted([*ROOT.glob("roles/*/defaults/main.yml"), *ROOT.glob("roles/*/vars/main.yml")]):
@@ -86,75 +92,77 @@ class _Play:
             self.manager.set_nonpersistent_facts(name, {fact: value})
         self.variables[fact] = values[0]
 
-    def template(self, text: str) -> Any:
-        return Templar(self.loader, self.variables).template(text)
+    def read_spec(self) -> HostSpec:
+        reading = Reader(Templar(self.loader, self.variables), self.loader, self.variables).read(None)
+        _require(not reading.errors, f"the variables are refused: {reading.errors}")
+        return reading.spec
 
-    def evaluate(self, file: str, variable: str) -> Any:
-        """Return a variable as the first task that sets it in a file of the roles does."""
-        tasks = self.loader.load_from_file(str(ROOT / "roles" / file), trusted_as_template=True)
-        return self.template(_find(tasks, variable)[0])
+    def loop_items(self, plan: Options) -> list[Data]:
+        """Register a plan, as run_once does for every host, and return the items that apply.yml loops over."""
+        self.register("__valkey_plan", [plan] * len(self.hosts))
+        items: list[Data] = Templar(self.loader, self.variables).template(_LOOP)
+        _require(not (refusals := [each["message"] for each in items if each["do"] == "refuse"]), str(refusals))
+        return items
 
+    def apply_on_store(self, item: Data) -> list[Data]:
+        """Do as valkey_apply does for a store on the controller, and return the results of the calls."""
+        reads = item["do"] == "read_store"
+        here = applying.Host(lambda _module, options: _apply.run(options, check_mode=False), print, no_log=reads)
+        result = applying.apply(Variables(self.variables), item["data"], here)
+        _require(not result.get("failed"), str(result.get("msg")))
+        self.variables["__valkey_store" if reads else "__valkey_answer"] = result
+        return [each["result"] for each in json.loads(str(result["outcomes"]))]
 
-def _find(tasks: Any, variable: str) -> list[str]:
-    if isinstance(tasks, dict):
-        return [tasks[variable]] if variable in tasks else _find(list(tasks.values()), variable)
-    return [found for each in tasks for found in _find(each, variable)] if isinstance(tasks, list) else []
+    def answer(self, variable: str, label: str, results: list[States]) -> None:
+        run = Variables(self.variables).progress.run
+        self.register(variable, [generated.registered(run, label, each) for each in results])
 
 
 def _measure(hosts: int, mode: str) -> Measurement:
     init_plugin_loader([str(COLLECTIONS)])
     with tempfile.TemporaryDirectory() as directory:
         play = _Play(generated.names(hosts), {**generated.variables(mode), "fleet_store": f"{directory}/store"})
-        first = play.template(trust_as_template("{{ lookup('keyfleet.valkey.declaration') }}"))
-        fleet = on_plain_data(generated.declarations)(first, hosts)
-        options = fleet[0]["store"]["options"]["pki"]
-        play.register("__valkey_declared", [pack(host) for host in fleet])
+        fleet = generated.specs(play.read_spec(), hosts)
+        play.register("__valkey_spec", [generated.registered_spec(spec) for spec in fleet])
 
-        first_run, plan = _judge(play, generated.bare(fleet), {"exists": False, "changed": False})
-        joining = sum(bool(host["topology"]["join"]) for host in plan["hosts"].values())
+        first_run, items = _plan(play, lambda _store: generated.bare(fleet))
+        links = plan_links(Variables(play.variables).fleet(play.hosts), whole=True)
+        joining = sum(bool(each.describe()) for each in links.values())
         _require(joining >= hosts - 1 or mode == "standalone", f"only {joining} hosts would join")
-        _require(all(host["tls"]["sign"] for host in plan["hosts"].values()), "some hosts would get no certificate")
 
-        _run_pki({**options, "create": True})
-        signing = _sign(play, fleet, options)
+        *preparing, sign = [each for each in items if each["do"] in ("on_host", "read_store")][:-1]
+        for each in preparing:
+            play.apply_on_store(each)
+        signing = _sign(play, fleet, sign)
 
-        store = _run_pki(options)
-        settled, plan = _judge(play, generated.settled(fleet, store), store)
-        _require(not plan["unproved"], f"the settled fleet is not: {plan['unproved'][:3]}")
+        settled, items = _plan(play, lambda store: generated.settled(fleet, store))
+        _require(not items, f"the settled fleet is not: {[each.get('lines') for each in items[:1]]}")
     return Measurement(first_run, settled, signing, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 
 
-def _judge(play: _Play, surveys: list[list[Data]], store: Data) -> tuple[float, Data]:
-    play.register("__valkey_survey", [{"results": each} for each in surveys])
-    play.variables.update(__valkey_store=store, __valkey_secrets={"missing": [], "changed": False})
+def _plan(play: _Play, inspect: Callable[[Data], list[States]]) -> tuple[float, list[Data]]:
+    """Start site, and return the time and the actions of its plan. ``inspect`` is given the store's CAs."""
     start = time.process_time()
-    errors = play.evaluate("valkey_fleet/tasks/declare.yml", "__valkey_errors")
-    plan = play.evaluate("valkey_fleet/tasks/judge.yml", "__valkey_plan")
+    items = play.loop_items(planning.first_plan(play.variables, "site", ROLES, check_mode=False))
+    store, _secrets = play.apply_on_store(items[0])
     seconds = time.process_time() - start
-    _require(not (errors or plan["errors"]), f"the run is refused: {[*errors, *plan['errors']][:3]}")
-    return seconds, plan
+    play.answer("__valkey_observed", "state", inspect(store))
+    start = time.process_time()
+    plan = planning.next_plan(Variables(play.variables))
+    items = play.loop_items(plan) if plan["next"] == "apply" else []
+    return seconds + time.process_time() - start, items
 
 
-def _sign(play: _Play, fleet: list[Data], options: Data) -> float:
+def _sign(play: _Play, fleet: list[HostSpec], item: Data) -> float:
     """Keys and requests are made on the nodes, so their time does not count."""
-    requests = [
-        {"csr": create_request(generate_key(host["tls"]["key_type"]), "node", host["tls"]["names"], None, None)}
-        for host in fleet
-    ]
-    play.register("__valkey_request", requests)
+    requests = [create_request(generate_key(host.tls.key_type), "node", host.tls.names, None, None) for host in fleet]
+    play.answer("__valkey_results", "files", [{"server": {"csr": each}} for each in requests])
     start = time.process_time()
-    orders = play.evaluate("valkey_tls/tasks/certificate.yml", "__valkey_orders")
-    signed = _run_pki({**options, "certificates": orders})["certificates"]
+    (signed,) = play.apply_on_store(item)
     seconds = time.process_time() - start
-    _require(len({each["serial"] for each in signed.values()}) == len(fleet), "some requests were not signed")
+    serials = {each["serial"] for each in signed["certificates"].values()}
+    _require(len(serials) == len(fleet), "some requests were not signed")
     return seconds
-
-
-def _run_pki(options: Data) -> Data:
-    """Do as the action plugin valkey_tls_pki does for a store on the controller."""
-    checked = ArgumentSpecValidator(authority_task.SPEC).validate(json.loads(json.dumps(options)))
-    _require(not checked.error_messages, str(checked.error_messages))
-    return authority_task.run(checked.validated_parameters, check_mode=False)
 
 
 def _require(holds: bool, otherwise: str) -> None:

@@ -61,9 +61,10 @@ class Side:
     def stock(cls, hosts: Hosts, names: Sequence[str]) -> Side:
         return cls(hosts, names, str(Path(__file__).with_name("stock.yml")), "/etc/valkey/tls")
 
-    def play(self, declared: list[dict[str, Any]], changes: bool) -> float:
+    def play(self, declared: list[dict[str, Any]], changes: bool, **variables: str) -> float:
         """Return the seconds of one run, which opens its own SSH connections. Stop unless it did its job."""
         command = [str(Path(sys.executable).with_name("ansible-playbook")), f"--forks={FORKS}", *self._inputs(declared)]
+        command += [f"--extra-vars={name}={value}" for name, value in variables.items()]
         environment = {key: value for key, value in os.environ.items() if not key.startswith("ANSIBLE_")}
         environment.pop("PYTHONDONTWRITEBYTECODE", None)
         environment["ANSIBLE_COLLECTIONS_PATH"] = f"{COLLECTIONS}:{CACHE / 'peers' / 'collections'}"
@@ -75,7 +76,9 @@ class Side:
             log.seek(0)
             output = log.read()
         changed = re.findall(r"^(node\d+) +: ok=\d+ +changed=[1-9]", output, re.M)
-        if done.returncode or set(changed) != set(self.names if changes else ()):
+        # A rolling restart is driven from one host, which is the one that reports the changes.
+        expected = self.names[:1] if self.playbook.endswith(".restart") else self.names
+        if done.returncode or set(changed) != set(expected if changes else ()):
             sys.exit(f"{output[-4000:]}\n{self.playbook} failed, or changed other hosts than it should have.")
         if changes:
             self._require_logins(declared[0], declared[-1])
@@ -95,6 +98,6 @@ class Side:
         for name in self.names:
             for user in declared:
                 login = f"--no-auth-warning --user {user['name']} --pass {user['passwords'][-1]}"
-                client = f"valkey-cli -h {self.hosts.address(name)} {tls} {login} exists {user['name']}:key"
+                client = f"valkey-cli -c -h {self.hosts.address(name)} {tls} {login} exists {user['name']}:key"
                 if run(*engine(), "exec", self.hosts.containers[name], *client.split()) != "0":
                     sys.exit(f"After {self.playbook}, {user['name']} cannot log in to {name}.")

@@ -1,6 +1,6 @@
 ---
 - name: Tell the collection about this job
-  hosts: "{{ valkey_target | default('valkey', true) }}"
+  hosts: "{{ 'valkey' if valkey_target | default(omit, true) == omit else valkey_target }}"
   gather_facts: false
   strategy: linear
   tasks:
@@ -9,4 +9,5 @@
       ansible.builtin.set_fact:
         valkey_fleet_store: "{{ [playbook_dir | dirname, keyfleet_project_store] | path_join }}"
       run_once: true
+      tags: [always]
       when: keyfleet_project_store is defined

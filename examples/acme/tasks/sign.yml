@@ -2,6 +2,7 @@
 # Has an ACME CA sign a node's request. It needs the collection community.crypto, 2.24 or later, on the controller.
 # The challenge is http-01, which proves IP addresses as well as names: a web server on the node must serve
 # acme_webroot on port 80. For dns-01, replace the tasks that publish and withdraw the answers.
+# The tasks that get the account's key have no_log, as display_args_to_stdout would print it in their headers.
 - name: Refuse what ACME cannot prove
   ansible.builtin.fail:
     msg: An ACME CA signs only for names and addresses that it can reach. Get client certificates from another CA.
@@ -23,6 +24,7 @@
         terms_agreed: "{{ acme_terms_agreed }}"
       run_once: true
       delegate_to: localhost
+      no_log: true
       environment: "{{ acme_environment }}"
       vars:
         ansible_become: false
@@ -33,6 +35,7 @@
         csr_content: "{{ valkey_tls_request.csr }}"
         deactivate_authzs: false
       delegate_to: localhost
+      no_log: true
       environment: "{{ acme_environment }}"
       vars:
         ansible_become: false
@@ -57,6 +60,7 @@
         challenge: http-01
         deactivate_authzs: false
       delegate_to: localhost
+      no_log: true
       environment: "{{ acme_environment }}"
       vars:
         ansible_become: false
@@ -67,6 +71,7 @@
         csr_content: "{{ valkey_tls_request.csr }}"
         deactivate_authzs: never
       delegate_to: localhost
+      no_log: true
       environment: "{{ acme_environment }}"
       vars:
         ansible_become: false
@@ -75,6 +80,10 @@
     - name: Hand the certificate back
       ansible.builtin.set_fact:
         valkey_tls_signed: "{{ acme_issued.selected_chain.full_chain }}"
+  rescue:
+    - name: Show the reason, which no_log has hidden
+      ansible.builtin.fail:
+        msg: "{{ ansible_failed_result.msg }}"
   always:
     - name: Withdraw the answers
       ansible.builtin.file:

@@ -2,7 +2,7 @@
 valkey_server_settings: {maxmemory: 100mb, appendonly: true}
 valkey_acl_users:
   - name: app
-    rules: "+@read +@write -@dangerous ~app:* &app:*"
+    rules: "+@read +@write +@pubsub +@connection +@transaction -@dangerous +info +role ~app:* &app:*"
     generate_password: true
     can: ["SET app:1 x"]
     cannot: ["GET other:1", FLUSHALL]

@@ -23,6 +23,9 @@ ADMIN_COMMANDS = (
     *("sentinel|set", "sentinel|config", "sentinel|monitor"),
 )
 ADMIN_CATEGORIES = ("admin", "dangerous", "slow")
+_ROLE_COMMANDS = ("acl|setrole", "acl|delrole")
+# They change nothing and show no hash. Any other ACL subcommand that a server has in @admin counts as control of it.
+_ACL_READERS = ("acl|log", "acl|users", "acl|dryrun", "acl|roles", "acl|getrole", "acl|digest")
 
 _PLAIN_NAME = re.compile(r"[+-]@?[a-z_.|-]{1,40}")
 
@@ -40,6 +43,13 @@ class Catalog:
         return frozenset(name.partition("|")[0] for name in self.commands if "|" in name)
 
     @cached_property
+    def controlling(self) -> list[str]:
+        """The admin commands that this server has, with those that it adds to ACL, such as ACL SETROLE."""
+        of_acl = {command for command in self.categories.get("admin", ()) if command.startswith("acl|")}
+        added = sorted(of_acl.difference(ADMIN_COMMANDS, _ACL_READERS))
+        return [*(command for command in ADMIN_COMMANDS if command in self.commands), *added]
+
+    @cached_property
     def _admin_commands(self) -> dict[tuple[str, ...], list[str]]:
         """Those that each list of command rules allows. Many users differ only in their patterns."""
         return {}
@@ -49,10 +59,9 @@ class Catalog:
         known = self._admin_commands
         for selector in rights.selectors:
             if selector.commands not in known:
-                offered = (command for command in ADMIN_COMMANDS if command in self.commands)
-                known[selector.commands] = [command for command in offered if self.selector_allows(selector, command)]
+                known[selector.commands] = [each for each in self.controlling if self.selector_allows(selector, each)]
         granted = {command for selector in rights.selectors for command in known[selector.commands]}
-        return sorted(granted, key=ADMIN_COMMANDS.index)
+        return sorted(granted, key=self.controlling.index)
 
     def name_of(self, command: Sequence[str]) -> str:
         """Return the name under which rules know a command that is given with its arguments."""
@@ -99,16 +108,37 @@ class Catalog:
         return name in self.commands or (rule[0] == "+" and parent in self.commands and parent not in self.containers)
 
 
-BUILT_IN = Catalog(frozenset(ADMIN_COMMANDS), dict.fromkeys(ADMIN_CATEGORIES, frozenset(ADMIN_COMMANDS)))
+def _catalog_of(*commands: str) -> Catalog:
+    return Catalog(frozenset(commands), dict.fromkeys(ADMIN_CATEGORIES, frozenset(commands)))
 
 
-def refuse_escalation(name: str, rights: Rights, catalog: Catalog = BUILT_IN) -> None:
+BUILT_IN = _catalog_of(*ADMIN_COMMANDS)
+_BUILT_IN_WITH_ROLES = _catalog_of(*ADMIN_COMMANDS, *_ROLE_COMMANDS)
+
+
+def assumed_catalog(rights: Rights) -> Catalog:
+    """Stand in for a server that cannot be asked. An older one takes no rule that denies the commands of roles."""
+    named = any(rule[1:] in _ROLE_COMMANDS for selector in rights.selectors for rule in selector.commands)
+    return _BUILT_IN_WITH_ROLES if named or rights.roles else BUILT_IN
+
+
+def refuse_escalation(name: str, rights: Rights, catalog: Catalog) -> None:
     """Fail if the rights include an admin command, by whatever category or selector."""
     if granted := catalog.admin_commands(rights):
         more = f" and {len(granted) - 4} more" if len(granted) > 4 else ""
         raise KeyfleetError(
             f"User '{name}': the rules grant {', '.join(map(spell, granted[:4]))}{more}, with which it could take over "
             "the server or read all of it. End the rules, and each selector, with -@admin; or set allow_admin: true."
+        )
+
+
+def refuse_escalation_by_role(name: str, role: str, rights: Rights | None, catalog: Catalog) -> None:
+    """A user's own rules cannot take away what a role grants, so the advice is another."""
+    granted = ", ".join(map(spell, catalog.admin_commands(rights)[:4])) if rights else "rules that are not understood"
+    if granted:
+        raise KeyfleetError(
+            f"User '{name}': its role '{role}' grants {granted}, with which it could take over the server or read all "
+            "of it. Take the role out of its rules, narrow the role with ACL SETROLE, or set allow_admin: true."
         )
 
 

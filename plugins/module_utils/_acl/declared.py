@@ -1,4 +1,4 @@
-"""A user's options turned into the user that is wanted, refusing all that can be judged without a server. Pure."""
+"""Turns a user's options into the wanted user, and refuses what is invalid without asking a server. Pure."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ansible.module_utils.parsing.convert_bool import boolean
 
 from .._errors import KeyfleetError, closest
 from .._limits import PASSWORD, PASSWORDS, RULES, SELECTORS, USER_LINES, USER_NAME, USERS
-from .commands import refuse_escalation
+from .commands import assumed_catalog, refuse_escalation
 from .rules import Rights, RuleError, parse_rights
 from .user import DEFAULT, HASH, LOGIN_WORDS, SECRET_SIGNS, SYSTEM_PREFIX, User, hash_password
 
@@ -73,7 +73,7 @@ def parse_user(options: Mapping[str, Any], *, system: bool = False) -> DeclaredU
     except (_OptionError, KeyfleetError) as error:
         raise KeyfleetError(f"User '{name}': {error}") from None
     if user.wanted and user.wanted.enabled and not user.allow_admin:
-        refuse_escalation(name, user.wanted.rights)
+        refuse_escalation(name, user.wanted.rights, assumed_catalog(user.wanted.rights))
     return user
 
 

@@ -9,6 +9,7 @@ from .._config.document import Document, Edit
 from .._config.stored import effective, path_of
 from .._files import read_bytes
 from .aclfile import split_content
+from .roles import ROLE, role_lines
 from .rules import Dialect
 from .user import DEFAULT, User, hash_password, parse_lines, split_line
 
@@ -35,6 +36,18 @@ def at_next_start(document: Document) -> list[Definition]:
     # With an ACL file, requirepass counts for nothing.
     password = None if acl_file else values.get("requirepass")
     return [(DEFAULT, ["on", f"#{hash_password(password)}" if password else "nopass", "~*", "&*", "+@all"]), *found]
+
+
+def role_directives(document: Document) -> list[str]:
+    """Return the ``role`` lines as an ACL file would have them."""
+    return [" ".join([ROLE, *entry.arguments]) for entry in document.named(ROLE)]
+
+
+def roles_at_next_start(document: Document) -> list[str]:
+    """Return the line of every role of the next start, wherever it is kept."""
+    if acl_file := path_of(effective(document.entries), "aclfile"):
+        return role_lines(split_content(read_bytes(Path(acl_file)), acl_file))
+    return role_directives(document)
 
 
 def next_default(document: Document, dialect: Dialect | None = None) -> User:

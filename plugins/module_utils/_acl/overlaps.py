@@ -1,4 +1,4 @@
-"""When each user's overlap opened on this node, for passwords whose rotation no store keeps track of."""
+"""When each user got a second password on this node. It is kept for passwords that the store does not rotate."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def read_overlaps(path: str | None) -> dict[str, str]:
 def require_usable(path: str, check_mode: bool) -> None:
     """Refuse now what would fail between the live change and its save."""
     read_overlaps(path)
-    # A rehearsal may come before the task that makes the directory.
+    # In check mode this may come before the task that makes the directory.
     if Path(path).parent.exists() or not check_mode:
         require_writable(Path(path))
 

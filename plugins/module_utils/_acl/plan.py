@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .declared import Command, DeclaredUser
 from .user import DEFAULT, SYSTEM_PREFIX, User
@@ -11,11 +11,15 @@ from .user import DEFAULT, SYSTEM_PREFIX, User
 
 @dataclass(frozen=True)
 class Step:
-    """One user's way from what is to what is wanted. ``lingers``: it is disabled, and yet connected."""
+    """The change of one user from its observed state to the wanted one.
+
+    ``to_save`` is what the file is to say. ``lingers``: it is disabled, and yet connected.
+    """
 
     declared: DeclaredUser
     live: User | None
     saved: User | None
+    to_save: User | None
     unsaved: bool
     lingers: bool
 
@@ -101,20 +105,37 @@ def find_idle(users: Sequence[DeclaredUser], live: Mapping[str, User]) -> set[st
     return {user.name for user in disabled if live.get(user.name) == user.wanted}
 
 
+def find_other_rules(users: Sequence[DeclaredUser], live: Mapping[str, User]) -> list[str]:
+    """Return the users that exist with other rules than the declared ones."""
+    return [
+        user.name for user in users if user.wanted and live.get(user.name, user.wanted).rights != user.wanted.rights
+    ]
+
+
 def make_steps(
     users: Sequence[DeclaredUser],
     live: Mapping[str, User],
     saved: Mapping[str, User] | None,
     lingering: Collection[str],
+    only_passwords: bool = False,
 ) -> list[Step]:
     """Return a step for each user. ``saved`` is None where the file is not compared."""
-    return [
-        Step(
-            declared=user,
-            live=live.get(user.name),
-            saved=None if saved is None else saved.get(user.name),
-            unsaved=saved is not None and saved.get(user.name) != user.wanted,
-            lingers=user.name in lingering,
-        )
-        for user in users
-    ]
+    steps = []
+    for user in users:
+        running, stored, to_save = live.get(user.name), (saved or {}).get(user.name), user.wanted
+        if only_passwords:
+            to_save = _as_it_is(user.wanted, stored)
+            if running and running.readable:
+                # These rules are not this task's, so it neither tests nor refuses them.
+                user = replace(user, wanted=_as_it_is(user.wanted, running), allow_admin=True, can=(), cannot=())
+        unsaved = saved is not None and stored != to_save
+        steps.append(Step(user, running, stored, to_save, unsaved, lingers=user.name in lingering))
+    return steps
+
+
+def _as_it_is(wanted: User | None, present: User | None) -> User | None:
+    """Keep a user's rules, and keep it off if somebody switched it off. A revoked user is off and has no password."""
+    if not (wanted and present and present.readable):
+        # A role that is not in the file must not hold up a revocation.
+        return replace(wanted, rights=replace(wanted.rights, roles=())) if wanted and not wanted.enabled else wanted
+    return replace(wanted, rights=present.rights, enabled=wanted.enabled and (present.enabled or not present.hashes))

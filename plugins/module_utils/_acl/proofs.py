@@ -29,17 +29,19 @@ def needed_commands(steps: Sequence[Step], server: Server) -> list[Command]:
 
 
 def prove(client: Client, server: Server, steps: Sequence[Step], *, check_mode: bool) -> None:
-    """Fail at the first claim that is false. Check mode may not write, so it judges new rules as far as it can."""
+    """Fail at the first claim that is false. Check mode may not write, so it tests new rules only in part."""
     claiming = [step for step in steps if _claims(step)]
     _check_commands(client, server, claiming)
     standing = [step for step in claiming if not step.changes_rights]
     replies = iter(client.call_many(command for step in standing for command in _dry_runs(step, step.name)))
     for step in standing:
-        _judge(step, [next(replies) for claim in _claims(step)], step.name, server)
+        _verify_claims(step, [next(replies) for claim in _claims(step)], step.name, server)
     changing = [(step, step.wanted.rights) for step in claiming if step.changes_rights and step.wanted]
     if check_mode:
-        for step, rights in changing:
-            _judge(step, [_foresee(rights, command, server.catalog) for command, allowed in _claims(step)], "", server)
+        for step, _own in changing:
+            if rights := step.wanted and server.rights_of(step.wanted):
+                verdicts = [_foresee(rights, command, server.catalog) for command, allowed in _claims(step)]
+                _verify_claims(step, verdicts, "", server)
     else:
         _prove_on_scratch_user(client, server, changing)
 
@@ -59,7 +61,7 @@ def _check_commands(client: Client, server: Server, steps: Sequence[Step]) -> No
     for (command, name), reply in zip(owners.items(), replies):
         if isinstance(reply, ReplyError):
             raise KeyfleetError(
-                f"User '{name}': the server at {server.address} cannot judge '{shlex.join(command)}': {reply.reply}. "
+                f"User '{name}': the server at {server.address} cannot test '{shlex.join(command)}': {reply.reply}. "
                 "In can and cannot, write whole commands with their arguments."
             )
 
@@ -75,11 +77,11 @@ def _prove_on_scratch_user(client: Client, server: Server, changing: Sequence[tu
     replies = iter(client.call_many(command for batch in batches for command in batch))
     for (step, _rights), batch in zip(changing, batches):
         answers = [next(replies) for command in batch]
-        _judge(step, (answers if server.is_sentinel else answers[-1])[1:-1], name, server)
+        _verify_claims(step, (answers if server.is_sentinel else answers[-1])[1:-1], name, server)
 
 
 def _foresee(rights: Rights, command: Command, catalog: Catalog) -> str | None:
-    """Return DRYRUN's verdict where command rules settle it, and None where patterns would have to be matched."""
+    """Return DRYRUN's verdict where command rules decide it, and None where patterns would have to be matched."""
     name = catalog.name_of(command)
     arguments = command[1 + name.count("|") :]
     first = fold(arguments[0]) if arguments else ""
@@ -91,7 +93,7 @@ def _foresee(rights: Rights, command: Command, catalog: Catalog) -> str | None:
     return None
 
 
-def _judge(step: Step, verdicts: Sequence[Any], stand_in: str, server: Server) -> None:
+def _verify_claims(step: Step, verdicts: Sequence[Any], stand_in: str, server: Server) -> None:
     for (command, allowed), verdict in zip(_claims(step), verdicts):
         if verdict is None or (verdict == "OK") == allowed:
             continue

@@ -11,7 +11,7 @@ from . import guards, proofs
 from .aclfile import parse_users
 from .declared import Command, DeclaredUser, refuse_duplicates
 from .overlaps import open_overlaps, require_usable
-from .plan import Step, find_idle, find_undeclared, make_steps
+from .plan import Step, find_idle, find_other_rules, find_undeclared, make_steps
 from .report import describe_users, make_diff
 from .server import Server, read_connected, read_server, refuse_during_trial
 from .storage import Storage, find_storage
@@ -24,6 +24,7 @@ def reconcile(
     purge: bool = False,
     save: bool = True,
     overlaps_file: str | None = None,
+    only_passwords: bool = False,
     stand_in: bool = False,
     check_mode: bool,
 ) -> dict[str, Any]:
@@ -38,12 +39,12 @@ def reconcile(
     purged = [DeclaredUser(name, None) for name in undeclared if purge]
     idle = find_idle(users, server.users)
     lingering = idle & read_connected(client) if idle else set()
-    steps = make_steps([*users, *purged], server.users, storage.users, lingering)
+    steps = make_steps([*users, *purged], server.users, storage.users, lingering, only_passwords)
     if any(step.may_be_on_trial for step in steps):
         refuse_during_trial(client)
     writes = [command for step in steps for command in step.commands(transactions=not server.is_sentinel)]
-    unsaved = {step.name: step.wanted for step in steps if step.unsaved}
-    # A file that cannot be seen is saved every time, or a run that ended before its save would never be made good.
+    unsaved = {step.name: step.to_save for step in steps if step.unsaved}
+    # A file that cannot be seen is saved every time, or a run that ended before its save would never be finished.
     saving = save and (storage.users is None or bool(storage.damage or unsaved))
 
     warnings = [warning for step in steps for warning in guards.check_user(step, server)]
@@ -61,7 +62,7 @@ def reconcile(
     if not check_mode:
         try:
             _write(client, server, steps, writes)
-            # Before the save, so that a run which ends in between leaves both to the next.
+            # Before the save, so that if the run is interrupted in between, the next run does both.
             if overlaps_file and opening:
                 open_overlaps(overlaps_file, opening)
             if saving:
@@ -74,6 +75,7 @@ def reconcile(
         "diff": make_diff(steps, storage.location, storage.damage),
         "users": describe_users(steps),
         "changed_users": changed_users,
+        "changed_rules": find_other_rules(users, server.users),
         "adding_users": [step.name for step in steps if step.adds_password],
         "retiring_users": [step.name for step in steps if step.retires_password],
         "undeclared": undeclared,

@@ -34,7 +34,7 @@ def make_diff(steps: Sequence[Step], location: str | None, damage: str | None) -
             old = step.live if step.changes_live else step.saved
             title = f"user {step.name}" if step.changes_live else f"user {step.name} in {location}"
             before.append(_describe(title, old, old))
-            after.append(_describe(title, step.wanted, old))
+            after.append(_describe(title, step.wanted if step.changes_live else step.to_save, old))
         if step.lingers or step.revokes:
             before.append(f"connections of {step.name}: open\n")
             after.append(f"connections of {step.name}: closed\n")

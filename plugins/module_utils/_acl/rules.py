@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 _KEY = re.compile(r"(?:%(R|W|RW|WR))?~(.*)", re.IGNORECASE | re.DOTALL)
 _COMMAND = re.compile(r"[+-](@[\w-]+|[\w.:-]+(\|[^|]+)?)", re.ASCII)
 _DATABASES = re.compile(r"db=[0-9]{1,9}(,[0-9]{1,9})*")
+_ROLE_NAME = re.compile(r"""[^,'"\\]+""")
 _SYNONYMS = {"allkeys": "~*", "allchannels": "&*", "allcommands": "+@all", "nocommands": "-@all"}
 
 Numbered = tuple[int, str]
@@ -27,10 +28,11 @@ class UnknownRuleError(RuleError):
 
 @dataclass(frozen=True)
 class Dialect:
-    """What a server makes of rules: whether it has ``db=``, and whether users start with every channel."""
+    """What a server makes of rules: whether it has ``db=`` and roles, and whether users start with every channel."""
 
     databases: bool = True
     all_channels: bool = False
+    roles: bool = True
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,14 @@ class Selector:
 
 @dataclass(frozen=True)
 class Rights:
-    """All that a user may do. A command is allowed if any one selector allows it; the first is the root."""
+    """A user's rules. A command is allowed if any one selector allows it; the first is the root.
+
+    ``roles`` are only names: ``all_rights`` adds what they grant.
+    """
 
     selectors: tuple[Selector, ...] = (Selector(),)
     skip_sanitize: bool = False
+    roles: tuple[str, ...] = ()
 
     @property
     def unrestricted(self) -> bool:
@@ -75,7 +81,8 @@ class Rights:
         """Return the arguments that give these rights to a user who was just reset."""
         root, *others = self.selectors
         flags = ["skip-sanitize-payload"] if self.skip_sanitize else []
-        return [*flags, *root.words(), *(f"({' '.join(selector.words())})" for selector in others)]
+        roles = [f"role={','.join(self.roles)}"] if self.roles else []
+        return [*flags, *root.words(), *(f"({' '.join(selector.words())})" for selector in others), *roles]
 
     def __str__(self) -> str:
         return " ".join(self.arguments())
@@ -89,6 +96,7 @@ def parse_rights(words: Iterable[str], dialect: Dialect | None = None) -> Rights
     # A file can hold millions of selectors only by repeating them.
     known: dict[tuple[str, ...], Selector] = {}
     skip_sanitize = False
+    roles: tuple[str, ...] = ()
     for item in _group(words):
         if isinstance(item, list):
             spelling = tuple(word for _position, word in item)
@@ -102,9 +110,11 @@ def parse_rights(words: Iterable[str], dialect: Dialect | None = None) -> Rights
             selectors.clear()
         elif item[1].lower() in ("sanitize-payload", "skip-sanitize-payload"):
             skip_sanitize = item[1].lower().startswith("skip")
+        elif dialect.roles and (item[1].lower() == "resetroles" or item[1].lower().startswith("role=")):
+            roles = _role_names(*item)
         else:
             root.apply(*item)
-    return Rights((root.finish(), *selectors), skip_sanitize)
+    return Rights((root.finish(), *selectors), skip_sanitize, roles)
 
 
 def fold(word: str) -> str:
@@ -112,6 +122,14 @@ def fold(word: str) -> str:
     if word.isascii():
         return word.lower()
     return word.encode(errors="surrogateescape").lower().decode(errors="surrogateescape")
+
+
+def _role_names(position: int, word: str) -> tuple[str, ...]:
+    """Such a rule replaces all of a user's roles."""
+    names = word.partition("=")[2].split(",") if "=" in word else []
+    if not all(name.isascii() and name.isprintable() and _ROLE_NAME.fullmatch(name) for name in names):
+        raise RuleError(position, "is not a list of roles; write role=reader or role=reader,writer")
+    return tuple(sorted(set(names)))
 
 
 def _group(words: Iterable[str]) -> Iterator[Numbered | list[Numbered]]:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from .._connection import Client, pairs, parse_info
 from .._errors import KeyfleetError, ReplyError
 from .aclfile import parse_users
 from .commands import Catalog
-from .rules import Dialect
+from .roles import Roles, all_rights, parse_roles
+from .rules import Dialect, Rights
 from .user import User
 
 TRIAL = "keyfleet-trial"
-"""The name of the connection that holds a password back."""
+"""The name of the connection that has removed a password for a trial."""
 
 _DIRECTIVES = ("aclfile", "dir", "appendonly", "acl-pubsub-default", "tls-auth-clients-user")
 
@@ -41,11 +43,20 @@ class Server:
     @property
     def dialect(self) -> Dialect:
         release = [int(number) for number in re.findall(r"[0-9]+", self.version)]
-        return Dialect(release >= [9, 1], self.config.get("acl-pubsub-default") == "allchannels")
+        all_channels = self.config.get("acl-pubsub-default") == "allchannels"
+        return Dialect(release >= [9, 1], all_channels, roles="acl|setrole" in self.catalog.commands)
+
+    @cached_property
+    def roles(self) -> Roles:
+        return parse_roles(self.lines)
+
+    def rights_of(self, user: User) -> Rights | None:
+        """Return all that a user may do here, through roles too; None if that is not understood."""
+        return all_rights(user, self.roles)
 
 
 def read_server(client: Client) -> Server:
-    """Survey the server that the client is logged in to."""
+    """Inspect the server that the client is logged in to."""
     required = [["ACL", "WHOAMI"], ["ACL", "LIST"], ["ACL", "CAT"], ["INFO", "server"]]
     *replies, config, commands = client.try_many([*required, ["CONFIG", "GET", *_DIRECTIVES], ["COMMAND", "LIST"]])
     for reply in replies:
@@ -77,5 +88,5 @@ def refuse_during_trial(client: Client) -> None:
     (listing,) = client.try_many([("CLIENT", "LIST", "TYPE", "normal")])
     if not isinstance(listing, ReplyError) and f" name={TRIAL} " in listing:
         raise KeyfleetError(
-            f"Another run is trying whether a password may go on {client.login.address}. Let it end, then run again."
+            f"Another run is testing the removal of a password on {client.login.address}. Let it end, then run again."
         )

@@ -6,7 +6,7 @@ import contextlib
 import os
 import stat
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Optional
 
@@ -18,6 +18,8 @@ from . import aclfile, lines
 from .declared import Command
 from .guards import check_bystanders
 from .locality import runs_here
+from .roles import ROLE, Roles, parse_roles
+from .rules import Rights
 from .server import Server
 from .user import DEFAULT, User, parse_lines, split_line
 
@@ -35,14 +37,26 @@ class Storage:
     users: dict[str, User] | None = None
     damage: str | None = None
     commands: tuple[Command, ...] = ()
+    roles: Roles = field(default_factory=dict)
 
     def check(self, server: Server, changes: Changes, managed: Collection[str]) -> list[str]:
         """Refuse a save that is known to fail or to do harm, and return warnings."""
         return []
 
     def save(self, client: Client, changes: Changes) -> list[str]:
-        """Make the changes last, and return warnings."""
+        """Save the changes so that they survive a restart, and return warnings."""
         return []
+
+    def _require_roles(self, server: Server, changes: Changes) -> None:
+        """A user's line that names a role which its file lacks would stop the next start."""
+        for name, user in changes.items():
+            held = (self.users or {}).get(name, User()).rights.roles
+            for role in user.rights.roles if user else ():
+                if role not in held and (role not in self.roles or self.roles[role] != server.roles.get(role)):
+                    raise KeyfleetError(
+                        f"User '{name}': {self.location} does not have its role '{role}' as the running server does. "
+                        "Put that role's line from ACL LIST into the file."
+                    )
 
 
 class _SavedByServer(Storage):
@@ -67,7 +81,7 @@ class _SavedByServer(Storage):
                         f"{str(error).rstrip('.')}. The users are live but would not survive a restart, as it cannot "
                         f"write {self.location or 'its file'}. {unsaved_by_server(path)} Then run again."
                     ) from None
-        return _restore_access(path, before) if path else []
+        return restore_access(path, before) if path else []
 
 
 class _DirectiveLines(Storage):
@@ -75,6 +89,7 @@ class _DirectiveLines(Storage):
 
     def check(self, server: Server, changes: Changes, managed: Collection[str]) -> list[str]:
         require_writable(Path(str(self.location)))
+        self._require_roles(server, changes)
         self._edit(changes, check_mode=True)
         return []
 
@@ -92,6 +107,7 @@ class _EditedAclfile(Storage):
 
     def check(self, server: Server, changes: Changes, managed: Collection[str]) -> list[str]:
         require_writable(Path(str(self.location)))
+        self._require_roles(server, changes)
         return []
 
     def save(self, client: Client, changes: Changes) -> list[str]:
@@ -111,7 +127,7 @@ def find_storage(login: Login, server: Server) -> Storage:
 
 
 def config_directory(client: Client) -> Path | None:
-    """Return the directory whose lock stands for a server on this host: that of its configuration file."""
+    """Return the directory to lock while a server on this host is changed: that of its configuration file."""
     (reply,) = client.try_many([("INFO", "server")])
     info = {} if isinstance(reply, ReplyError) else parse_info(reply)
     return (
@@ -140,17 +156,18 @@ def _find_local(server: Server) -> Storage:
     if named:
         path = Path(main.path.parent, server.config.get("dir") or "".join(main.last("dir") or ()), named)
         found = _read_aclfile(path, server)
-        return _EditedAclfile(found.location, found.users) if server.config else found
+        return _EditedAclfile(found.location, found.users, roles=found.roles) if server.config else found
     users = parse_lines(lines.definitions(main), server.dialect)
+    roles = parse_roles(lines.role_directives(main), server.dialect)
     if not server.is_sentinel:
-        return _DirectiveLines(str(main.path), users)
-    for entry in main.named("user"):
+        return _DirectiveLines(str(main.path), users, roles=roles)
+    for entry in (*main.named("user"), *main.named(ROLE)):
         if entry.path != main.path:
             raise KeyfleetError(
-                f"{entry.where}: a Sentinel copies this user into {main.path} whenever it saves, and then does not "
-                "start. Remove the line from the included file."
+                f"{entry.where}: a Sentinel copies this {entry.name} into {main.path} whenever it saves, and then "
+                "does not start. Remove the line from the included file."
             )
-    return _SavedByServer(str(main.path), users, commands=(("SENTINEL", "FLUSHCONFIG"),))
+    return _SavedByServer(str(main.path), users, commands=(("SENTINEL", "FLUSHCONFIG"),), roles=roles)
 
 
 def _config_file(server: Server) -> Path:
@@ -166,29 +183,36 @@ def _read_aclfile(path: Path, server: Server) -> Storage:
     content = read_bytes(path)
     texts = aclfile.split_content(content, path)
     users = aclfile.parse_users(texts, server.dialect)
-    found = _SavedByServer(str(path), users, commands=(_ACL_SAVE,))
+    roles = parse_roles(texts, server.dialect) if server.dialect.roles else {}
+    found = _SavedByServer(str(path), users, commands=(_ACL_SAVE,), roles=roles)
     if content is None:
         return replace(found, damage="missing")
     printed = set(server.lines)
     seen = set()
     for number, line in enumerate(texts, 1):
-        definition = split_line(line)
-        name = definition[0] if definition else None
+        if not line.strip():
+            continue
+        defined, rights = _meaning(line, users, roles)
         # What the server prints itself is sound, even where a later release has words that are unknown here.
-        sound = line in printed or not line.strip() or (name is not None and _loads(users[name], server))
-        if not sound or (name is not None and name in seen):
+        sound = line in printed or (rights is not None and not server.catalog.find_unknown(rights))
+        if not sound or defined in seen or (rights and not all(role in roles for role in rights.roles)):
             return replace(found, damage=f"line {number} would stop the server's start")
-        seen.add(name)
+        seen.add(defined)
     if DEFAULT not in users and not server.users[DEFAULT].nopass:
         return replace(found, damage="without a line for 'default', the next start would let anyone in")
-    return _EditedAclfile(str(path), users) if os.access(path.resolve().parent, os.W_OK) else found
+    return _EditedAclfile(str(path), users, roles=roles) if os.access(path.resolve().parent, os.W_OK) else found
 
 
-def _loads(user: User, server: Server) -> bool:
-    return user.readable and not server.catalog.find_unknown(user.rights)
+def _meaning(line: str, users: Mapping[str, User], roles: Roles) -> tuple[str, Rights | None]:
+    """Return what a line defines, and its rights if they are understood."""
+    if user := split_line(line):
+        return f"user {user[0]}", users[user[0]].rights if users[user[0]].readable else None
+    if role := split_line(line, ROLE):
+        return f"role {role[0]}", roles.get(role[0])
+    return line, None
 
 
-def _restore_access(path: Path, before: os.stat_result | None) -> list[str]:
+def restore_access(path: Path, before: os.stat_result | None) -> list[str]:
     """The server saves to a new file, which is its own and readable by all unless its umask forbids that."""
     mode = stat.S_IMODE(before.st_mode) if before else aclfile.NEW_FILE_MODE
     try:

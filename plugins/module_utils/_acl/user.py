@@ -76,10 +76,10 @@ def _digest(sign: str, text: str) -> str:
     return hash_password(text) if sign in "><" else text
 
 
-def split_line(line: str) -> tuple[str, list[str]] | None:
-    """Return the name and the words of a line of an aclfile or of ACL LIST, or None if it defines no user."""
+def split_line(line: str, kind: str = "user") -> tuple[str, list[str]] | None:
+    """Return the name and the words of a line of an aclfile or of ACL LIST, or None if it is of another kind."""
     keyword, *words = line.strip(" \t\r\n").split(" ")
-    if keyword != "user" or not words:
+    if keyword != kind or not words:
         return None
     return words[0], [word for word in words[1:] if word]
 
@@ -89,7 +89,7 @@ def parse_words(words: Sequence[str], dialect: Dialect | None = None) -> User:
     return _parse_words(tuple(words), dialect)
 
 
-# A survey meets each line several times: for itself, and in its rehearsals.
+# An inspection parses each line several times: for its own result, and for the check-mode results.
 @functools.lru_cache(maxsize=1 << 15)
 def _parse_words(words: tuple[str, ...], dialect: Dialect | None) -> User:
     login = _Login()

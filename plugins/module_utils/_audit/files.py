@@ -38,10 +38,10 @@ def describe_tls(values: Mapping[str, str], running: bool, timeout: float) -> di
         problems.append(f"No CA can be read from {files.get('tls-ca-cert-file', directory)}.")
     # Showing the server's own certificate keeps a refused handshake out of its log.
     anonymous = {"cert_file": None} if problems else {}
-    shaken = own_handshake(values, timeout, ca_file=None, **anonymous) if running else None
+    connection = own_handshake(values, timeout, ca_file=None, **anonymous) if running else None
     return {
         "file": values.get("tls-cert-file", ""),
-        "served": base64.b64encode(shaken.certificate).decode() if shaken and shaken.certificate else None,
+        "served": base64.b64encode(connection.certificate).decode() if connection and connection.certificate else None,
         "chain": _read(files.get("tls-cert-file")),
         "client_chain": _read(files.get("tls-client-cert-file")),
         "trust": trust,

@@ -13,7 +13,7 @@ from .._config.document import Document
 from .._connection import Client, pairs
 from .._handshake import handshake, outgoing_files
 from .._sentinel.observe import monitored
-from .._sentinel.stored import own_values, watch_values
+from .._sentinel.stored import own_values, primaries, watch_values
 from .users import digest
 
 _LONGEST_TRIAL = 3.0
@@ -21,7 +21,7 @@ _LONGEST_TRIAL = 3.0
 
 @dataclass(frozen=True)
 class Dialler:
-    """An instance as its links' caller. It never logs in to a peer: a refusal would be left in that peer's log."""
+    """An instance as its peers' client. It never logs in to a peer: a refusal would be left in that peer's log."""
 
     values: Mapping[str, str] = field(repr=False)
     key: str = field(repr=False)
@@ -42,16 +42,27 @@ class Dialler:
         return {**end, "kind": kind, "tls": self.tls, "user": user or None, "password": secret, "problem": problem}
 
 
+def stored_link_users(document: Document, stored: Mapping[str, str]) -> list[str]:
+    """Return the users that the links of an instance that cannot be asked log in as, by its file."""
+    watching = {watch_values(document, name).get("auth-user", "") for name in primaries(document)}
+    return sorted(filter(None, {*watching, *_replication_users(stored)}))
+
+
+def _replication_users(values: Mapping[str, str]) -> list[str]:
+    user = values.get("primaryuser")
+    return [user or DEFAULT] if user or values.get("primaryauth") else []
+
+
 def describe_server(client: Client, info: Mapping[str, str], dialler: Dialler) -> dict[str, Any]:
     values = dialler.values
     user, password = values.get("primaryuser"), values.get("primaryauth")
-    # A history is shared along a chain of replicas, so it names only those that are followed.
+    # A chain of replicas shares one replication id, so that id identifies only servers that have replicas.
     history = f"history {info['master_replid']}"
     found: dict[str, Any] = {
         "role": "primary" if info["role"] == "master" else "replica",
         "ids": [info["run_id"], *([history] if info["connected_slaves"] != "0" else [])],
         "announced": list(filter(None, [values.get("replica-announce-ip")])),
-        "link_users": [user or DEFAULT] if password or user else [],
+        "link_users": _replication_users(values),
     }
     if found["role"] == "replica":
         up = info["master_link_status"] == "up"

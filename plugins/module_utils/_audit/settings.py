@@ -1,4 +1,4 @@
-"""The directives that an audit judges, and where a running server has parted from its file. Pure."""
+"""The directives that an audit checks, and where a running server differs from its file. Pure."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The work of valkey_audit_info: all that an audit needs from one instance, in one visit that only reads."""
+"""The work of valkey_audit_info: all that an audit needs from one instance, in one read-only execution."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._acl.commands import BUILT_IN
+from .._acl.lines import roles_at_next_start
+from .._acl.roles import parse_roles
 from .._acl.server import read_server
 from .._acl.user import DEFAULT, User
 from .._config.document import Document, load
@@ -17,10 +18,11 @@ from .._config.stored import at_start
 from .._connection import CONNECTION_SPEC, Client, Login, reading_only
 from .._contact import CONTACT_SPEC, CONTACT_WITHHELD, enter, require_complete
 from .._entry import explain
-from .._errors import KeyfleetError, NotListeningError
+from .._errors import BusyError, KeyfleetError, NotListeningError
+from .._inspection.conditions import describe_conditions
+from .._inspection.host import machine_id
 from .._node.record import RECORD_FILE
 from .._pki.manifest import installed
-from .._survey.host import machine_id
 from . import links, settings, users
 from .files import describe_tls, find_exposed
 from .text import printable
@@ -43,7 +45,7 @@ _PEERING = ("ids", "announced", "links", "link_users")
 
 
 def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
-    """Return what was seen. Only bad options fail: what is wrong with the instance is for the audit to report."""
+    """Return what was observed. Only bad options fail: what is wrong with the instance is for the audit to report."""
     if len(params["digest_key"]) < _SHORTEST_KEY:
         raise KeyfleetError(f"digest_key is too short to hide passwords. Give {_SHORTEST_KEY} random characters.")
     require_complete(params)
@@ -58,6 +60,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         "machine": machine_id(),
         "managed": bool(params["node_dir"]) and Path(params["node_dir"], RECORD_FILE).exists(),
         "settings": {},
+        "conditions": [],
         "loopback_only": False,
     }
     try:
@@ -73,26 +76,29 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 def _examine(document: Document, login: Login, params: Mapping[str, Any]) -> dict[str, Any]:
     stored = at_start(document.entries)
     saved = users.stored_users(document, stored)
-    stopped, problem = False, ""
     try:
         with reading_only(), enter(login, _without_futile_login(params, saved, stored))[0] as client:
             return _describe_live(client, document, stored, params)
     except KeyfleetError as error:
-        stopped = isinstance(error, NotListeningError)
-        problem = f"Nothing listens where {document.path} says." if stopped else _sentence(error)
+        state, problem = _explain_absence(error, document)
     return {
-        "state": "stopped" if stopped else "refused",
+        "state": state,
         "problem": f"{problem} Only its files were examined.",
-        "users": users.describe_users(saved, BUILT_IN, params["digest_key"]),
-        **_describe_setup(document, stored, login, running=not stopped, sentinel="sentinel" in stored),
+        "users": users.describe_users(saved, parse_roles(roles_at_next_start(document)), None, params["digest_key"]),
+        "link_users": links.stored_link_users(document, stored),
+        **_describe_setup(document, stored, login, running=state == "refused", sentinel="sentinel" in stored),
     }
 
 
-def _sentence(error: KeyfleetError) -> str:
-    """The advice that follows names this module's options, which a playbook's user has not seen."""
+def _explain_absence(error: KeyfleetError, document: Document) -> tuple[str, str]:
+    """Return the state and the problem. A login's advice names this module's options, which users have not seen."""
+    if isinstance(error, NotListeningError):
+        return "stopped", f"Nothing listens where {document.path} says."
+    if isinstance(error, BusyError):
+        return "busy", str(error)
     if "login_password_file" in str(error):
-        return "The server accepts none of the logins that the audit has."
-    return str(error).partition(". ")[0].rstrip(".") + "."
+        return "refused", "The server accepts none of the logins that the audit has."
+    return "refused", str(error).partition(". ")[0].rstrip(".") + "."
 
 
 def _without_futile_login(
@@ -141,7 +147,8 @@ def _describe_live(
         **users.compare_with_saved(client.login, server, stored),
         "state": "serving",
         "version": server.version,
-        "users": users.describe_users(server.users, server.catalog, key),
+        "conditions": describe_conditions(info, live),
+        "users": users.describe_users(server.users, server.roles, server.catalog, key),
         "unsaved_settings": settings.unsaved(live, stored),
         "pending_restart": settings.pending(live, stored) if edited else [],
     }

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import hmac
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from .._acl.aclfile import parse_users, read_users
-from .._acl.commands import ADMIN_COMMANDS, Catalog
+from .._acl.commands import Catalog, assumed_catalog
+from .._acl.roles import Roles, all_rights
+from .._acl.rules import Rights
 from .._acl.server import Server
 from .._acl.storage import find_storage
 from .._acl.user import DEFAULT, User, hash_password, parse_words
@@ -22,22 +25,25 @@ def digest(key: str, user: str, password_hash: str) -> str:
     return hmac.new(key.encode(), f"{password_hash} {user}".encode(errors="surrogateescape"), "sha256").hexdigest()[:32]
 
 
-def describe_users(users: Mapping[str, User], catalog: Catalog, key: str) -> list[dict[str, Any]]:
-    powers = [command for command in ADMIN_COMMANDS if command in catalog.commands]
-    return [
-        {
-            "name": name,
-            "enabled": user.enabled,
-            "nopass": user.nopass,
-            "passwords": sorted(digest(key, name, each) for each in user.hashes),
-            "understood": user.readable,
-            "rules": str(user.rights) if user.readable else "(not understood)",
-            "unrestricted": user.rights.unrestricted,
-            "admin": [command for command in powers if catalog.allows(user.rights, command)],
-            "migrate": "migrate" in catalog.commands and catalog.allows(user.rights, "migrate"),
-        }
-        for name, user in sorted(users.items())
-    ]
+def describe_users(users: Mapping[str, User], roles: Roles, catalog: Catalog | None, key: str) -> list[dict[str, Any]]:
+    """``catalog`` is None for a server that cannot be asked."""
+    return [_describe(name, user, all_rights(user, roles), catalog, key) for name, user in sorted(users.items())]
+
+
+def _describe(name: str, user: User, whole: Rights | None, catalog: Catalog | None, key: str) -> dict[str, Any]:
+    rights = whole or user.rights
+    catalog = catalog or assumed_catalog(replace(rights, roles=user.rights.roles))
+    return {
+        "name": name,
+        "enabled": user.enabled,
+        "nopass": user.nopass,
+        "passwords": sorted(digest(key, name, each) for each in user.hashes),
+        "understood": whole is not None,
+        "rules": str(user.rights) if user.readable else "(not understood)",
+        "unrestricted": rights.unrestricted,
+        "admin": catalog.admin_commands(rights),
+        "migrate": "migrate" in catalog.commands and catalog.allows(rights, "migrate"),
+    }
 
 
 def stored_users(document: Document, stored: Mapping[str, str]) -> dict[str, User]:
@@ -69,7 +75,10 @@ def compare_with_saved(login: Login, server: Server, stored: Mapping[str, str]) 
     except KeyfleetError as error:
         return {"users_damage": str(error)}
     saved = server.users if storage.users is None else _with_default(storage.users, stored)
+    roles = server.roles if storage.users is None else storage.roles
+    unsaved = {name for name in {*saved, *server.users} if saved.get(name) != server.users.get(name)}
+    unsaved |= {name for name, user in server.users.items() if all_rights(user, roles) != server.rights_of(user)}
     return {
-        "unsaved_users": sorted(name for name in {*saved, *server.users} if saved.get(name) != server.users.get(name)),
+        "unsaved_users": sorted(unsaved),
         "users_damage": storage.damage and f"{storage.location}: {storage.damage}.",
     }

@@ -33,6 +33,8 @@ class Actor:
     changed: bool = False
 
     def take(self, steps: Steps) -> None:
+        for node_id in steps.forget:
+            self._change("FORGET", node_id)
         if steps.config_epoch:
             self._change("SET-CONFIG-EPOCH", steps.config_epoch)
         if steps.slots:
@@ -45,7 +47,7 @@ class Actor:
             self._promote()
 
     def _meet(self, peers: list[Peer]) -> None:
-        def strangers() -> str | None:
+        def unmet_peers() -> str | None:
             view = observe(self.client)
             missing = [peer for peer in peers if not peer.find(view)]
             # The server drops a handshake that takes too long, and ignores a MEET while one is under way.
@@ -55,11 +57,11 @@ class Actor:
             return f"there was none with {names}" if missing else None
 
         self._wait(
-            strangers,
+            unmet_peers,
             "a handshake on the cluster bus",
             "Check that the bus port is open, that each node trusts the other's CA, that they agree on tls-cluster, "
             "and that the other node announces this address and port.",
-            log=lambda: self._verbose_log(strangers),
+            log=lambda: self._verbose_log(unmet_peers),
         )
 
     def _replicate(self, peer: Peer) -> None:
@@ -106,7 +108,7 @@ class Actor:
         self._wait(
             not_promoted,
             "a graceful failover",
-            "That needs this replica in step with its primary, and most primaries reachable. Mend that and run again.",
+            "That needs this replica in step with its primary, and most primaries reachable. Fix that and run again.",
         )
 
     def _change(self, *words: str | int) -> None:

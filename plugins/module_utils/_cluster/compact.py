@@ -1,4 +1,4 @@
-"""A view's list of nodes as one short text. Each survey of a cluster lists every node, and few lists are read. Pure."""
+"""A view's list of nodes as one short text. Every node lists all others, and few of the lists are read. Pure."""
 
 from __future__ import annotations
 
@@ -7,6 +7,9 @@ import json
 import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any
+
+# Base64 can be cut at any multiple of four.
+_PART = 2048
 
 
 def compact(view: Mapping[str, Any]) -> dict[str, Any]:
@@ -38,5 +41,12 @@ class _Nodes:
         return self.mentioning("")
 
     def mentioning(self, text: str) -> Iterator[dict[str, Any]]:
-        lines = zlib.decompress(base64.b64decode(self._text)).decode().splitlines()
-        return (json.loads(line) for line in lines if text in line)
+        return (json.loads(line) for line in self._lines() if line and text.encode() in line)
+
+    def _lines(self) -> Iterator[bytes]:
+        """Unpack a part at a time, as most questions are answered by the first nodes."""
+        stream, rest = zlib.decompressobj(), b""
+        for start in range(0, len(self._text), _PART):
+            *lines, rest = (rest + stream.decompress(base64.b64decode(self._text[start : start + _PART]))).split(b"\n")
+            yield from lines
+        yield rest

@@ -1,4 +1,4 @@
-"""The nodes that a server knows: read from its replies, and judged."""
+"""The nodes that a server knows: parsing them from its replies, and checking their health."""
 
 from __future__ import annotations
 

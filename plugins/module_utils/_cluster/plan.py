@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._errors import KeyfleetError
-from .nodes import is_alone
+from .nodes import ailment, is_alone, label
 from .peers import Peer
 from .slots import compress, expand, spell
 
@@ -16,6 +16,7 @@ from .slots import compress, expand, spell
 class Steps:
     """Either what was declared, or the part of it that is left to do."""
 
+    forget: list[str] = field(default_factory=list)
     config_epoch: int | None = None
     slots: list[list[int]] = field(default_factory=list)
     meet: list[Peer] = field(default_factory=list)
@@ -24,7 +25,8 @@ class Steps:
 
     def describe(self) -> list[str]:
         """Return a line for each step, in the order in which they are taken."""
-        lines = [f"set the config epoch to {self.config_epoch}"] if self.config_epoch else []
+        lines = [f"forget {node_id}" for node_id in self.forget]
+        lines += [f"set the config epoch to {self.config_epoch}"] if self.config_epoch else []
         lines += [f"claim slots {', '.join(spell(self.slots))}"] if self.slots else []
         lines += [f"meet {peer}" for peer in self.meet]
         lines += [f"replicate {self.replica_of}"] if self.replica_of else []
@@ -36,6 +38,7 @@ def remaining(declared: Steps, view: Mapping[str, Any]) -> Steps:
     owned = expand(ranges for node in view["nodes"] for ranges in node["slots"])
     fresh = len(view["nodes"]) == 1 and not view["config_epoch"]
     return Steps(
+        forget=[node["id"] for node in view["nodes"] if node["id"] in declared.forget],
         config_epoch=declared.config_epoch if fresh else None,
         slots=compress(expand(declared.slots) - owned),
         meet=[peer for peer in declared.meet if not peer.find(view)],
@@ -51,6 +54,10 @@ def require_safe(steps: Steps, view: Mapping[str, Any], has_keys: bool, where: s
             f"{where} holds keys, which joining a cluster or a shard could delete, so nothing was changed. "
             "Move the data elsewhere and empty the node, or use another node."
         )
+    for node in (node for node in view["nodes"] if node["id"] in steps.forget):
+        if node["slots"] or not ailment(node):
+            why = "owns slots, which would be left without an owner" if node["slots"] else "is in good health"
+            raise KeyfleetError(f"forget: {label(node)} {why}. Only a failed node without slots is forgotten.")
     if steps.slots and view["role"] == "replica":
         raise KeyfleetError(
             f"{where} is a replica, so it cannot claim slots {', '.join(spell(steps.slots))}. Give them to a primary."

@@ -16,6 +16,7 @@ from .slots import parse_range
 _ADDRESS = {"host": {"type": "str", "required": True}, "port": {"type": "int", "default": 6379}}
 SPEC: dict[str, Any] = {
     **CONNECTION_SPEC,
+    "forget": {"type": "list", "elements": "str"},
     "slots": {"type": "list", "elements": "str"},
     "config_epoch": {"type": "int"},
     "meet": {"type": "list", "elements": "dict", "options": {**_ADDRESS, "bus_port": {"type": "int"}}},
@@ -61,6 +62,7 @@ def _read(params: Mapping[str, Any]) -> Steps:
         if params[name] is not None and not params[name] > 0:
             raise KeyfleetError(f"{name} is {params[name]:g}. Give a number above 0.")
     return Steps(
+        forget=params["forget"] or [],
         config_epoch=params["config_epoch"],
         slots=[parse_range(text) for text in params["slots"] or []],
         meet=[Peer.from_option("meet", entry) for entry in params["meet"] or []],

@@ -5,6 +5,8 @@ The server has the last word on what exists: a directive that is missing here wo
 
 from __future__ import annotations
 
+NEWEST_RELEASE = (9, 1)
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -85,6 +87,7 @@ CHOICES = {
     "oom-score-adj": _words("absolute no relative yes"),
     "propagation-error-behavior": _words("ignore panic panic-on-replicas"),
     "rdb-version-check": _words("relaxed strict"),
+    "rdbcompression": _words("no yes"),
     "repl-diskless-load": _words("disabled flush-before-load on-empty-db swapdb"),
     "sanitize-dump-payload": _words("clients no yes"),
     "shutdown-on-sigint": _words("default failover force nosave now safe save"),
@@ -94,6 +97,16 @@ CHOICES = {
     "tls-auth-clients": _words("no optional yes"),
     "tls-auth-clients-user": _words("cn off uri"),
 }
+
+IGNORED = {
+    "list-max-ziplist-entries": "Remove it; list-max-listpack-size has taken its place.",
+    "list-max-ziplist-value": "Remove it; list-max-listpack-size has taken its place.",
+    "lua-replicate-commands": "Remove it.",
+}
+"""Directives that every version accepts in its file and ignores, and what to do about them."""
+
+IGNORED_BY_SOME = _words("dynamic-hz events-per-io-thread io-threads-do-reads")
+"""The same, for the versions whose CONFIG GET lacks them."""
 
 VERSION_NOTES = {"tls-auth-clients-user": " Logging in by certificate needs Valkey 9.0 for CN, and 9.1 for URI."}
 """What to add to the message about a directive or value that a server refuses."""

@@ -26,6 +26,7 @@ Settings = dict[str, Optional[str]]
 _NAME = re.compile(r"[a-z0-9][a-z0-9_.-]*")
 _ELSEWHERE = {
     "user": "Manage users with keyfleet.valkey.valkey_acl_user.",
+    "role": "Manage roles with ACL SETROLE.",
     "replicaof": "Enforcing it would undo a failover. Send REPLICAOF once, and leave the line to Valkey.",
     "sentinel": "Sentinel rewrites these lines itself. Use its SENTINEL commands.",
     **dict.fromkeys(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -22,15 +21,15 @@ _FIRST_DATABASE = re.compile(rb"\xfe(?:[\x00-\x3f]|[\x40-\x7f].)\xfb", re.DOTALL
 
 def require_sound_access(changes: Settings, document: Document, values: Mapping[str, str]) -> None:
     """Refuse changes that make the next start fail, or let other people in than now. ``values`` are the new file's."""
-    users = document.named("user")
+    users = [*document.named("user"), *document.named("role")]
     if changes.get("aclfile") and users:
         raise KeyfleetError(
-            f"{users[0].where} defines a user, and Valkey does not start with both that and 'aclfile'. Move the users "
-            "into the ACL file first."
+            f"{users[0].where} defines a {users[0].name}, and Valkey does not start with both that and 'aclfile'. "
+            f"Move the {users[0].name}s into the ACL file first."
         )
     if "requirepass" not in changes:
         return
-    default_is_defined = bool(values.get("aclfile")) or any(user.arguments[:1] == ["default"] for user in users)
+    default_is_defined = defines_default(document, values)
     if changes["requirepass"] is not None and default_is_defined:
         raise KeyfleetError(
             f"{document.path} has an 'aclfile' or a 'user default' line, which overrules 'requirepass' at each start. "
@@ -41,6 +40,11 @@ def require_sound_access(changes: Settings, document: Document, values: Mapping[
             f"Without 'requirepass' in {document.path}, the next start would let everybody in. Define the user "
             "'default' with keyfleet.valkey.valkey_acl_user first."
         )
+
+
+def defines_default(document: Document, values: Mapping[str, str]) -> bool:
+    """Whether requirepass counts for nothing at the next start."""
+    return bool(values.get("aclfile")) or any(user.arguments[:1] == ["default"] for user in document.named("user"))
 
 
 def require_listener(changes: Settings, values: Mapping[str, str]) -> None:
@@ -65,13 +69,24 @@ def require_complete_tls(values: Mapping[str, str]) -> None:
 
 
 def _data_path(values: Mapping[str, str], directive: str) -> Path:
-    return Path(values.get("dir", os.devnull), values.get(directive, DATA_NAMES[directive]))
+    return Path(values["dir"], values.get(directive, DATA_NAMES[directive]))
+
+
+def _append_only_files(values: Mapping[str, str]) -> list[Path]:
+    paths = [_data_path(values, "appendfilename"), *_data_path(values, "appenddirname").glob("*")]
+    return [path for path in paths if path.is_file()]
+
+
+def knows_directory(values: Mapping[str, str]) -> bool:
+    """A relative ``dir``, and none at all, mean the directory in which the server is started."""
+    return values.get("dir", "").startswith("/")
 
 
 def data_times(values: Mapping[str, str]) -> dict[str, float]:
     """Return when the ``snapshot`` and the ``append_only`` file were last written, for those that exist."""
-    logs = [_data_path(values, "appendfilename"), *_data_path(values, "appenddirname").glob("*")]
-    files = {"append_only": logs, "snapshot": [_data_path(values, "dbfilename")]}
+    if not knows_directory(values):
+        return {}
+    files = {"append_only": _append_only_files(values), "snapshot": [_data_path(values, "dbfilename")]}
     times = {kind: [path.stat().st_mtime for path in paths if path.is_file()] for kind, paths in files.items()}
     return {kind: max(each) for kind, each in times.items() if each}
 
@@ -82,19 +97,33 @@ def newest_data(values: Mapping[str, str]) -> str | None:
     return max(times, key=times.__getitem__, default=None)
 
 
-def require_data_survives(changes: Settings, values: Mapping[str, str]) -> None:
-    """Refuse to turn the append-only file on while the server is stopped: it would then ignore its snapshot."""
-    if (changes.get("appendonly") or "").lower() != "yes" or "dir" not in values:
+def require_data_survives(changes: Settings, before: Mapping[str, str], values: Mapping[str, str]) -> None:
+    """Refuse to switch the append-only file of a stopped server, which would then ignore the file that has its keys."""
+    on = (changes.get("appendonly") or "").lower() == "yes"
+    if "appendonly" not in changes or not (on or before.get("appendonly", "").lower() == "yes"):
         return
-    snapshot = _data_path(values, "dbfilename")
-    if newest_data(values) != "snapshot":
-        return
-    with snapshot.open("rb") as file:
-        if _FIRST_DATABASE.search(file.read(65536)):
-            raise KeyfleetError(
-                f"With 'appendonly' turned on while it is stopped, the server would start empty and ignore the keys "
-                f"in {snapshot}. Start it first, then run this task."
-            )
+    change = f"With 'appendonly' turned {'on' if on else 'off'} while it is stopped, the server"
+    if not knows_directory(values):
+        raise KeyfleetError(
+            f"{change} would ignore the data that it has, and its file does not say where that is: 'dir' is missing or "
+            "relative. Start it first; or declare 'dir' as the absolute path that its service runs it in."
+        )
+    if on and newest_data(values) == "snapshot" and _holds_keys(snapshot := _data_path(values, "dbfilename")):
+        raise KeyfleetError(
+            f"{change} would start empty and ignore the keys in {snapshot}. Start it first, then run this task."
+        )
+    if not on and newest_data(values) == "append_only" and any(map(_holds_keys, _append_only_files(values))):
+        raise KeyfleetError(
+            f"{change} would ignore the writes in {_data_path(values, 'appenddirname')}, which no snapshot has. Start "
+            "it first, then run this task."
+        )
+
+
+def _holds_keys(path: Path) -> bool:
+    """Whether a snapshot has a database, or an append-only file a command."""
+    with path.open("rb") as file:
+        start = file.read(65536)
+    return start.startswith((b"*", b"#TS")) or bool(_FIRST_DATABASE.search(start))
 
 
 def needed_paths(changes: Settings, values: Mapping[str, str]) -> dict[str, Path]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable, Mapping
 
-from .._connection import Client
+from .._connection import Client, pairs
 from .._errors import KeyfleetError, ReplyError, did_you_mean
 from .catalogue import KNOWN, VERSION_NOTES
 from .names import canonical, is_secret
@@ -37,8 +37,8 @@ def present(client: Client, names: Iterable[str]) -> set[str]:
     return set(map(canonical, client.config(*wanted))) if wanted else set()
 
 
-def rehearse(client: Client, values: Mapping[str, str]) -> set[str]:
-    """Have the server judge values without taking them, and return the names that it sets only at start.
+def try_values(client: Client, values: Mapping[str, str]) -> set[str]:
+    """Have the server validate values without applying them, and return the names that it sets only at start.
 
     CONFIG SET parses all its values before it applies any, and its error names the first that is at fault. So a
     command whose last pair is always wrong changes nothing and tells whether the pair before it is right.
@@ -81,13 +81,21 @@ def apply(client: Client, values: Mapping[str, str], before: Mapping[str, str]) 
                 client.call("CONFIG", "SET", "port", before["port"])
         raise KeyfleetError(
             f"{str(error).rstrip('.')}. It keeps its old settings, and the file was not written. Its log "
-            f"({before['logfile'] or 'the journal'}) has the reason; mend that and run again."
+            f"({before['logfile'] or 'the journal'}) has the reason; fix that and run again."
         ) from None
 
 
+def forget_requirepass(client: Client) -> None:
+    """Emptying it gives ``default`` nopass, so the same transaction gives that user its own login back."""
+    user = pairs(client.call("ACL", "GETUSER", "default"))
+    login = ["nopass"] if "nopass" in user["flags"] else ["resetpass", *(f"#{each}" for each in user["passwords"])]
+    restore = ["ACL", "SETUSER", "default", *login]
+    client.call_many([["MULTI"], ["CONFIG", "SET", "requirepass", ""], restore, ["EXEC"]])
+
+
 def _doomed(name: str, value: str) -> list[str]:
-    # A name given twice is refused before its value is looked at. That suits values which need no judge, and those
-    # whose mere parsing has an effect or cannot be undone exactly.
+    # A name given twice is refused before its value is looked at. That suits values which need no validation, and those
+    # whose parsing alone has an effect or cannot be undone exactly.
     if is_secret(name) or name in ("dir", EVENTS) or "." in name:
         return [name, "", name, ""]
     return [name, value, "appendfsync" if name == "loglevel" else "loglevel", "?"]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-SECRET = frozenset({"requirepass", "primaryauth", "tls-key-file-pass", "tls-client-key-file-pass", "hash-seed"})
-"""Directives whose values are never shown."""
+from .catalogue import IGNORED
+
+SECRET = frozenset({"requirepass", "primaryauth", "hash-seed"})
+"""Directives whose values are never shown, beside the passphrase of each key file."""
 
 TLS_PATHS = (
     "tls-cert-file",
@@ -37,10 +39,13 @@ def canonical(name: str) -> str:
     name = name.strip().lower()
     if "." in name:
         return name
-    name = "-".join(_RENAMED_WORDS.get(word, word) for word in name.replace("_", "-").split("-"))
+    name = name.replace("_", "-")
+    if name not in IGNORED:
+        name = "-".join(_RENAMED_WORDS.get(word, word) for word in name.split("-"))
     return _ALIASES.get(name, name)
 
 
 def is_secret(name: str) -> bool:
     """Whether to hide a canonical directive's value. For a server module's directives only the name can tell."""
-    return name in SECRET or ("." in name and any(hint in name for hint in ("pass", "secret", "token")))
+    hinted = "." in name and any(hint in name for hint in ("pass", "secret", "token"))
+    return name in SECRET or hinted or name.endswith("-file-pass")

@@ -1,4 +1,4 @@
-"""Judging lines that no running server can: by a parse in a throwaway process, or failing that by the catalogue."""
+"""Validating lines that no running server can check: in a throwaway process, or else against the catalogue."""
 
 from __future__ import annotations
 

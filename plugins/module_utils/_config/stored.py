@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -20,6 +21,9 @@ def effective(entries: Iterable[Entry]) -> dict[str, str]:
         name, value = canonical(entry.name), _value(entry)
         if name == "include":
             including_files.add(entry.path)
+        if name == "dir" and name in parts:
+            # Each such line changes the working directory, so a relative one starts from the one before.
+            value = posixpath.join(parts[name][0], value)
         adds_up = name == BUFFER_LIMITS
         # Lines of save add up, except that each one after an include in its own file starts the list afresh.
         if name == "save" and entry.path not in including_files:
@@ -35,6 +39,18 @@ def at_start(entries: Iterable[Entry]) -> dict[str, str]:
     """Like ``effective``, with the port that applies where the file names none."""
     values = effective(entries)
     return {"port": "26379" if "sentinel" in values else "6379", **values}
+
+
+def on_command_line(arguments: Sequence[str]) -> dict[str, str]:
+    """Return the directives among a server's arguments, which overrule its file."""
+    given: dict[str, list[str]] = {}
+    words: list[str] = []
+    for argument in arguments:
+        if argument.startswith("--"):
+            words = given[canonical(argument[2:])] = []
+        else:
+            words.append(argument)
+    return {name: " ".join(words) for name, words in given.items()}
 
 
 def path_of(values: Mapping[str, str], name: str) -> str:

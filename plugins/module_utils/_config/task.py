@@ -1,7 +1,7 @@
 """The work of valkey_config: plan and refuse first, which is all that check mode does; then the server; then the file.
 
 In that order, a CONFIG REWRITE at any moment agrees with the outcome, and a value that the server refuses is never
-stored.
+stored. ``appendonly`` comes last, and outside the lock: its wait must not hold up a revocation.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import KeyfleetError, NotListeningError
 from .._files import require_writable
 from .._lock import editing_file
-from . import hazards, live, material, process, reload, scratch
-from .catalogue import KNOWN
+from . import append_only, hazards, live, material, process, reload, scratch
+from .catalogue import IGNORED, IGNORED_BY_SOME, KNOWN
 from .declared import Settings, parse_content, parse_settings, without_missing
 from .document import Document, Edit, load, parse, render, replace_entries
 from .names import TLS_PATHS
@@ -31,6 +31,7 @@ SPEC: dict[str, Any] = {
     "content": {"type": "str"},
     "optional": {"type": "list", "elements": "str"},
     "executable": {"type": "path"},
+    "wait_timeout": {"type": "float", "default": 300.0},
 }
 WITHHELD = ("settings", "content")
 """Options that may hold secrets among ordinary values."""
@@ -43,7 +44,7 @@ class _Job:
     declared: Settings
     executable: str | None
     stand_in: bool
-    """Whether this is rehearsed at first contact, so that valkey_node will have defined ``default`` by then."""
+    """Whether this is a check-mode run before adoption. In the real run, valkey_node defines ``default`` first."""
     login: Login
     check_mode: bool
     document: Document
@@ -54,25 +55,58 @@ class _Job:
 
 def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Bring the file, and the server if it runs, to the declared directives."""
-    with editing_file(params["path"], check_mode):
-        return _run(params, check_mode)
-
-
-def _run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     declared = {**parse_content(params["content"] or ""), **parse_settings(params["settings"] or {})}
     login = Login.from_params(params)
-    document = load(Path(params["path"]))
-    client = None
-    with contextlib.suppress(NotListeningError):
-        client = Client(login)
-    with client or contextlib.nullcontext():
-        if optional := params["optional"]:
-            if client:
-                process.require_own_file(client.info("server"), document.path, client.login.address)
-            present = live.present(client, optional) if client else effective(document.entries)
-            declared = without_missing(declared, optional, present)
-        job, plan = _prepare(declared, params, client.login if client else login, check_mode, document)
-        return _configure_running(job, plan, client) if client else _configure_stopped(job, plan)
+    with contextlib.ExitStack() as connection:
+        with editing_file(params["path"], check_mode):
+            document, client = load(Path(params["path"])), None
+            with contextlib.suppress(NotListeningError):
+                client = connection.enter_context(Client(login))
+            declared, warnings = _in_effect(declared, params["optional"] or [], document, client)
+            job, plan = _prepare(declared, params, client.login if client else login, check_mode, document)
+            plan.warnings += warnings
+            result = _configure_running(job, plan, client) if client else _configure_stopped(job, plan)
+        if client and append_only.NAME in plan.names and not check_mode:
+            _switch_append_only(job, plan, client, params["wait_timeout"])
+    return result
+
+
+def _in_effect(
+    declared: Settings, optional: list[str], document: Document, client: Client | None
+) -> tuple[Settings, list[str]]:
+    """Leave out what is optional and missing, and with a warning what the server would accept and ignore."""
+    doubtful = sorted(IGNORED_BY_SOME.intersection(declared)) if client else []
+    if client and (optional or doubtful):
+        process.require_own_file(client.info("server"), document.path, client.login.address)
+    present = live.present(client, [*optional, *doubtful]) if client else effective(document.entries)
+    ignored = [name for name in with_values(declared) if name in IGNORED or (name in doubtful and name not in present)]
+    warnings = [
+        f"Valkey ignores '{name}', and accepts it only so that old files still start. {IGNORED.get(name, 'Remove it.')}"
+        for name in ignored
+    ]
+    return without_missing(declared, [*optional, *ignored], set(present).difference(ignored)), warnings
+
+
+def _held_back(job: _Job, plan: Plan) -> list[str]:
+    """Return the directives that wait for the data to be written. Snapshots go on until the append-only file exists."""
+    turns_on = append_only.NAME in plan.names and (job.declared[append_only.NAME] or "").lower() == "yes"
+    return [append_only.NAME, "save"] if turns_on else [append_only.NAME]
+
+
+def _switch_append_only(job: _Job, plan: Plan, client: Client, seconds: float) -> None:
+    path, held_back = job.document.path, _held_back(job, plan)
+    try:
+        append_only.switch(client, job.declared[append_only.NAME], seconds)
+        if "save" in held_back and "save" in plan.live:
+            client.call("CONFIG", "SET", "save", plan.live["save"])
+        if names := [name for name in held_back if name in plan.file]:
+            with editing_file(path, check_mode=False):
+                document = load(path)
+                edits = [edit_for(document, name, job.declared[name]) for name in names]
+                replace_entries(document, edits, check_mode=False)
+    except KeyfleetError as error:
+        error.result["changed"] = True
+        raise
 
 
 def _prepare(
@@ -100,7 +134,7 @@ def _configure_stopped(job: _Job, plan: Plan) -> dict[str, Any]:
     else:
         scratch.require_known(changes)
     _check_next_start(job, plan)
-    hazards.require_data_survives(plan.file, effective(job.edited.entries))
+    hazards.require_data_survives(plan.file, job.stored, effective(job.edited.entries))
     replace_entries(job.document, job.edits, check_mode=job.check_mode)
     return describe(plan, job.stored, None)
 
@@ -111,6 +145,7 @@ def _configure_running(job: _Job, plan: Plan, client: Client) -> dict[str, Any]:
     current = live.read(client, with_values(job.declared))
     _plan_live(job, plan, client, info, current)
     _check_next_start(job, plan)
+    _plan_forgetting(job, plan, current)
     _plan_reload(job, plan, info, current)
     if not job.check_mode:
         _apply(job, plan, client, current)
@@ -121,7 +156,8 @@ def _plan_live(job: _Job, plan: Plan, client: Client, info: Mapping[str, str], c
     """Sort the live differences into those to set now and those that wait for a restart."""
     differing = live_differences(with_values(job.declared), current, plan.file)
     changes = {**differing, **with_values(plan.file)}
-    fixed = live.rehearse(client, changes)
+    # With enable-protected-configs these can be set live, but the next start would find no data there.
+    fixed = live.try_values(client, changes) | {"dir", "dbfilename"}.intersection(changes)
     if job.executable:
         scratch.require_parses(job.executable, scratch.declared_lines(with_values(plan.file)), job.login.timeout)
     else:
@@ -140,6 +176,13 @@ def _plan_live(job: _Job, plan: Plan, client: Client, info: Mapping[str, str], c
     hazards.require_listener(dict(plan.live), {**current, **plan.live})
     if "requirepass" in plan.live:
         hazards.require_sound_access({"requirepass": plan.live["requirepass"]}, job.document, job.stored)
+
+
+def _plan_forgetting(job: _Job, plan: Plan, current: Mapping[str, str]) -> None:
+    """A removed requirepass goes from the running server too, or the next CONFIG REWRITE would store it again."""
+    removed = job.declared.get("requirepass", "") is None
+    if removed and current["requirepass"] and hazards.defines_default(job.document, job.stored):
+        plan.live["requirepass"] = ""
 
 
 def _restart_would_help(job: _Job, plan: Plan, info: Mapping[str, str], name: str) -> bool:
@@ -198,21 +241,27 @@ def _apply(job: _Job, plan: Plan, client: Client, current: Mapping[str, str]) ->
     values = {**current, **plan.live}
     loaded = material.signatures(values) if plan.reload else {}
     # Setting this path, even to the same value, is the reload. Opening the port alone can revive an old certificate.
-    commands = {"tls-cert-file": values["tls-cert-file"], **plan.live} if plan.reload else plan.live
+    commands = {"tls-cert-file": values["tls-cert-file"], **plan.live} if plan.reload else dict(plan.live)
+    held_back = _held_back(job, plan)
+    commands = {name: value for name, value in commands.items() if name not in held_back}
+    if commands.get("requirepass") == "":
+        live.forget_requirepass(client)
+        del commands["requirepass"]
     if plan.reload:
         reload.apply_proved(client, commands, current)
     elif commands:
         live.apply(client, commands, current)
     try:
-        replace_entries(job.document, job.edits, check_mode=False)
+        edits = [edit for edit in job.edits if edit.scope not in [(name,) for name in held_back]]
+        replace_entries(job.document, edits, check_mode=False)
         if plan.reload:
             material.record_load(job.document.path, loaded)
     except KeyfleetError as error:
         note = " The running server has the new settings already." if commands else ""
         raise KeyfleetError(f"{error}{note}", changed=bool(commands)) from None
-    if plan.live:
+    if commands:
         plan.warnings += [
             f"The server accepted '{name}' but reports another value, so each run sets it again. Declare the value "
             "that CONFIG GET shows."
-            for name in live_differences(plan.live, live.read(client, plan.live), {})
+            for name in live_differences(commands, live.read(client, commands), {})
         ]

@@ -25,6 +25,7 @@ _FORMS = {
     **dict.fromkeys(MEMORY, (f"(?i){_SIZE}", "a whole number of bytes, or of k, kb, m, mb, g or gb, such as 1536mb")),
     "maxmemory-clients": (f"(?i){_SIZE}|(100|[0-9]{{1,2}})%", "a size such as 512mb, or a share such as 10%"),
     "slot-migration-max-failover-repl-bytes": (f"(?i){_SIZE}|-1", "a size such as 1mb, or -1"),
+    "rdbcompression": ("(?i)yes|no|lz4", "yes or no, or from Valkey 9.2 lz4"),
     "unixsocketperm": ("0*[0-7]{1,3}", "an octal mode in quotes, such as '770'"),
     "save": ("(0*[1-9][0-9]{0,17} [0-9]{1,9}( |$))*", "pairs of seconds and changes such as '3600 1 300 100', or ''"),
     "oom-score-adj-values": ("(-?[0-9]{1,4}( |$)){3}", "three whole numbers, such as '0 200 800'"),

@@ -49,16 +49,16 @@ def keep_live(
     revoked = _revoked(params)
     users = [_operator(passwords), *(_peer(account, version, revoked) for account in params["accounts"])]
     users += _default_to_save(client, info)
-    result = reconcile(client, users, check_mode=footprint.check_mode)
+    result = reconcile(client, users, only_passwords=params["only_passwords"], check_mode=footprint.check_mode)
     for name in result["changed_users"]:
         footprint.note("save the user default as it is" if name == DEFAULT else f"set the user {name}")
     if result["changed"] and not result["changed_users"]:
-        footprint.note(f"mend {result['saved_to']}")
+        footprint.note(f"fix {result['saved_to']}")
     if (OPERATOR in result["changed_users"] or params["operator_step"]) and not footprint.check_mode:
         for password in passwords:
             _as_operator(client.login, password).close()
     moving = {key: [name for name in result[key] if name != OPERATOR] for key in ("adding_users", "retiring_users")}
-    return {**moving, "warnings": result["warnings"]}
+    return {**moving, **{key: result[key] for key in ("changed_users", "changed_rules", "warnings")}}
 
 
 def keep_stored(passwords: Sequence[str], params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any]:

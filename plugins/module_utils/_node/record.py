@@ -10,6 +10,9 @@ from .._errors import FormatError, KeyfleetError
 from .._files import encode_document, read_bytes, read_document
 
 ROOT = "/etc/keyfleet"
+CLI = "/usr/local/bin/keyfleet-cli"
+CLI_LINK = "/usr/bin/keyfleet-cli"
+"""For a platform whose sudo does not search /usr/local/bin."""
 DEFAULT_INSTANCE = "default"
 INSTANCE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}")
 OPERATOR = "keyfleet-operator"
@@ -19,7 +22,7 @@ KEY_FILE = "operator.key"
 OVERLAP_FILE = "operator.overlap.json"
 RECORD_FILE = "node.json"
 HAND_BACK_FILE = "hand-back.json"
-"""Exists from the moment a primary gives way for a restart until it has its place back."""
+"""Exists from a primary's switchover before a restart until it is the primary again."""
 
 _FORMAT = 1
 _REMEDY = "Delete it and run again."

@@ -8,17 +8,22 @@ from typing import Any
 
 from .._errors import KeyfleetError
 from .._files import read_bytes
-from .._systemd import Service, find_service, reload_units, stop
+from .._selinux.policy import confines
+from .._systemd import Service, find_service, loaded_services, reload_units, stop
 from . import texts
 from .footprint import Footprint
 
 _UNITS = Path("/etc/systemd/system")
+_RUN = ("/run", "/var/run")
+_PATHS_DROP_IN = "keyfleet.conf"
+_PRESET = Path("/run/systemd/system-preset/00-keyfleet.preset")
+"""The role valkey_server has this while it installs packages, and a run that was killed then leaves it."""
 
 
 def runtime_directory(unix_socket: str | None) -> Path | None:
     """Return the socket's directory relative to /run, if it is there: systemd must then make it at each boot."""
     directory = Path(unix_socket or "/").parent
-    return next((directory.relative_to(run) for run in ("/run", "/var/run") if Path(run) in directory.parents), None)
+    return next((directory.relative_to(run) for run in _RUN if Path(run) in directory.parents), None)
 
 
 def keep_service(footprint: Footprint, params: Mapping[str, Any], writable: Sequence[Path]) -> str:
@@ -27,19 +32,37 @@ def keep_service(footprint: Footprint, params: Mapping[str, Any], writable: Sequ
     path = _UNITS / f"{service.name}.service"
     program = Path(params["bin_dir"], "valkey-server")
     changed = service.needs_reload
+    if not _is_set_up(service):
+        _require_only_service(service, Path(params["config_file"]))
     if not service.exists or _is_ours(service):
         mode = ["--sentinel"] if params["kind"] == "sentinel" else []
         command = [str(program), params["config_file"], *mode, "--daemonize", "no"]
-        changed |= footprint.own_file(path, texts.unit(command, params["owner"], params["group"]), 0o644)
+        unit = texts.unit(command, params["owner"], params["group"], confined=confines(program))
+        changed |= footprint.own_file(path, unit, 0o644)
     else:
         _require_match(service, program, Path(params["config_file"]))
     drop_in = texts.drop_in(writable, runtime_directory(params["login_unix_socket"]))
-    changed |= footprint.own_file(_UNITS / f"{path.name}.d" / "keyfleet.conf", drop_in, 0o644)
-    if changed:
+    changed |= footprint.own_file(_drop_in(service, _PATHS_DROP_IN), drop_in, 0o644)
+    footprint.no_file(_PRESET)
+    keep_startup(footprint, service, reload=changed)
+    return service.name
+
+
+def keep_runtime_directories(footprint: Footprint, names: Sequence[str], sockets: Sequence[str]) -> None:
+    """Have systemd make the directories of these sockets, and leave the rest of the drop-in as it is."""
+    service = find_service(names)
+    path, directories = _drop_in(service, _PATHS_DROP_IN), list(filter(None, map(runtime_directory, sockets)))
+    text = (read_bytes(path) or texts.drop_in([], None).encode()).decode(errors="replace")
+    changed = footprint.own_file(path, texts.with_runtime_directories(text, directories), 0o644)
+    keep_startup(footprint, service, reload=changed or service.needs_reload)
+
+
+def keep_startup(footprint: Footprint, service: Service, *, reload: bool) -> None:
+    """Let a start and a stop take as long as the data needs, and have systemd read what has changed."""
+    if footprint.own_file(_drop_in(service, "keyfleet-startup.conf"), texts.STARTUP, 0o644) or reload:
         footprint.changes.append("reload systemd")
         if not footprint.check_mode:
             reload_units()
-    return service.name
 
 
 def stop_service(params: Mapping[str, Any], check_mode: bool) -> bool:
@@ -60,6 +83,14 @@ def _is_ours(service: Service) -> bool:
     return (read_bytes(_UNITS / f"{service.name}.service") or b"").startswith(texts.MARKER.encode())
 
 
+def _is_set_up(service: Service) -> bool:
+    return _drop_in(service, _PATHS_DROP_IN).exists()
+
+
+def _drop_in(service: Service, name: str) -> Path:
+    return _UNITS / f"{service.name}.service.d" / name
+
+
 def _require_match(service: Service, program: Path, config_file: Path) -> None:
     """Refuse somebody else's unit if it runs another program or file, since the declared one would be ignored."""
     if service.masked:
@@ -69,5 +100,26 @@ def _require_match(service: Service, program: Path, config_file: Path) -> None:
         if other_program or (word.suffix == ".conf" and word.resolve() != config_file.resolve()):
             raise KeyfleetError(
                 f"The service {service.name} runs '{' '.join(service.command[:2])}', not '{program} {config_file}'. "
-                "Declare the paths that it uses, or name a service that does not exist yet, to have one written."
+                f"Declare the paths that it uses.{_way_around(service)}"
             )
+
+
+def _require_only_service(service: Service, config_file: Path) -> None:
+    """A second service would start the same server again, fail for ever, and take the first one's socket with it."""
+    for other in loaded_services():
+        runs_it = str(config_file) in other.command or str(config_file.resolve()) in other.command
+        is_server = runs_it and Path(other.command[0]).name.startswith(("valkey", "redis"))
+        if is_server and other.name != service.name and (other.enabled or other.state not in ("inactive", "failed")):
+            raise KeyfleetError(
+                f"The service {other.name} runs '{' '.join(other.command[:2])}' already, and {service.name} would be a "
+                f"second one for that file. Declare {other.name}, and the paths that it uses.{_way_around(other)}"
+            )
+
+
+def _way_around(service: Service) -> str:
+    if _is_set_up(service):
+        return " The collection cannot move a server that it has set up to another program, file or service."
+    return (
+        f" Or, if it is not needed, run 'systemctl disable --now {service.name}', and name a service that does not "
+        "exist yet to have one written."
+    )

@@ -6,12 +6,13 @@ before the restart undoes that write as a whole. So at every moment the next sta
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from .._acl import aclfile, lines
 from .._acl.guards import check_bystanders
+from .._acl.roles import ROLE, parse_roles, role_lines
 from .._acl.server import read_server
 from .._acl.user import DEFAULT, split_line
 from .._config import process
@@ -25,7 +26,9 @@ from .footprint import Footprint
 from .service import runtime_directory
 
 
-def settle(client: Client | None, login: Login, params: Mapping[str, Any], footprint: Footprint) -> list[str]:
+def move_to_acl_file_and_socket(
+    client: Client | None, login: Login, params: Mapping[str, Any], footprint: Footprint
+) -> list[str]:
     """Prepare the next start of a running or a stopped instance, and return warnings."""
     if not params["acl_file"] or params["operator_step"]:
         raise KeyfleetError("settle needs acl_file, and cannot go with operator_step. Use a task for each.")
@@ -36,17 +39,19 @@ def settle(client: Client | None, login: Login, params: Mapping[str, Any], footp
     stored = lines.at_next_start(document)
     if client is None:
         process.require_stopped(values, document.path, login.address, login.timeout)
-        users = None if _names(values, path) else stored
+        texts = None if _names(values, path) else [*lines.roles_at_next_start(document), *_user_lines(stored)]
     else:
-        users = _live_users(client, document, path, changes_file)
+        texts = _live_lines(client, document, path, changes_file)
     if changes_file:
         require_writable(document.path)
-    if users is not None:
-        _write_users(path, users, footprint)
+    if texts is not None:
+        _write_lines(path, texts, footprint)
     if changes_file:
-        footprint.note(f"settle {document.path}")
+        footprint.note(f"move the instance of {document.path} to an ACL file and a unix socket")
         replace_entries(document, edits, check_mode=footprint.check_mode)
-    lost = ", ".join(sorted(dict(stored).keys() - dict(users or stored).keys()))
+    # Until this start the instance may have had a umask under which it rewrote its file for all to read.
+    footprint.server_file(document.path, None)
+    lost = ", ".join(sorted(dict(stored).keys() - aclfile.parse_users(texts).keys())) if texts else ""
     return [f"Users that the running server does not have are not kept in {path}: {lost}."] if lost else []
 
 
@@ -56,7 +61,7 @@ def _names(values: Mapping[str, str], path: Path) -> bool:
 
 
 def _edits(document: Document, values: Mapping[str, str], path: Path, socket: str | None) -> list[Edit]:
-    edits = [Edit(lambda entry: entry.name == "user", [])]
+    edits = [Edit(lambda entry: entry.name in ("user", ROLE), [])]
     # A Sentinel without sentinel-pass logs in to its peers with requirepass. Beside an ACL file it lets nobody in.
     if "sentinel" not in values or own_values(document).get("sentinel-pass"):
         edits.append(Edit(lambda entry: entry.name == "requirepass" and entry.path == document.path, []))
@@ -69,8 +74,8 @@ def _edits(document: Document, values: Mapping[str, str], path: Path, socket: st
     return edits
 
 
-def _live_users(client: Client, document: Document, path: Path, changes_file: bool) -> list[lines.Definition] | None:
-    """Return the users to write; None if the server uses the ACL file already."""
+def _live_lines(client: Client, document: Document, path: Path, changes_file: bool) -> list[str] | None:
+    """Return the roles and users to write; None if the server uses the ACL file already."""
     server = read_server(client)
     if is_sentinel(server.info):
         if changes_file:
@@ -88,13 +93,17 @@ def _live_users(client: Client, document: Document, path: Path, changes_file: bo
             f"The server at {server.address} lets everybody in as 'default', which its next start would not. Declare "
             "that user with keyfleet.valkey.valkey_acl_user first."
         )
-    return list(filter(None, map(split_line, server.lines)))
+    return [*role_lines(server.lines), *_user_lines(filter(None, map(split_line, server.lines)))]
 
 
-def _write_users(path: Path, users: list[lines.Definition], footprint: Footprint) -> None:
-    texts = [" ".join(["user", name, *words]) for name, words in users]
+def _user_lines(users: Iterable[lines.Definition]) -> list[str]:
+    return [" ".join(["user", name, *words]) for name, words in users]
+
+
+def _write_lines(path: Path, texts: list[str], footprint: Footprint) -> None:
     before = aclfile.split_content(read_bytes(path), path)
-    if len(before) == len(texts) and aclfile.parse_users(before) == aclfile.parse_users(texts):
+    same_users = aclfile.parse_users(before) == aclfile.parse_users(texts)
+    if len(before) == len(texts) and same_users and parse_roles(before) == parse_roles(texts):
         return
     footprint.note(f"write {path}")
     if not footprint.check_mode:

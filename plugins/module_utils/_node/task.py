@@ -1,8 +1,9 @@
-"""The work of valkey_node: an instance's place on its machine, and the operator's way in."""
+"""The work of valkey_node: an instance's directories and service, and its operator account."""
 
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -17,10 +18,13 @@ from .._contact import CONTACT_SPEC
 from .._errors import KeyfleetError
 from .._handshake import local_address
 from .._lock import editing_file
+from .._selinux.policy import confines
 from . import accounts, operator, texts
 from .certificate import keep_certificate
-from .footprint import Footprint, look_up
+from .footprint import Footprint, is_out_of_reach, look_up, may_write
+from .labels import apply_labels, define_labels
 from .record import (
+    CLI,
     DEFAULT_INSTANCE,
     INSTANCE_NAME,
     OPERATOR,
@@ -32,7 +36,7 @@ from .record import (
     refuse_later_record,
 )
 from .service import keep_service, runtime_directory, stop_service
-from .settle import settle
+from .settle import move_to_acl_file_and_socket
 
 SPEC: dict[str, Any] = {
     **CONNECTION_SPEC,
@@ -47,11 +51,12 @@ SPEC: dict[str, Any] = {
     "owner": {"type": "str", "default": "valkey"},
     "group": {"type": "str", "default": "valkey"},
     "bin_dir": {"type": "path", "default": "/usr/bin"},
-    "cli": {"type": "path", "default": "/usr/local/bin/keyfleet-cli"},
+    "cli": {"type": "path", "default": CLI},
     "service": {"type": "list", "elements": "str"},
     "lock_default": {"type": "bool", "default": False},
     "stop": {"type": "bool", "default": False},
     "settle": {"type": "bool", "default": False},
+    "only_passwords": {"type": "bool", "default": False, "no_log": False},
     "ports": {"type": "dict", "options": {name: {"type": "int", "default": 0} for name in ("tls", "plain")}},
     "revoked_hashes": {"type": "list", "elements": "str", "no_log": True},
     "operator_step": {"type": "str", "choices": list(operator.STEPS)},
@@ -98,7 +103,7 @@ def _diff(changes: list[str]) -> dict[str, Any]:
 
 
 def _keep(params: Mapping[str, Any], server: tuple[int, int], check_mode: bool) -> dict[str, Any]:
-    """Rehearse, so that any refusal comes before the first write, and then do what the rehearsal found."""
+    """Run in check mode first, so that any refusal comes before the first write. Then make the changes."""
     with _turn(params, check_mode):
         result = _pass(params, Footprint(server, check_mode=True))
     if check_mode or not result["changed"]:
@@ -131,7 +136,12 @@ def _pass(params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any]:
     with client or contextlib.nullcontext():
         report: dict[str, Any]
         if params["settle"]:
-            report = {"warnings": settle(client, login, params, footprint), "operator": before.describe()}
+            report = {
+                "warnings": move_to_acl_file_and_socket(client, login, params, footprint),
+                "operator": before.describe(),
+            }
+        elif params["only_passwords"]:
+            report = _keep_accounts(client, (before, after), params, home, footprint)
         else:
             writable = _keep_server_paths(params, footprint)
             _keep_home(client, home, footprint)
@@ -143,6 +153,8 @@ def _pass(params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any]:
         "service": None,
         "adding_users": [],
         "retiring_users": [],
+        "changed_users": [],
+        "changed_rules": [],
         **report,
         "running": client is not None,
         "login_user": OPERATOR,
@@ -208,13 +220,19 @@ def _ports(params: Mapping[str, Any], login: Login) -> texts.Ports | None:
 def _keep_server_paths(params: Mapping[str, Any], footprint: Footprint) -> list[Path]:
     """Return the directories in which the server writes. It replaces its files by renaming, so it needs theirs."""
     socket = params["login_unix_socket"]
-    files = [params["config_file"], params["acl_file"], params["log_file"]]
+    log = Path(params["log_file"] or os.devnull)
+    # A log is only appended to, so one that exists needs no directory of its own.
+    lone_log = log.is_file() and may_write(log, footprint.server) and is_out_of_reach(log.parent, footprint.server)
+    files = [params["config_file"], params["acl_file"], None if lone_log or log.parts[1:2] == ("dev",) else log]
     files.append(None if params["service"] and runtime_directory(socket) else socket)
     data = [Path(params["data_dir"])] if params["data_dir"] else []
     directories = list(dict.fromkeys([*data, *(Path(file).parent for file in files if file)]))
+    confined = confines(Path(params["bin_dir"], "valkey-server"))
+    labels = define_labels(params, directories, footprint) if confined else {}
     for directory in directories:
         footprint.server_directory(directory, dedicated=directory in data)
-    footprint.server_file(Path(params["config_file"]), texts.first_configuration(socket))
+    apply_labels(labels, footprint)
+    footprint.server_file(Path(params["config_file"]), texts.first_configuration(socket, params["data_dir"]))
     if params["acl_file"]:
         footprint.server_file(Path(params["acl_file"]), None)
-    return directories
+    return [*directories, *([log] if lone_log else [])]

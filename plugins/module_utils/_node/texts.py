@@ -12,6 +12,18 @@ from .._connection import Login
 from .record import CERTIFICATE_FILE, DEFAULT_INSTANCE, KEY_FILE, OPERATOR, PASSWORD_FILE
 
 MARKER = "# Written by keyfleet.valkey, which undoes edits."
+# These set or may imply NoNewPrivileges, with which older policies keep a service from entering Valkey's domain.
+_NOT_UNDER_SELINUX = ("NoNewPrivileges=", "PrivateDevices=", "PrivateUsers=", "RestrictAddressFamilies=")
+STARTUP = f"""{MARKER}
+[Service]
+# Loading or saving a large data set must not be cut short.
+TimeoutStartSec=infinity
+TimeoutStopSec=infinity
+
+[Install]
+# For a unit that lacks this section, and so could not be enabled.
+WantedBy=multi-user.target
+"""
 
 
 @dataclass(frozen=True)
@@ -54,14 +66,29 @@ def instance_cli(program: Path, login: Login, home: Path, ports: Ports | None) -
         files = {"--cacert": login.ca_cert, "--cert": login.client_cert, "--key": login.client_key}
         target += ["--tls", *(word for option, path in files.items() if path for word in (option, path))]
         target += [] if login.validate_certs else ["--insecure"]
-    choice = _choose_way(program, home, ports) if ports else f'set -- {join(target)} "$@"'
+    choice = _choose_way(program, home, ports) if ports else _connect(program, target)
     return f"""#!/bin/sh
 {MARKER}
 {choice}
 REDISCLI_AUTH=$(cat {quote(str(home / PASSWORD_FILE))}) || exit 2
 export REDISCLI_AUTH VALKEYCLI_AUTH="$REDISCLI_AUTH"
-exec {quote(str(program))} --user {OPERATOR} -e "$@"
+# At maxclients the server hangs up on a new connection, which may end the client with SIGPIPE (141).
+tries=0
+until reply=$(connect PING </dev/null 2>&1); do
+    case "$? $reply" in 141*|*"max number of clients"*) ;; *) break ;; esac
+    [ $tries -gt 0 ] || echo "keyfleet-cli: the server is at maxclients. Waiting 30 s for a client to leave." >&2
+    if [ $((tries += 1)) -gt 300 ]; then
+        echo "keyfleet-cli: none left. Cut one off with 'ss -K dst CLIENT_ADDRESS sport = :PORT'." >&2
+        exit 1
+    fi
+    sleep 0.1
+done
+connect "$@"
 """
+
+
+def _connect(program: Path, target: Sequence[str]) -> str:
+    return f'connect() {{ exec {join([str(program), "--user", OPERATOR, "-e", *target])} "$@"; }}'
 
 
 def _choose_way(program: Path, home: Path, ports: Ports) -> str:
@@ -75,19 +102,21 @@ def _choose_way(program: Path, home: Path, ports: Ports) -> str:
         ways.append((f"{adopted} && timeout 5 {join([str(program), *secure])} PING </dev/null >/dev/null 2>&1", secure))
     if ports.plain:
         ways.append((adopted, ["-h", ports.host, "-p", str(ports.plain)]))
-    branches = "".join(f'if {test}; then\n    set -- {join(words)} "$@"\nel' for test, words in ways)
-    return f'{branches}se\n    echo "keyfleet-cli: the instance does not answer. Start it." >&2\n    exit 1\nfi'
+    branches = "".join(f"if {test}; then\n    {_connect(program, words)}\nel" for test, words in ways)
+    message = "keyfleet-cli: the instance does not answer. It is stopped, or at maxclients."
+    return f'{branches}se\n    echo "{message}" >&2\n    exit 1\nfi'
 
 
-def first_configuration(unix_socket: str | None) -> str:
+def first_configuration(unix_socket: str | None, data_dir: str | None) -> str:
     """Return a configuration file for an instance that has none. It opens no port."""
-    socket = f"{join_arguments(['unixsocket', unix_socket])}\n" if unix_socket else ""
-    return f"# keyfleet.valkey edits this file by key and keeps all other lines.\nport 0\n{socket}"
+    paths = {"unixsocket": unix_socket, "dir": data_dir}
+    lines = "".join(f"{join_arguments([name, path])}\n" for name, path in paths.items() if path)
+    return f"# keyfleet.valkey edits this file by key and keeps all other lines.\nport 0\n{lines}"
 
 
-def unit(command: Sequence[str], owner: str, group: str) -> str:
+def unit(command: Sequence[str], owner: str, group: str, *, confined: bool) -> str:
     """Return a service for a Valkey that came without one. It is not Type=notify, as many builds cannot notify."""
-    return f"""{MARKER}
+    text = f"""{MARKER}
 [Unit]
 Description=Valkey (%N)
 After=network-online.target
@@ -113,11 +142,18 @@ RestrictAddressFamilies=AF_INET AF_INET6 AF_UNIX
 [Install]
 WantedBy=multi-user.target
 """
+    return "".join(line for line in text.splitlines(True) if not (confined and line.startswith(_NOT_UNDER_SELINUX)))
 
 
 def drop_in(writable: Sequence[Path], runtime: Path | None) -> str:
     """Return what any unit needs for these paths to work, and for the files that Valkey rewrites to stay private."""
     lines = [MARKER, "[Service]", "UMask=007", *(f"ReadWritePaths=-{path}" for path in writable)]
-    if runtime:
-        lines += [f"RuntimeDirectory={runtime}", "RuntimeDirectoryPreserve=yes"]
+    return with_runtime_directories("\n".join(lines), [runtime] if runtime else [])
+
+
+def with_runtime_directories(text: str, directories: Sequence[Path]) -> str:
+    """Return a drop-in with these directories in place of those that it has."""
+    lines = [line for line in text.splitlines() if not line.startswith("RuntimeDirectory")]
+    if directories:
+        lines += [*(f"RuntimeDirectory={each}" for each in directories), "RuntimeDirectoryPreserve=yes"]
     return "\n".join(lines) + "\n"

@@ -43,12 +43,12 @@ class AuthorityFile:
         return Signer(authority.certificates, key)
 
     def sealing_option(self, state: State, params: dict[str, Any]) -> str | None:
-        """Return the option that the keys belong under. A run that is given less never weakens the encryption."""
+        """Return the option that the keys belong under. A run that lacks a passphrase never weakens the encryption."""
         if params["ca_passphrase"] is not None:
             if not self.can_open():
                 raise KeyfleetError(
-                    f"The CA's key in {self.store.path} is encrypted under passphrase. Give that too, to move the key "
-                    "under ca_passphrase."
+                    f"The CA's key in {self.store.path} is encrypted under passphrase. Give that too (the variable "
+                    "valkey_fleet_passphrase), to move the key under ca_passphrase."
                 )
             return "ca_passphrase"
         option = self.sealed_under or ("passphrase" if params["passphrase"] else None)
@@ -56,7 +56,8 @@ class AuthorityFile:
             option = option or sealed_under(self.store.read(SECRETS))
             if option and params[option] is None:
                 raise KeyfleetError(
-                    f"The store {self.store.path} is encrypted, so a key that is added must be too. Give {option}."
+                    f"The store {self.store.path} is encrypted, so a key that is added must be too. Give {option} "
+                    f"(the variable valkey_fleet_{option})."
                 )
         return option
 
@@ -85,7 +86,7 @@ class AuthorityFile:
         self.store.write(AUTHORITIES, document, seal.header if seal else self._document.get("encryption"))
 
     def stale_copies(self, now: datetime) -> dict[str, bytes | None]:
-        """Return what each copy that differs should hold, if this account can mend it."""
+        """Return what each copy that differs should hold, if this account can fix it."""
         copies = {REQUEST: self.state.pending.csr.encode() if self.state.pending else None}
         if self.state.authorities:
             copies[PUBLIC_COPY] = encode_certificates(self.state.trust(now))

@@ -10,7 +10,8 @@ from .._crypto import require_cryptography
 from .._errors import KeyfleetError
 from .._files import make_directory
 from .._lock import locked
-from .._store.store import AUTHORITIES, Store
+from .._store.passphrases import PASSPHRASE_SPEC, Passphrases
+from .._store.store import AUTHORITIES, Store, with_reencryption
 from .authorities import ISSUERS, Authority, State
 from .authority_file import PUBLIC_COPY, REQUEST, AuthorityFile
 from .certificates import current_time, encode_certificates, fingerprint, format_time
@@ -25,8 +26,9 @@ from .steps import STEPS, advance
 
 SPEC: dict[str, Any] = {
     "path": {"type": "path", "required": True},
-    "passphrase": {"type": "str", "no_log": True},
+    **PASSPHRASE_SPEC,
     "ca_passphrase": {"type": "str", "no_log": True},
+    "previous_ca_passphrase": {"type": "str", "no_log": True},
     "create": {"type": "bool", "default": False},
     "name": {"type": "str", "default": "valkey"},
     "key_type": {"type": "str", "choices": list(KEY_TYPES), "default": "ecdsa-p256", "no_log": False},
@@ -79,13 +81,15 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     require_cryptography()
     _check_options(params)
     orders = read_orders(params)
-    store = Store(params["path"], params["passphrase"], params["ca_passphrase"])
+    store = Store(params["path"], Passphrases(params))
     now = current_time()
 
     # Everything is predicted first, so that whatever would be refused is refused before anything is written.
     plan = _plan(store, params, now)
     before, clients = plan.signing.file, read_clients(store, now)
     outcomes = plan.signing.predict(orders)
+    if (outdated := store.outdated()) and not check_mode:
+        store.reencrypt()
     if not check_mode and (plan.rewrite or plan.tidy):
         plan = _update_store(store, params, now)
     signing = plan.signing
@@ -97,7 +101,7 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         record(store, news, now)
         clients = read_clients(store, now)
     described = _describe(signing)
-    return {
+    result = {
         "changed": plan.rewrite or plan.tidy or recording or any(outcome["changed"] for outcome in outcomes.values()),
         **described,
         "encrypted": plan.option is not None,
@@ -106,6 +110,7 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         "warnings": signing.warnings(orders, outcomes),
         "diff": _diff(before, plan, outcomes, known=described["ca"] is not None),
     }
+    return with_reencryption(result, outdated)
 
 
 def _check_options(params: dict[str, Any]) -> None:
@@ -149,7 +154,7 @@ def _plan(store: Store, params: dict[str, Any], now: datetime) -> _Plan:
 
 
 def _update_store(store: Store, params: dict[str, Any], now: datetime) -> _Plan:
-    """Return what was done and what the store then holds, looking again once the lock is held."""
+    """Return what was done and what the store then holds, reading it again once the lock is held."""
     make_directory(store.path, 0o700)
     with locked(store.path):
         plan = _plan(store, params, now)
@@ -172,7 +177,7 @@ def _describe(signing: Signing) -> dict[str, Any]:
         "retired": list(state.retired),
         "request": _request(file, state),
     }
-    # A root that check mode only imagined is not shown as the fleet's CA.
+    # A root that check mode generated and did not store is not shown as the fleet's CA.
     if not state.authorities or (not exists and state.authorities[0].kind == "fleet"):
         return result
     shown = {authority: _describe_authority(authority, file, now) for authority in state.authorities}
@@ -211,7 +216,7 @@ def _diff(before: AuthorityFile, plan: _Plan, outcomes: dict[str, Outcome], *, k
         authorities = {role: fingerprint(authority.certificates[0]) for role, authority in state.roles().items()}
         return {"ca": authorities, "stage": state.stage, "request": bool(state.pending), "encrypted_under": option}
 
-    changes = {name: each["reason"] or "its files need mending" for name, each in outcomes.items() if each["changed"]}
+    changes = {name: each["reason"] or "its files need fixing" for name, each in outcomes.items() if each["changed"]}
     return {
         "before": summary(before.state, before.sealed_under),
         "after": {

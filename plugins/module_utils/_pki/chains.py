@@ -90,7 +90,7 @@ def build_chain(
 def trace_chain(
     leaf: x509.Certificate, candidates: Sequence[x509.Certificate], trust: Sequence[x509.Certificate]
 ) -> list[x509.Certificate]:
-    """Like build_chain, but settle for a chain that is out of date."""
+    """Like build_chain, but accept a chain that is out of date."""
     with contextlib.suppress(ChainError):
         return build_chain(leaf, candidates, trust)
     return _search(leaf, candidates, trust, None)

@@ -55,7 +55,7 @@ class Wanted:
     not_users: Sequence[str] | None = None
 
     def merely_sound(self) -> Wanted:
-        """Return what is left when only a certificate that cannot be used is to be replaced."""
+        """Return the requirements that remain if only an unusable certificate is to be replaced."""
         not_users = self.not_users and [name for name in self.not_users if name != self.login]
         return Wanted(self.usage, exact=False, intermediates=self.intermediates, not_users=not_users)
 
@@ -92,7 +92,7 @@ def check_hours(hours: int, *, where: str, least: int = 1) -> timedelta:
 def check_pair(certificate_pem: bytes, key_pem: bytes, *, where: str) -> None:
     """Fail unless the first certificate is valid now and belongs to the key.
 
-    A key that cannot be opened here, such as an encrypted one, is left for the server to judge.
+    A key that cannot be opened here, such as an encrypted one, is left for the server to validate.
     """
     require_cryptography()
     leaf = require_certificates(certificate_pem, where=where)[0]
@@ -105,7 +105,7 @@ def check_pair(certificate_pem: bytes, key_pem: bytes, *, where: str) -> None:
         raise KeyfleetError(f"{where}: the certificate {fault}. Check this host's clock, or get a new certificate.")
 
 
-def judge(
+def check_certificate(
     certificates: Sequence[x509.Certificate],
     key: CertificatePublicKeyTypes,
     trust: Sequence[x509.Certificate],
@@ -147,7 +147,7 @@ def ending(chain: Sequence[x509.Certificate], wanted: Wanted, now: datetime) -> 
 
 
 def has_aged(chain: Sequence[x509.Certificate], wanted: Wanted, now: datetime) -> bool:
-    """Whether a chain is due by its age, and not from the outset by too short a life."""
+    """Whether a chain is due because it has aged, and not because it was issued with too short a lifetime."""
     start = not_before(chain[0])
     young = start + (not_after(chain[0]) - start) / 10
     return bool(ending(chain, wanted, now)) and not ending(chain, wanted, young)

@@ -61,23 +61,23 @@ class Choice:
             return taken, outbound, None
         if staged := self._successor(wanted):
             return staged, outbound, None
-        verdict = self._judge(own, wanted)
+        verdict = self._validate(own, wanted)
         return own.with_chain(verdict), outbound, verdict.reason
 
-    def _judge(self, pair: Pair, wanted: Wanted) -> Verdict:
-        return pair.judge(self.trust, wanted, self.now, self.requested)
+    def _validate(self, pair: Pair, wanted: Wanted) -> Verdict:
+        return pair.validate(self.trust, wanted, self.now, self.requested)
 
     def _held(self, pair: Pair | None, wanted: Wanted) -> Pair | None:
         if pair is None or self.params["renew"]:
             return None
-        verdict = self._judge(pair, wanted.merely_sound())
+        verdict = self._validate(pair, wanted.merely_sound())
         return None if verdict.fault else pair.with_chain(verdict)
 
     def _successor(self, wanted: Wanted) -> Pair | None:
         if self.params["successor"] is None:
             return None
-        staged = Generations(Directory(Path(self.params["successor"]), Access(), rehearse=True), []).load().own
-        verdict = self._judge(staged, wanted)
+        staged = Generations(Directory(Path(self.params["successor"]), Access(), check_mode=True), []).load().own
+        verdict = self._validate(staged, wanted)
         return None if verdict.reason else staged.with_chain(verdict)
 
     def _outbound(self, wanted: Wanted) -> Pair | None:
@@ -105,7 +105,7 @@ class Choice:
         if verdict.due and has_aged(verdict.chain, wanted, self.now):
             aged = f"{verdict.due}, as it dates from {format_time(not_before(verdict.chain[0]))}. {self._clocks()}"
             # Where a clock is wrong, each successor would be due at once as well.
-            if own.certificates[:1] != pair.certificates[:1] and not self._judge(own, wanted).fault:
+            if own.certificates[:1] != pair.certificates[:1] and not self._validate(own, wanted).fault:
                 raise KeyfleetError(
                     f"Nothing was installed in {self.params['path']}: {aged}, and have the request signed again."
                 )
@@ -138,7 +138,7 @@ class Choice:
 
     def _require(self, pair: Pair, wanted: Wanted, advice: str) -> Verdict:
         self._require_trust()
-        verdict = self._judge(pair, wanted)
+        verdict = self._validate(pair, wanted)
         if verdict.fault:
             raise KeyfleetError(
                 f"Nothing was installed in {self.params['path']}: {verdict.fault}. {self._clocks()}; check trust and "

@@ -34,7 +34,7 @@ def read_clients(store: Store, now: datetime) -> list[Entry]:
 
 
 def entries_for(orders: Iterable[Order], outcomes: Mapping[str, Outcome], state: State) -> list[Entry]:
-    """Bundles that were only found are among them, so that a run that was killed before recording is made good."""
+    """Existing bundles are recorded too, in case an earlier run was killed before it recorded them."""
     return [
         {
             "name": order.profile.name,

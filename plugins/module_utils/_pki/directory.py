@@ -67,14 +67,14 @@ def _find_id(option: str, name: str | None, find: Callable[[str], int], check_mo
 
 
 class Directory:
-    """``changes`` lists what was done, or with ``rehearse`` what would be."""
+    """``changes`` lists what was done, or with ``check_mode`` what would be."""
 
-    def __init__(self, path: Path, access: Access, *, rehearse: bool) -> None:
+    def __init__(self, path: Path, access: Access, *, check_mode: bool) -> None:
         if path.exists() and not path.is_dir():
             raise KeyfleetError(f"{path} is not a directory. Name a directory for the certificate's files.")
         self.path = path
         self.access = access
-        self.rehearse = rehearse
+        self.check_mode = check_mode
         self.changes: list[str] = []
         self._batch: contextlib.ExitStack | None = None
 
@@ -125,7 +125,7 @@ class Directory:
 
     def _proceed(self, change: str) -> bool:
         self.changes.append(change)
-        return not self.rehearse
+        return not self.check_mode
 
 
 def read_file(name: str, *, where: str) -> bytes:

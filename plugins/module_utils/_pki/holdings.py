@@ -16,7 +16,7 @@ from .certificates import (
     parse_certificates,
 )
 from .chains import ChainError, below_root, chain_end, trace_chain
-from .checks import Verdict, Wanted, judge
+from .checks import Verdict, Wanted, check_certificate
 from .keys import parse_key
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Pair:
     def certificates(self) -> list[x509.Certificate]:
         return parse_certificates(self.certificate)
 
-    def judge(
+    def validate(
         self,
         trust: Sequence[x509.Certificate],
         wanted: Wanted,
@@ -44,10 +44,10 @@ class Pair:
         if not (certificates := self.certificates):
             return Verdict(fault="the certificate is missing, damaged or altered")
         if held_elsewhere is not None:
-            return judge(certificates, held_elsewhere, trust, wanted, now)
+            return check_certificate(certificates, held_elsewhere, trust, wanted, now)
         if (key := parse_key(self.key)) is None:
             return Verdict(fault="the key is missing, damaged or altered")
-        return judge(certificates, key.public_key(), trust, wanted, now)
+        return check_certificate(certificates, key.public_key(), trust, wanted, now)
 
     def with_chain(self, verdict: Verdict) -> Pair:
         """Return the pair with the intermediates that were found for it, if it is sound."""

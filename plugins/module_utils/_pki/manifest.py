@@ -32,7 +32,7 @@ class Manifest:
     authorities: list[str]
     """The fingerprints of the trusted CAs."""
     trust: str
-    """Their PEM text, so that the trust file can be mended by a run that is not given it."""
+    """Their PEM text, so that the trust file can be fixed by a run that is not given it."""
     also_trust: str
     """The PEM text that follows theirs in the trust file."""
     root: dict[str, str] | None

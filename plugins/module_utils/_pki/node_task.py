@@ -29,8 +29,8 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     path = Path(params["path"]).absolute()
     access = Access.look_up(params["owner"], params["group"], check_mode)
 
-    def open_layout(*, rehearse: bool) -> Bundle | Generations:
-        directory = Directory(path, access, rehearse=rehearse)
+    def open_layout(*, check_mode: bool) -> Bundle | Generations:
+        directory = Directory(path, access, check_mode=check_mode)
         layout = (
             Generations(directory, params["keep"] or [])
             if wanted.usage == "node"
@@ -39,12 +39,12 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         layout.create()
         return layout
 
-    # Rehearsing first refuses bad input before even the directory is made.
+    # A first pass in check mode refuses bad input before even the directory is made.
     with editing(path, check_mode):
-        result = _reconcile(open_layout(rehearse=True), wanted, params)
+        result = _reconcile(open_layout(check_mode=True), wanted, params)
     if check_mode or not (result["changed"] or result["needs_certificate"]):
         return result
-    real = open_layout(rehearse=False)
+    real = open_layout(check_mode=False)
     with locked(path):
         return _reconcile(real, wanted, params)
 
@@ -67,7 +67,7 @@ def _reconcile(layout: Bundle | Generations, wanted: Wanted, params: dict[str, A
         )
     csr = None
     if reason and request:
-        csr = None if directory.rehearse else read_request(request.encode(errors="replace"), where="request")
+        csr = None if directory.check_mode else read_request(request.encode(errors="replace"), where="request")
     elif reason:
         csr = _request(directory, pending, own, wanted, params["key_type"])
     elif not params["trust_only"] and (not choice.answers_request or directory.read(pending) == own.key):
@@ -87,7 +87,7 @@ def _reconcile(layout: Bundle | Generations, wanted: Wanted, params: dict[str, A
 
 
 def _local_trust(params: dict[str, Any], now: datetime, warnings: list[str]) -> list[x509.Certificate]:
-    """A damaged file is left out, so that it cannot stop the run that would mend it."""
+    """A damaged file is left out, so that it cannot stop the run that would fix it."""
     found = []
     for name in params["also_trust"]:
         try:
@@ -103,13 +103,13 @@ def _request(directory: Directory, pending: str, present: Pair, wanted: Wanted, 
     pem = directory.read(pending)
     key = parse_key(pem)
     if pem is None or key is None or pem == present.key or type_of(key.public_key()) != key_type:
-        if directory.rehearse:
+        if directory.check_mode:
             directory.changes.append(f"write {pending}")
             return None
         key = generate_key(key_type)
         pem = encode_key(key)
     directory.put(pending, pem, 0o600)
-    if directory.rehearse:
+    if directory.check_mode:
         return None
     names = wanted.names
     if names is None:

@@ -48,7 +48,7 @@ class Order(ABC):
         return state.authorities[-1] if self.under_new else state.signing(self.profile.usage)
 
     @abstractmethod
-    def fill(self, signer: Signer | None, state: State, now: datetime, *, rehearse: bool) -> Outcome:
+    def fill(self, signer: Signer | None, state: State, now: datetime, *, check_mode: bool) -> Outcome:
         """Without a signer, nothing is issued, and the outcome's ``reason`` says whether something should be."""
 
     def _issue(self, signer: Signer, key: CertificatePublicKeyTypes, now: datetime) -> list[x509.Certificate]:
@@ -61,7 +61,7 @@ class SigningOrder(Order):
 
     public_key: CertificatePublicKeyTypes
 
-    def fill(self, signer: Signer | None, state: State, now: datetime, *, rehearse: bool) -> Outcome:
+    def fill(self, signer: Signer | None, state: State, now: datetime, *, check_mode: bool) -> Outcome:
         issued = self._issue(signer, self.public_key, now) if signer else []
         return _outcome(issued, changed=True, reason="a request was given")
 
@@ -74,13 +74,13 @@ class BundleOrder(Order):
     key_type: str
     dest: Path
 
-    def fill(self, signer: Signer | None, state: State, now: datetime, *, rehearse: bool) -> Outcome:
-        bundle = Bundle(Directory(self.dest, Access(), rehearse=rehearse), self.profile.usage)
+    def fill(self, signer: Signer | None, state: State, now: datetime, *, check_mode: bool) -> Outcome:
+        bundle = Bundle(Directory(self.dest, Access(), check_mode=check_mode), self.profile.usage)
         bundle.create()
-        with contextlib.nullcontext() if rehearse else locked(self.dest):
+        with contextlib.nullcontext() if check_mode else locked(self.dest):
             authority, trust, pair = self.authority(state), state.trust(now), bundle.load().own
             wanted = replace(self.wanted, issuers=authority.issuers, intermediates=authority.intermediates)
-            verdict = pair.judge(trust, wanted, now)
+            verdict = pair.validate(trust, wanted, now)
             if verdict.reason and signer:
                 key = generate_key(self.key_type)
                 pair = Pair(encode_certificates(self._issue(signer, key.public_key(), now)), encode_key(key))

@@ -30,7 +30,7 @@ class Signing:
                 f"The store {self.file.store.path} has no CA yet to sign with. Have its request signed, and give the "
                 "result in issuer_cert, with create."
             )
-        outcomes = {order.profile.name: order.fill(None, self.state, self.now, rehearse=True) for order in orders}
+        outcomes = {order.profile.name: order.fill(None, self.state, self.now, check_mode=True) for order in orders}
         self._signers(orders, outcomes)
         return outcomes
 
@@ -40,7 +40,7 @@ class Signing:
         for order in orders:
             if outcomes[order.profile.name]["changed"]:
                 signer = signers.get(order.authority(self.state))
-                outcomes[order.profile.name] = order.fill(signer, self.state, self.now, rehearse=False)
+                outcomes[order.profile.name] = order.fill(signer, self.state, self.now, check_mode=False)
         return outcomes
 
     def warnings(self, orders: list[Order], outcomes: dict[str, Outcome]) -> list[str]:

@@ -1,4 +1,4 @@
-"""When a pause that no task ends is due to be ended. Pure; times are seconds on one clock."""
+"""When the guard process must end a write pause that no task has ended. Pure; times are seconds on one clock."""
 
 from __future__ import annotations
 

@@ -85,7 +85,7 @@ def _watch(client: Client, countdown: Countdown) -> bool:
 
 
 def _is_paused(client: Client) -> bool | None:
-    """None where the server will not tell. Then only the end of its connection tells the guard to go."""
+    """None if the server does not report it. The guard then exits only when its connection is closed."""
     reported: bool | None = observe(client)["paused"]
     return holds_writes(client) if reported is None else reported
 

@@ -94,7 +94,7 @@ def _join(primary: Address, node: Node) -> Step:
     if node.replication["replicas"]:
         raise KeyfleetError(
             f"The server at {node.where} is a primary with replicas of its own, so it was not made a replica of "
-            f"{primary}. Detach them first, or use step_down to hand over to one of them."
+            f"{primary}. Detach them first, or use step_down to switch over to one of them."
         )
     return Step.JOIN
 
@@ -103,7 +103,7 @@ def _step_down(successor: Address, node: Node) -> Step:
     candidates = online(node.replication)
     if successor not in candidates:
         raise KeyfleetError(
-            f"The server at {node.where} cannot hand over to {successor}, which is not among its online replicas "
+            f"The server at {node.where} cannot switch over to {successor}, which is not among its online replicas "
             f"({', '.join(map(str, candidates)) or 'it has none'}). Name one as it is listed, or wait for its sync."
         )
     return Step.STEP_DOWN

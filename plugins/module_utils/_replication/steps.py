@@ -43,7 +43,7 @@ def hold_writes(client: Client, duration: int, seconds: float) -> None:
 
     advice = (
         "The pause was ended; if a replica had left, which Sentinel may have promoted, clients were dropped first. "
-        "Mend the replica, or allow more time; then run again."
+        "Fix the replica, or allow more time; then run again."
     )
     try:
         _wait(client, lagging, "its replicas to catch up", min(seconds, duration / 2), advice)
@@ -64,7 +64,7 @@ def step_down(client: Client, successor: Address, seconds: float) -> None:
         return None if upstream(seen) else f"{successor} declined"
 
     try:
-        _wait(client, unfinished, "the handover", seconds, f"The handover was called off. {_LINK_ADVICE}")
+        _wait(client, unfinished, "the switchover", seconds, f"The switchover was cancelled. {_LINK_ADVICE}")
     except KeyfleetError:
         with contextlib.suppress(ReplyError):
             client.call("FAILOVER", "ABORT")
@@ -72,13 +72,15 @@ def step_down(client: Client, successor: Address, seconds: float) -> None:
 
 
 def await_link(client: Client, seconds: float) -> None:
-    _wait(client, lambda: obstacle(client), "replication", seconds, f"It keeps trying. {_LINK_ADVICE}")
+    _wait(client, lambda: obstacle(client), "replication", seconds, f"It keeps trying. {_LINK_ADVICE}", resumable=True)
 
 
-def _wait(client: Client, seen: Callable[[], str | None], expected: str, seconds: float, advice: str) -> None:
+def _wait(
+    client: Client, seen: Callable[[], str | None], expected: str, seconds: float, advice: str, resumable: bool = False
+) -> None:
     def log() -> list[str]:
         live = client.config("dir", "logfile")
         return log_tail(str(Path(live["dir"], live["logfile"])))
 
     where = f"The server at {client.login.address}"
-    wait_for(seen, where=where, expected=expected, seconds=seconds, advice=advice, log=log)
+    wait_for(seen, where=where, expected=expected, seconds=seconds, advice=advice, log=log, resumable=resumable)

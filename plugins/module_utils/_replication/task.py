@@ -1,4 +1,4 @@
-"""The work of valkey_replica: judge and refuse first; then the credentials, the role, the file and the wait."""
+"""The work of valkey_replica: validate first; then the credentials, the role, the file and the wait."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def _run(params: Mapping[str, Any], check_mode: bool, request: Request, client: 
     before = upstream(node.replication)
     primary = before or request.primary
     document = load(path)
-    # A node that is handing over names its successor before that has agreed, so neither role is safe to store.
+    # During a switchover a node names its successor before that has agreed, so neither role is safe to store.
     stores = not node.clustered and not node.replication["failing_over"]
     stale = stores and _store(document, primary, check_mode=True)
     if stale:

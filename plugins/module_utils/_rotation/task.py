@@ -1,4 +1,4 @@
-"""The work of valkey_acl_rotation: one node's evidence that a password may be used, or may go."""
+"""The work of valkey_acl_rotation: testing logins, and finding stale connections and failed logins on one node."""
 
 from __future__ import annotations
 

@@ -75,7 +75,7 @@ def watch(
 
 @contextlib.contextmanager
 def withdrawn(client: Client, others: Hashes, kept: Hashes) -> Iterator[Sequence[int]]:
-    """Hold the passwords back, live only. Yields the signals that have asked for an end, which only get noted."""
+    """Remove the passwords for a while, live only. Yields the termination signals that arrive, which are only noted."""
     signals: list[int] = []
     handlers = {
         number: signal.signal(number, lambda received, frame: signals.append(received))

@@ -6,6 +6,7 @@ import socket
 from collections.abc import Mapping
 from pathlib import Path
 
+from .._acl.storage import restore_access
 from .._config import process
 from .._config.document import Document
 from .._connection import Client, is_sentinel, pairs
@@ -54,7 +55,10 @@ def configure(declared: Declared, document: Document, client: Client, seconds: f
         return outcome
 
     try:
+        real = document.path.resolve()
+        before = real.stat()
         _send(client, commands, declared, document.path)
+        outcome.warnings += restore_access(real, before) if commands else []
         watcher = waits.Watcher(client, declared.name, document, seconds)
         if declared.primary and not seen:
             watcher.await_primary()

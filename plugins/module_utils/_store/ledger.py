@@ -44,18 +44,24 @@ class Ledger:
     def revoked(self) -> Revoked:
         return {name: frozenset(map(self._reveal, values)) for name, values in self._revoked.items()}
 
+    def revoked_of(self, name: str) -> frozenset[str]:
+        """This needs no passphrase unless that name has revocations."""
+        return frozenset(map(self._reveal, self._revoked.get(name, ())))
+
     def require_passphrase(self) -> None:
         """Fail if the store is encrypted, for a run that would write to it without the passphrase."""
         if self.sealed:
             raise self._store.needs_passphrase(SECRETS, "passphrase")
         if sealed_under(self._store.read(AUTHORITIES)) == "passphrase":
             raise KeyfleetError(
-                f"The store {self._store.path} is encrypted, so what is added to it must be too. Give passphrase."
+                f"The store {self._store.path} is encrypted, so what is added to it must be too. Give passphrase "
+                "(the variable valkey_fleet_passphrase)."
             )
 
     def save(self, secrets: Mapping[str, Secret], revoked: Revoked) -> None:
         """Replace these secrets and all revocations. Sealed values keep their text, so a commit shows only the news."""
-        seal = self._store.seal_under("passphrase")
+        # The text that is kept opens only with this file's own seal, and ca.json may have another.
+        seal = self._store.seal_of(SECRETS, self._document) or self._store.seal_under("passphrase")
         stored = [entry[key] for entry in self.entries.values() for key in ("current", "next") if key in entry]
         stored += [value for values in self._revoked.values() for value in values]
         tokens = {self._reveal(value): value for value in stored} if self.sealed else {}

@@ -1,4 +1,4 @@
-"""Encryption under a passphrase, by cryptography's recipe: scrypt derives a key for Fernet.
+"""Encryption under a passphrase, by cryptography's recipe: scrypt or PBKDF2 derives a key for Fernet.
 
 PKCS#8's own key derivation is too cheap to guess against for a file that is committed.
 """
@@ -11,21 +11,27 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._crypto import fernet, require_cryptography, scrypt
-from .._errors import KeyfleetError
+from .._crypto import exceptions, fernet, hashes, pbkdf2, require_cryptography, scrypt
 
-SHORTEST_PASSPHRASE = 16
+SCRYPT, PBKDF2 = KDFS = ("scrypt", "pbkdf2")
+OPTIONS = ("passphrase", "ca_passphrase")
 
-# The name fixes the costs, so that an edited file cannot ask for more memory than the 128 MiB that these take.
-_SCHEME = "scrypt-n17-r8-p1+fernet"
-_OPTIONS = ("passphrase", "ca_passphrase")
+# The name fixes the costs, so that an edited file cannot ask for more time, or more memory than scrypt's 128 MiB.
+_SCHEMES = {SCRYPT: "scrypt-n17-r8-p1+fernet", PBKDF2: "pbkdf2-sha256-i1200000+fernet"}
+
+Header = dict[str, str]
+"""The record of a file's encryption."""
+
+
+class NoScryptError(Exception):
+    """This host's OpenSSL does not offer scrypt, as in FIPS mode."""
 
 
 @dataclass(frozen=True)
 class Seal:
-    """A passphrase that is known to fit ``header``, the record of a file's encryption."""
+    """A passphrase that is known to fit ``header``."""
 
-    header: dict[str, str]
+    header: Header
     cipher: fernet.Fernet = field(repr=False)
 
     def encrypt(self, text: str) -> str:
@@ -39,42 +45,44 @@ class Seal:
             return None
 
 
-def check_passphrase(passphrase: str | None, option: str) -> None:
-    """Refuse a short passphrase. An empty one is a variable that went missing, and never means "no encryption"."""
-    if passphrase is not None and len(passphrase) < SHORTEST_PASSPHRASE:
-        raise KeyfleetError(
-            f"{option} is shorter than {SHORTEST_PASSPHRASE} characters. Give a longer one, or leave the option out."
-        )
-
-
 def is_header(header: Any) -> bool:
     """Return whether a stored value is a record of encryption that this release can use."""
     return (
         isinstance(header, dict)
-        and header.get("scheme") == _SCHEME
-        and header.get("under") in _OPTIONS
+        and header.get("scheme") in _SCHEMES.values()
+        and header.get("under") in OPTIONS
         and all(isinstance(header.get(name), str) and header[name].isascii() for name in ("salt", "check"))
     )
 
 
-def new_seal(passphrase: str, option: str) -> Seal:
+def kdf_of(header: Header) -> str:
+    return header["scheme"].partition("-")[0]
+
+
+def new_seal(passphrase: str, option: str, kdf: str = SCRYPT) -> Seal:
     """Return a seal with a new salt, recording the option that its passphrase is given in."""
     salt = os.urandom(16).hex()
-    cipher = _derive(passphrase, salt)
+    cipher = _derive(passphrase, salt, kdf)
     # The check tells a wrong passphrase from a damaged entry.
-    return Seal({"scheme": _SCHEME, "under": option, "salt": salt, "check": cipher.encrypt(b"").decode()}, cipher)
+    check = cipher.encrypt(b"").decode()
+    return Seal({"scheme": _SCHEMES[kdf], "under": option, "salt": salt, "check": check}, cipher)
 
 
-def open_seal(header: dict[str, str], passphrase: str, *, where: str) -> Seal:
-    """Return a file's seal, or fail if the passphrase is not its own."""
-    seal = Seal(header, _derive(passphrase, header["salt"]))
-    if seal.decrypt(header["check"]) is None:
-        raise KeyfleetError(f"{header['under']} does not open {where}. Give the one that it was encrypted with.")
-    return seal
+def open_seal(header: Header, passphrase: str) -> Seal | None:
+    """Return a file's seal, or None if the passphrase is not its own."""
+    seal = Seal(header, _derive(passphrase, header["salt"], kdf_of(header)))
+    return None if seal.decrypt(header["check"]) is None else seal
 
 
-@functools.lru_cache(maxsize=8)
-def _derive(passphrase: str, salt: str) -> fernet.Fernet:
+@functools.lru_cache(maxsize=16)
+def _derive(passphrase: str, salt: str, kdf: str) -> fernet.Fernet:
     require_cryptography()
-    function = scrypt.Scrypt(salt=salt.encode(), length=32, n=2**17, r=8, p=1)
-    return fernet.Fernet(base64.urlsafe_b64encode(function.derive(passphrase.encode(errors="surrogateescape"))))
+    secret = passphrase.encode(errors="surrogateescape")
+    if kdf == PBKDF2:
+        key = pbkdf2.PBKDF2HMAC(hashes.SHA256(), length=32, salt=salt.encode(), iterations=1_200_000).derive(secret)
+    else:
+        try:
+            key = scrypt.Scrypt(salt=salt.encode(), length=32, n=2**17, r=8, p=1).derive(secret)
+        except exceptions.UnsupportedAlgorithm:
+            raise NoScryptError from None
+    return fernet.Fernet(base64.urlsafe_b64encode(key))

@@ -11,12 +11,13 @@ from .._clock import now
 from .._errors import KeyfleetError, did_you_mean
 from .._lock import locked
 from .ledger import Ledger, Revoked
+from .passphrases import PASSPHRASE_SPEC, Passphrases
 from .rotation import STEPS, Secret, advance
-from .store import SECRETS, Store
+from .store import SECRETS, Store, with_reencryption
 
 SPEC: dict[str, Any] = {
     "path": {"type": "path", "required": True},
-    "passphrase": {"type": "str", "no_log": True},
+    **PASSPHRASE_SPEC,
     "name": {"type": "str"},
     "names": {"type": "list", "elements": "str"},
     "generate": {"type": "bool", "default": False},
@@ -25,6 +26,7 @@ SPEC: dict[str, Any] = {
     "revoke": {"type": "bool", "default": False},
     "reinstate": {"type": "bool", "default": False},
     "password_hashes": {"type": "list", "elements": "str", "no_log": False},
+    "revocations_of": {"type": "str"},
 }
 # With no_log, Ansible would blank these hashes in the result's ``revoked``, and a caller would miss them.
 WITHHELD = ("password_hashes",)
@@ -33,9 +35,11 @@ _NOT_YET_MADE = ""
 
 
 def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    if params["revocations_of"] is not None:
+        return _read_revocations(params)
     names = _requested_names(params)
     _check_action(params)
-    store = Store(params["path"], params["passphrase"])
+    store = Store(params["path"], Passphrases(params))
     needs_store = params["revoke"] or (params["required"] and not (check_mode and params["generate"]))
     if needs_store and not store.path.is_dir():
         raise KeyfleetError(
@@ -44,6 +48,8 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
             exists=False,
         )
     result = _reconcile(store, names, params, write=False)
+    if (outdated := store.outdated()) and not check_mode:
+        store.reencrypt()
     if result["changed"] and not check_mode:
         if store.path.is_dir():
             with locked(store.path):
@@ -53,7 +59,16 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
             result.update(changed=False, generated=[], warnings=[warning])
     if params["name"] is not None:
         result["password"] = result["passwords"].get(params["name"])
-    return result
+    return with_reencryption(result, outdated)
+
+
+def _read_revocations(params: dict[str, Any]) -> dict[str, Any]:
+    others = ("name", "names", "generate", "step", "revoke", "reinstate", "password_hashes")
+    if given := [option for option in others if params[option]]:
+        raise KeyfleetError(f"revocations_of is set beside {given[0]}. Give it a task of its own.")
+    name = params["revocations_of"]
+    hashes = Ledger(Store(params["path"], Passphrases(params))).revoked_of(name)
+    return {"changed": False, "revoked": {name: sorted(hashes)} if hashes else {}}
 
 
 def _requested_names(params: dict[str, Any]) -> list[str]:

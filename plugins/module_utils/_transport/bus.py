@@ -55,7 +55,7 @@ def announce(client: Client, instance: Instance, rounds: int = 1) -> None:
 
 
 def reannounce(client: Client, instance: Instance, request: Request) -> None:
-    """Make the replicas dial this primary anew. Nothing does that but a change of its ports, so one is feigned."""
+    """Make the replicas dial this primary anew. Only a change of its ports does that, so one is faked."""
     name = "cluster-announce-tls-port"
     proper = client.config(name)[name]
     for port in (request.plain_port, proper):
@@ -70,7 +70,7 @@ def now(client: Client) -> int:
 
 
 def await_new_links(client: Client, instance: Instance, request: Request, since: int) -> None:
-    """Wait until every peer has replaced its link to this node: one from before the flip is still plaintext."""
+    """Wait until every peer has replaced its link to this node: one from before the switch is still plaintext."""
 
     def old() -> str | None:
         links = [pairs(link) for link in client.call("CLUSTER", "LINKS")]

@@ -21,7 +21,7 @@ from .instance import Instance
 from .request import Request
 from .stages import DEFAULTS, STAGES, directives, links_use_tls
 
-# These need no reload, and no proof of one may come between them and the change that they belong to.
+# These need no TLS reload, and no handshake check may come between them and the change that they belong to.
 _LINK_FLAGS = ("tls-replication", "tls-cluster")
 _CLOSED_AT = {"plain": "tls", "removed": "plain"}
 
@@ -45,11 +45,11 @@ def prepare(client: Client, instance: Instance, request: Request, check_mode: bo
         given = dict.fromkeys(given)
     wanted = {**given, **bus.pins(instance), **decided}
     values = {**with_values(wanted), **{name: DEFAULTS[name] for name in decided if decided[name] is None}}
-    # The one directive that cannot be set. It describes the running server even so.
+    # The one directive that cannot be set live. The running server already behaves as it says.
     values.pop("cluster-port", None)
     values[bus.PING_INTERVAL] = bus.usual_interval(instance)
     plan = Plan(file_differences(wanted, instance.stored), live_differences(values, live.read(client, values), {}))
-    live.rehearse(client, plan.live)
+    live.try_values(client, plan.live)
     _check_material(plan, {**instance.live, **plan.live}, check_mode)
 
     edits = [edit_for(instance.document, name, value) for name, value in plan.file.items()]

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from .._connection import Client
 from .._rotation.connections import kind_of, parse_client
 
-FLIPPER = "keyfleet-flip"
+ARMED_NAME = "keyfleet-flip"
 """How the name of an armed process's connection starts."""
 
 # Closing, on the unix socket, or this server's own link to its primary.
@@ -27,7 +27,7 @@ def by_port(client: Client, ports: Mapping[str, int]) -> dict[str, list[Fields]]
     """Return the ``plain`` and ``tls`` connections, clients first. They outlive their port, which may then be 0."""
     found: dict[str, list[Fields]] = {"plain": [], "tls": []}
     for one in sorted(others(client), key=kind_of):
-        if _IGNORED_FLAGS.isdisjoint(one["flags"]) and not one["name"].startswith(FLIPPER):
+        if _IGNORED_FLAGS.isdisjoint(one["flags"]) and not one["name"].startswith(ARMED_NAME):
             port = int(one["laddr"].rpartition(":")[2])
             plain = port == ports["plain"] if ports["plain"] else port != ports["tls"]
             found["plain" if plain else "tls"].append(one)

@@ -1,4 +1,4 @@
-"""The work of valkey_transport: list an instance, or judge and refuse first and then move it by one stage."""
+"""The work of valkey_transport: list an instance, or validate the request and then move it by one stage."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .._connection import CONNECTION_SPEC, Client, Login, is_sentinel
 from .._errors import KeyfleetError, NotListeningError
 from .._lock import editing_file
 from .._replication.steps import await_link
-from . import bus, connections, flip, listing, sentinel_file
+from . import bus, connections, listing, sentinel_file, switch
 from .change import Change, apply, left_behind, prepare
 from .instance import Instance, read_running, read_stopped
 from .request import Request
@@ -73,7 +73,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         # That check refuses every Sentinel, which is only listed here.
         process.require_own_file({**info, "server_mode": "", "redis_mode": ""}, path, client.login.address)
         if request:
-            flipped_at = flip.collect(client) if params["cluster_step"] == "collect" else None
+            flipped_at = switch.collect(client) if params["cluster_step"] == "collect" else None
             instance = read_running(client, load(path), info)
             return {**_move(client, instance, request, params, check_mode), "flipped_at": flipped_at}
         instance = read_running(client, load(path), info)
@@ -96,12 +96,12 @@ def _move(
     secure = request.stage == "switched"
     if step == "arm":
         if not check_mode:
-            flip.arm(client, instance, params["token"], secure=secure)
+            switch.arm(client, instance, params["token"], secure=secure)
         return {"changed": False, "stage": instance.stage, "closed": 0}
     if check_mode:
         return result
-    # The armed process stores the file, and collect sees to whatever it leaves undone.
-    if step == "fire" and (instance.stage == request.stage or flip.fire(client, params["token"], secure=secure)):
+    # The armed process writes the file, and the step collect finishes whatever it leaves undone.
+    if step == "fire" and (instance.stage == request.stage or switch.fire(client, params["token"], secure=secure)):
         return result
     try:
         _carry_out(client, instance, request, change, step)
@@ -129,7 +129,7 @@ def _carry_out(client: Client, instance: Instance, request: Request, change: Cha
         connections.close(client, left_behind(client, instance, change))
     if not instance.clustered:
         return
-    flip.disarm(client)
+    switch.disarm(client)
     if step == "reannounce":
         bus.reannounce(client, instance, request)
     elif change.plan.live:

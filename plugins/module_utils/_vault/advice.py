@@ -36,7 +36,7 @@ def advise(path: str, reply: str) -> str:
         if any(sign in reply for sign in signs):
             return advice
     if "permission denied" not in reply:
-        return "Mend that, then run again."
+        return "Fix that, then run again."
     if path.startswith("auth/") and path.endswith("/login"):
         return "Check approle_mount and namespace, and that failed logins have not locked the AppRole."
     return f'Check that the token is still valid, and that its policy grants "update" on "{path}".'

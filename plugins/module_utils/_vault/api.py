@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import ssl
 from dataclasses import dataclass
-from http.client import HTTPException
+from email.message import Message
+from http.client import HTTPException, IncompleteRead
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import quote, urlsplit
@@ -15,6 +16,7 @@ from ansible.module_utils.urls import open_url
 from .._errors import KeyfleetError, ReplyError
 from .._pki.names import as_address, is_valid_name
 from .advice import advise
+from .retry import Backoff, TransientError, parse_retry_after, transient_advice
 
 _LONGEST_REPLY = 1 << 20
 
@@ -30,7 +32,10 @@ def check_url(url: str, *, allow_http: bool) -> str:
     if not valid or not is_word(url) or set(url) & set("@?#"):
         raise KeyfleetError("url is not Vault's address. Give it as https://vault.example.com:8200, with no login.")
     if parts.scheme == "http" and not allow_http and not _is_loopback(url):
-        raise KeyfleetError(f"{url} would carry the credentials unencrypted. Use https, or consent with allow_http.")
+        raise KeyfleetError(
+            f"{url} would carry the credentials unencrypted. Use https; or call the module in a task of your own, "
+            "with allow_http."
+        )
     return url
 
 
@@ -52,16 +57,33 @@ class Api:
     ca_cert: str | None
     validate_certs: bool
     timeout: int
+    retry_timeout: int
 
-    def post(self, path: str, body: dict[str, Any], token: str | None = None) -> dict[str, Any]:
-        """Return Vault's answer. A refusal is a ReplyError that says what to change."""
+    def post(
+        self, path: str, body: dict[str, Any], token: str | None = None, *, is_login: bool = False
+    ) -> dict[str, Any]:
+        """Return Vault's answer, after any retries. A refusal is a ReplyError that says what to change."""
+        backoff = Backoff(self.retry_timeout)
+        while True:
+            try:
+                return self._attempt(path, body, token)
+            except TransientError as error:
+                if error.ambiguous and is_login:
+                    raise KeyfleetError(
+                        f"{error} The login is not repeated, as it may have used up the secret ID. Run again, with a "
+                        "new secret_id if it was good for one use."
+                    ) from None
+                backoff.wait(error)
+
+    def _attempt(self, path: str, body: dict[str, Any], token: str | None) -> dict[str, Any]:
         try:
-            status, location, content = self._exchange(path, body, token)
+            status, headers, content = self._exchange(path, body, token)
         except (OSError, HTTPException) as error:
             raise self._unreachable(error) from None
         if 300 <= status < 400:
+            target = headers.get("Location", "").partition("/v1/")[0]
             raise KeyfleetError(
-                f"{self.url} redirects to {location.partition('/v1/')[0]!r}, and credentials never follow a redirect. "
+                f"{self.url} redirects to {target!r}, and credentials never follow a redirect. "
                 "If that is Vault's active node, give its address or the load balancer's as url, or let standbys "
                 "forward requests."
             )
@@ -69,18 +91,27 @@ class Api:
             answer = {} if status == 204 else json.loads(content)
         except ValueError:
             answer = None
+        errors = answer.get("errors") if isinstance(answer, dict) else None
+        reply = " ".join(" ".join(map(str, errors or [])).split()).rstrip(".")
+        reply = reply.replace(token, "********") if token else reply
+        if advice := transient_advice(status, reply):
+            detail = f": {reply}" if reply else "" if isinstance(answer, dict) else ", but not as Vault does"
+            raise TransientError(
+                f"{self.url} answered {path} with HTTP {status}{detail}. {advice}",
+                ambiguous=status in (502, 504),
+                retry_after=parse_retry_after(headers.get("Retry-After", "")),
+            )
         if not isinstance(answer, dict):
             raise KeyfleetError(
                 f"{self.url} answered {path} with HTTP {status}, but not as Vault does. Check url, its scheme, and "
                 "any proxy on the way."
             )
         if status >= 400:
-            reply = " ".join(" ".join(map(str, answer.get("errors") or [f"HTTP {status}"])).split())
-            reply = reply.replace(token, "********") if token else reply
-            raise ReplyError(f"Vault at {self.url} refused {path}: {reply.rstrip('.')}. {advise(path, reply)}", reply)
+            reply = reply or f"HTTP {status}"
+            raise ReplyError(f"Vault at {self.url} refused {path}: {reply}. {advise(path, reply)}", reply)
         return answer
 
-    def _exchange(self, path: str, body: dict[str, Any], token: str | None) -> tuple[int, str, bytes]:
+    def _exchange(self, path: str, body: dict[str, Any], token: str | None) -> tuple[int, Message, bytes]:
         headers = {
             "Content-Type": "application/json",
             "X-Vault-Request": "true",
@@ -104,7 +135,7 @@ class Api:
         except HTTPError as refusal:
             response = refusal
         with response:
-            return response.status, response.headers.get("Location", ""), response.read(_LONGEST_REPLY)
+            return response.status, response.headers, response.read(_LONGEST_REPLY)
 
     def _unreachable(self, error: Exception) -> KeyfleetError:
         cause = error if isinstance(error, ssl.SSLError) else getattr(error, "reason", error)
@@ -112,6 +143,12 @@ class Api:
             return KeyfleetError(
                 f"The certificate of {self.url} is not trusted: {cause.verify_message.rstrip('.')}. Name the CA of "
                 "Vault's listener in ca_cert, and use a name from that certificate in url."
+            )
+        if isinstance(cause, (ConnectionResetError, BrokenPipeError, IncompleteRead, ssl.SSLEOFError)):
+            return TransientError(
+                f"{self.url} closed the connection before it had answered. Check url, its scheme, and any proxy on "
+                "the way.",
+                ambiguous=True,
             )
         reason = cause if isinstance(cause, OSError) else "its reply is not HTTP"
         return KeyfleetError(

@@ -34,6 +34,7 @@ SPEC: Params = {
     "validate_certs": {"type": "bool", "default": True},
     "allow_http": {"type": "bool", "default": False},
     "timeout": {"type": "int", "default": 30},
+    "retry_timeout": {"type": "int", "default": 60},
     "csr": {"type": "str", "required": True},
     "names": {"type": "list", "elements": "str", "default": []},
     "days": {"type": "int"},
@@ -95,12 +96,14 @@ def _api(params: Params) -> Api:
     url, ca_cert = check_url(params["url"], allow_http=params["allow_http"]), params["ca_cert"]
     if params["timeout"] < 1:
         raise KeyfleetError(f"timeout is {params['timeout']}. Give at least 1 second.")
+    if params["retry_timeout"] < 0:
+        raise KeyfleetError(f"retry_timeout is {params['retry_timeout']}. Give a number of seconds, or 0 for no retry.")
     if ca_cert:
         if not (params["validate_certs"] and url.lower().startswith("https:")):
             raise KeyfleetError("ca_cert has no effect without https and validate_certs. Use both, or leave it out.")
         require_certificates(read_bounded(Path(ca_cert), BUNDLE), where=f"The file {ca_cert} (ca_cert)")
     namespace = _path(params, "namespace") if params["namespace"] else None
-    return Api(url, namespace, ca_cert or None, params["validate_certs"], params["timeout"])
+    return Api(url, namespace, ca_cert or None, params["validate_certs"], params["timeout"], params["retry_timeout"])
 
 
 def _order(params: Params) -> Order:
@@ -122,7 +125,7 @@ def _token(api: Api, login_path: str, credentials: dict[str, str], warnings: lis
     if "token" in credentials:
         yield credentials["token"]
         return
-    login = api.post(login_path, credentials).get("auth") or {}
+    login = api.post(login_path, credentials, is_login=True).get("auth") or {}
     if not login.get("client_token"):
         raise KeyfleetError(f"{api.url} answered {login_path} with no token. Use an AppRole without MFA, or a token.")
     try:

@@ -9,7 +9,7 @@ SEVERITIES = ("error", "warning", "note")
 
 @dataclass(frozen=True)
 class Kind:
-    """``playbook`` mends it where the collection manages the node, and elsewhere unless the finding has a command."""
+    """``playbook`` fixes it where the collection manages the node, and elsewhere unless the finding has a command."""
 
     severity: str
     title: str
@@ -19,11 +19,11 @@ class Kind:
 
 CATALOGUE = {
     "node-unreachable": Kind(
-        "error", "A host could not be audited", "Mend its connection, or list it in valkey_fleet_absent.", "audit"
+        "error", "A host could not be audited", "Fix its connection, or list it in valkey_fleet_absent.", "audit"
     ),
     "node-skipped": Kind("note", "A host was left out", "Audit the whole fleet when it is all there.", "audit"),
     "config-unreadable": Kind(
-        "error", "The configuration cannot be read", "Mend the file, or name it in valkey_server_config_file.", "audit"
+        "error", "The configuration cannot be read", "Fix the file, or name it in valkey_server_config_file.", "audit"
     ),
     "server-stopped": Kind("error", "A server is not running", "Start it. Its log says why it stopped."),
     "login-refused": Kind(
@@ -32,17 +32,26 @@ CATALOGUE = {
         "Name an administrator in valkey_server_login_user and valkey_server_login_password.",
         "audit",
     ),
+    "server-busy": Kind("error", "A server is too busy to be audited", "Audit it again when it answers.", "audit"),
+    "server-loading": Kind("warning", "A server is still loading its data", "Let it finish.", "audit"),
+    "writes-refused": Kind("error", "A server refuses writes", "Remove the cause, and audit again.", "audit"),
+    "clients-near-limit": Kind(
+        "warning", "A server is near maxclients", "Raise the limit, or have clients keep fewer connections.", "audit"
+    ),
+    "primaries-uneven": Kind(
+        "warning", "A cluster's primaries are not spread", "Promote replicas on other machines.", "restart"
+    ),
     "store-missing": Kind(
         "error",
         "The store is missing",
         "Restore it, or correct valkey_fleet_store; rotate_ca replaces one that is lost for good.",
         "audit",
     ),
-    "store-unreadable": Kind("error", "The store cannot be read", "Mend that, or restore the store.", "audit"),
+    "store-unreadable": Kind("error", "The store cannot be read", "Fix that, or restore the store.", "audit"),
     "store-ca-untrusted": Kind(
         "error", "The store is another fleet's", "Set valkey_fleet_store to this fleet's store, or restore it.", "audit"
     ),
-    "drift": Kind("warning", "A node is not as declared", "Apply the declaration; --check --diff shows the details."),
+    "drift": Kind("warning", "A node is not as declared", "Run site; --check --diff shows the details."),
     "restart-pending": Kind("warning", "A restart is pending", "Restart, one node at a time.", "restart"),
     "settings-unsaved": Kind(
         "warning", "Security settings differ from the file", "Make file and server agree, or a restart changes them."
@@ -60,7 +69,7 @@ CATALOGUE = {
         "error", "Passwords are open to every account", "Close the file, and rotate passwords that may have been read."
     ),
     "tls-files-broken": Kind(
-        "error", "The TLS files would not load", "Mend them before the server next starts; loading them proves it."
+        "error", "The TLS files would not load", "Fix them before the server next starts; loading them proves it."
     ),
     "certificate-not-loaded": Kind(
         "warning", "The served certificate is not the file's", "Check the file, then have the server load it."
@@ -92,9 +101,9 @@ CATALOGUE = {
     "link-plaintext": Kind(
         "error", "A link is not encrypted", "Open the TLS ports, then move the links to them, as enable_tls does."
     ),
-    "link-down": Kind("error", "A link is down", "Mend the cause; the log of the node that dials has more."),
+    "link-down": Kind("error", "A link is down", "Fix the cause; the log of the node that dials has more."),
     "link-fragile": Kind(
-        "error", "A link is up, but would fail at its next reconnect", "Mend the cause before anything restarts."
+        "error", "A link is up, but would fail at its next reconnect", "Fix the cause before anything restarts."
     ),
     "default-open": Kind(
         "error", "The user default needs no password", "Give each client and link a user of its own, then lock default."
@@ -102,6 +111,7 @@ CATALOGUE = {
     "default-narrowed-aof": Kind(
         "error", "A restart can lose data", "Leave default all rights, and lock it by switching it off."
     ),
+    "revoked-login-works": Kind("error", "A revoked login still works", "Take it away, and close its connections."),
     "user-nopass": Kind("error", "A user accepts any password", "Give it a password, or switch it off."),
     "user-can-escalate": Kind(
         "warning", "A user can take over the server", "Take those rights away, or declare the user with allow_admin."

@@ -11,7 +11,7 @@ from functools import cached_property
 from ...module_utils._crypto import serialization, x509
 from ...module_utils._pki.certificates import date_fault, fingerprint, not_after, parse_certificates
 from ...module_utils._pki.chains import signed_by
-from .model import Fleet, Subject
+from .model import Audit, Subject
 
 _LONGEST_CHAIN = 6
 
@@ -88,25 +88,25 @@ class Material:
     trust: frozenset[Certificate]
 
 
-def read_materials(fleet: Fleet) -> dict[Subject, Material]:
+def read_materials(audit: Audit) -> dict[Subject, Material]:
     """Return the material of each instance that has a certificate. What is served counts, not what is on disk."""
     reader = _Reader()
-    holders = {subject: subject.seen["tls"] for subject in fleet.subjects if subject.seen["tls"]}
+    holders = {subject: subject.seen.tls for subject in audit.subjects if subject.seen.tls}
     for tls in holders.values():
-        reader.learn(reader.parse([*tls["trust"], *tls["chain"][1:], *tls["client_chain"][1:]]))
-    reader.learn(stored_authorities(fleet))
+        reader.learn(reader.parse([*tls.trust, *tls.chain[1:], *tls.client_chain[1:]]))
+    reader.learn(stored_authorities(audit))
     materials = {}
     for subject, tls in holders.items():
-        trust = reader.parse(tls["trust"])
-        if chain := reader.parse([tls["served"], *tls["chain"][1:]] if tls["served"] else tls["chain"]):
-            server, dialling = reader.present(chain, trust), reader.parse(tls["client_chain"])
+        trust = reader.parse(tls.trust)
+        if chain := reader.parse([tls.served, *tls.chain[1:]] if tls.served else tls.chain):
+            server, dialling = reader.present(chain, trust), reader.parse(tls.client_chain)
             client = reader.present(dialling, trust) if dialling else server
             materials[subject] = Material(server, client, frozenset(trust))
     return materials
 
 
-def stored_authorities(fleet: Fleet) -> list[Certificate]:
-    return _parse(fleet.store.get("trust") or "")
+def stored_authorities(audit: Audit) -> list[Certificate]:
+    return _parse(audit.store.trust)
 
 
 def _parse(pem: str) -> list[Certificate]:

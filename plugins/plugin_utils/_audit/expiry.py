@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
 
 from ...module_utils._pki.certificates import date_fault, format_time
 from .certificates import Certificate, Material, stored_authorities
-from .model import Finding, Fleet, Subject, reload_tls
+from .document import CertificateRow
+from .model import Audit, Finding, Subject, reload_tls
 from .trust import MOST_AUTHORITIES
 
 
@@ -27,12 +27,12 @@ class Term:
     needed: bool = True
     """False for a CA that is trusted, but that no node's certificate depends on, and for a login's last hours."""
 
-    def status(self, fleet: Fleet) -> str:
-        due = self.end - fleet.now <= timedelta(days=fleet.declared["inputs"]["warn_days"])
+    def status(self, audit: Audit) -> str:
+        due = self.end - audit.now <= timedelta(days=audit.spec.inputs.warn_days)
         return "invalid" if self.fault else "due" if due else "valid"
 
 
-def list_terms(fleet: Fleet, materials: Mapping[Subject, Material]) -> list[Term]:
+def list_terms(audit: Audit, materials: Mapping[Subject, Material]) -> list[Term]:
     """Return each certificate once, the first to end first."""
     holders: dict[tuple[str, Certificate], list[str]] = defaultdict(list)
     needed = set()
@@ -47,45 +47,45 @@ def list_terms(fleet: Fleet, materials: Mapping[Subject, Material]) -> list[Term
         chosen = material.trust if len(material.trust) <= MOST_AUTHORITIES else frozenset()
         for key in (*(("node", leaf) for leaf in leaves), *(("ca", each) for each in above | chosen)):
             holders[key].append(subject.name)
-    for authority in stored_authorities(fleet):
+    for authority in stored_authorities(audit):
         holders.setdefault(("ca", authority), [])
     terms = [
-        Term(kind, each.subject, each.fingerprint, each.end, nodes, date_fault(each.parsed, fleet.now), each in needed)
+        Term(kind, each.subject, each.fingerprint, each.end, nodes, date_fault(each.parsed, audit.now), each in needed)
         for (kind, each), nodes in holders.items()
         if kind == "node" or ("node", each) not in holders
     ]
     return sorted(
-        [*terms, *_issued_to_clients(fleet)], key=lambda term: (term.end, term.subject, term.fingerprint or "")
+        [*terms, *_issued_to_clients(audit)], key=lambda term: (term.end, term.subject, term.fingerprint or "")
     )
 
 
-def _issued_to_clients(fleet: Fleet) -> Iterator[Term]:
-    for client in fleet.store.get("clients") or ():
-        end = datetime.fromisoformat(client["not_after"])
-        personal = client["login"] and end - fleet.now <= timedelta(days=1)
-        yield Term("client", f"{client['name']} ({client['place']})", None, end, [], None, not personal)
+def _issued_to_clients(audit: Audit) -> Iterator[Term]:
+    for client in audit.store.clients:
+        end = datetime.fromisoformat(client.not_after)
+        personal = client.login and end - audit.now <= timedelta(days=1)
+        yield Term("client", f"{client.name} ({client.place})", None, end, [], None, not personal)
 
 
-def describe_terms(fleet: Fleet, terms: list[Term]) -> list[dict[str, Any]]:
+def describe_terms(audit: Audit, terms: list[Term]) -> list[CertificateRow]:
     return [
         {
             "kind": term.kind,
             "subject": term.subject,
             "fingerprint": term.fingerprint,
             "not_after": format_time(term.end),
-            "days_left": (term.end - fleet.now).days,
-            "status": term.status(fleet),
+            "days_left": (term.end - audit.now).days,
+            "status": term.status(audit),
             "nodes": term.nodes,
         }
         for term in terms
     ]
 
 
-def find_expiry(fleet: Fleet, terms: list[Term]) -> Iterator[Finding]:
-    subjects = {subject.name: subject for subject in fleet.subjects}
-    for term in (term for term in terms if term.status(fleet) != "valid"):
-        ends = f"{'expires' if term.end > fleet.now else 'expired'} on {term.end:%Y-%m-%d}"
-        ends = term.fault if term.fault and term.end > fleet.now else ends
+def find_expiry(audit: Audit, terms: list[Term]) -> Iterator[Finding]:
+    subjects = {subject.name: subject for subject in audit.subjects}
+    for term in (term for term in terms if term.status(audit) != "valid"):
+        ends = f"{'expires' if term.end > audit.now else 'expired'} on {term.end:%Y-%m-%d}"
+        ends = term.fault if term.fault and term.end > audit.now else ends
         tense = "expired" if term.fault else "expiring"
         if term.kind == "node":
             for name in term.nodes:
@@ -98,6 +98,6 @@ def find_expiry(fleet: Fleet, terms: list[Term]) -> Iterator[Finding]:
             idle = "" if term.needed else " No node's certificate depends on it, though clients' may."
             cause = f"The CA {term.subject} ({term.fingerprint:.8}) {ends}.{idle}"
             yield Finding(f"ca-{tense}", term.nodes, cause, lesser=bool(term.fault and idle))
-    if rotation := fleet.store.get("rotation"):
-        cause = f"The store is at the stage '{rotation['stage']}', so two CAs are trusted."
+    if rotation := audit.store.rotation:
+        cause = f"The store is at the stage '{rotation.stage}', so two CAs are trusted."
         yield Finding("ca-rotation-open", [], cause)

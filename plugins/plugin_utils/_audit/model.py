@@ -8,61 +8,71 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from .._fleet.node import Data, Node
+from ...module_utils._errors import KeyfleetError
+from .._model.fleet import Fleet
+from .._model.spec import HostSpec, Kind
+from .._model.store import Secrets, Store
 from .catalogue import CATALOGUE, SEVERITIES
+from .observed import AuditState, ObservedUser
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """A data server or a Sentinel: its host's declaration, and the result of valkey_audit_info."""
+    """A data server or a Sentinel: its host's spec, and the result of valkey_audit_info."""
 
-    declared: Data
-    seen: Data
-    kind: str
+    spec: HostSpec
+    seen: AuditState
+    kind: Kind
 
     @property
     def name(self) -> str:
-        return f"{self.declared['name']}{'/sentinel' if self.kind == 'sentinel' else ''}"
+        return f"{self.spec.name}{'/sentinel' if self.kind == 'sentinel' else ''}"
 
     @property
     def serving(self) -> bool:
-        return bool(self.seen["state"] == "serving")
+        return self.seen.state == "serving"
 
     @property
     def managed(self) -> bool:
-        return bool(self.seen["managed"])
+        return self.seen.managed
 
     @property
-    def settings(self) -> Data:
-        settings: Data = self.seen["settings"]
-        return settings
+    def settings(self) -> Mapping[str, str]:
+        return self.seen.settings
 
     @cached_property
-    def users(self) -> dict[str, Data]:
-        return {user["name"]: user for user in self.seen["users"]}
+    def users(self) -> dict[str, ObservedUser]:
+        return {user.name: user for user in self.seen.users}
 
 
 @dataclass(frozen=True)
-class Fleet:
-    """All that one audit knows."""
+class Audit:
+    """All that one audit knows. The nodes of the ``fleet`` are the managed hosts, which were inspected as by site."""
 
-    declarations: Sequence[Data]
+    fleet: Fleet
     subjects: Sequence[Subject]
     unreached: Mapping[str, str]
-    """Why, by host."""
-    surveyed: Sequence[Node]
-    """The managed hosts on which the declaration was rehearsed."""
-    members: Sequence[str]
-    store: Data
-    """The result of valkey_tls_pki, which may be a failure."""
-    secrets: Data
-    """The result of valkey_secret, likewise. Only what is ``missing`` is read."""
-    now: datetime
+    """Why a host could not be audited, by host."""
 
     @property
-    def declared(self) -> Data:
-        """A declaration, for what is the same on all hosts."""
-        return self.declarations[0]
+    def spec(self) -> HostSpec:
+        return self.fleet.spec
+
+    @property
+    def now(self) -> datetime:
+        return self.fleet.now
+
+    @cached_property
+    def store(self) -> Store:
+        """Empty if it could not be read, which is a finding of its own."""
+        try:
+            return self.fleet.store
+        except KeyfleetError:
+            return Store(exists=False)
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        return self.fleet.stored.first("secrets", Secrets) or Secrets()
 
     @property
     def serving(self) -> list[Subject]:
@@ -71,7 +81,7 @@ class Fleet:
 
 @dataclass(frozen=True)
 class Finding:
-    """``by_hand`` mends it on a node that the collection does not manage, and ``inputs`` go to the kind's playbook.
+    """``by_hand`` fixes it on a node that the collection does not manage, and ``inputs`` go to the kind's playbook.
 
     A finding is ``lesser`` by one severity where the inventory asks for that state, or something else shields it.
     """
@@ -114,7 +124,7 @@ def cli(*words: str) -> str:
 def set_live(subject: Subject, *words: str) -> str:
     """Return the command that changes directives for good. A Sentinel takes them only from its file."""
     if subject.kind == "sentinel":
-        edit = shlex.join(["sudoedit", subject.seen["config_file"]])
+        edit = shlex.join(["sudoedit", subject.seen.config_file])
         return f"systemctl stop valkey-sentinel && {edit} && systemctl start valkey-sentinel"
     return f"{cli('CONFIG', 'SET', *words)} && {cli('CONFIG', 'REWRITE')}"
 
@@ -122,4 +132,4 @@ def set_live(subject: Subject, *words: str) -> str:
 def reload_tls(subject: Subject) -> str:
     if subject.kind == "sentinel":
         return "systemctl restart valkey-sentinel"
-    return cli("CONFIG", "SET", "tls-cert-file", subject.seen["tls"]["file"])
+    return cli("CONFIG", "SET", "tls-cert-file", subject.seen.tls.file if subject.seen.tls else "")

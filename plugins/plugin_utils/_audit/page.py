@@ -9,12 +9,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, StrictUndefined, Template
 from markupsafe import Markup
 
-from .._fleet.node import Data
+from .document import CertificateRow, Report
 from .texts import by_kind, count
 from .trust import MOST_AUTHORITIES
 
@@ -24,7 +23,7 @@ _TODAY, _SPAN = 6, 88
 """Where the timeline's axis starts and how long it is, in per cent."""
 
 
-def page(report: Data) -> str:
+def page(report: Report) -> str:
     style = (_TEMPLATES / "page.css").read_text(encoding="utf-8")
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for finding in report["findings"]:
@@ -57,9 +56,9 @@ def _position(days: int) -> str:
     return f"{_TODAY / 3 if days < 0 else _TODAY + _SPAN * share:.1f}%"
 
 
-def _timeline(report: Data) -> list[dict[str, Any]]:
+def _timeline(report: Report) -> list[CertificateRow]:
     """Node certificates that end on one day share a row."""
-    rows: dict[object, dict[str, Any]] = {}
+    rows: dict[object, CertificateRow] = {}
     for each in report["certificates"]:
         key = (
             (each["not_after"][:10], each["status"])
@@ -70,7 +69,7 @@ def _timeline(report: Data) -> list[dict[str, Any]]:
     return [{**row, "nodes": sorted(set(row["nodes"]))} for row in rows.values()]
 
 
-def _users(report: Data) -> Iterator[dict[str, Any]]:
+def _users(report: Report) -> Iterator[dict[str, object]]:
     """Yield each user with its definitions, and the running nodes that lack it."""
     variants = defaultdict(list)
     for row in report["users"]:

@@ -1,112 +1,111 @@
-"""The one judgement of an audit: every rule over all that was seen, as the document of audit.json. Pure."""
+"""Every rule of the audit over all that was observed, as the document of audit.json. Pure."""
 
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import datetime
-from typing import Any
 
 from ...module_utils._audit.text import printable
 from ...module_utils._pki.certificates import format_time
-from .._fleet.node import Data, Node
+from .._model.fleet import Fleet
 from . import expiry, links, state, trust, users
 from .catalogue import CATALOGUE, SEVERITIES
 from .certificates import read_materials
+from .document import FindingRow, NodeRow, Report
 from .exposure import find_exposure
-from .model import Finding, Fleet, Subject
+from .model import Audit, Finding, Subject
+from .observed import AuditState
 
 FORMAT = 1
+LABEL = "audit"
 
 _FAILING = {"error": ("error",), "warning": ("error", "warning"), "never": ()}
 
 
-def gather(
-    declarations: Sequence[Data], visits: Sequence[Data], surveys: Sequence[Data], now: datetime, **run: Any
-) -> Fleet:
-    """Pair each host with what its loops over valkey_audit_info and valkey_info registered, failures included."""
-    subjects, surveyed = [], []
+def gather(fleet: Fleet) -> Audit:
+    """Pair each host with its results of valkey_audit_info, failures included."""
+    subjects = []
     unreached: dict[str, str] = {}
     taken: set[tuple[str, str]] = set()
-    for declared, visit, survey in zip(declarations, visits, surveys):
-        for kind, seen in zip(("server", "sentinel"), visit.get("results") or [visit]):
-            if "state" not in seen:
-                unreached.setdefault(declared["name"], _reason(seen))
-            elif kind in declared["instances"] or _is_discovery(seen, taken):
-                subjects.append(Subject(declared, seen, kind))
-                taken.add((seen["machine"], seen["config_file"]))
-        results = survey.get("results") or [survey]
-        if all("rehearsal" in result for result in results):
-            surveyed.append(Node.pair(declared, results))
-        elif failure := next((each for each in results if each.get("failed") or each.get("unreachable")), None):
-            unreached.setdefault(declared["name"], f"It was not compared with the declaration: {_reason(failure)}")
-    return Fleet(declarations, subjects, unreached, surveyed, now=now, **run)
+    for spec in fleet.specs:
+        results = fleet.results_of(spec.name)
+        for kind, seen in results.by_kind(LABEL, AuditState).items():
+            if kind in spec.instances or _is_discovery(seen, taken):
+                subjects.append(Subject(spec, seen, kind))
+                taken.add((seen.machine, seen.config_file))
+        if results.failures:
+            unreached[spec.name] = _shortened(results.failures[0])
+        elif spec.name in fleet.uninspected:
+            unreached[spec.name] = f"It was not compared with the inventory: {_shortened(fleet.uninspected[spec.name])}"
+    return Audit(fleet, subjects, unreached)
 
 
-def _is_discovery(seen: Data, taken: set[tuple[str, str]]) -> bool:
+def _is_discovery(seen: AuditState, taken: set[tuple[str, str]]) -> bool:
     """Packages ship a sentinel.conf, so an undeclared Sentinel counts only if it runs; and only for one host."""
-    return seen["state"] in ("serving", "refused") and (seen["machine"], seen["config_file"]) not in taken
+    return seen.state in ("serving", "refused", "busy") and (seen.machine, seen.config_file) not in taken
 
 
-def _reason(failure: Data) -> str:
-    return " ".join(str(failure.get("msg", "The task failed.")).split())[:400]
+def _shortened(failure: str) -> str:
+    return " ".join(failure.split())[:400]
 
 
-def judge(fleet: Fleet) -> dict[str, Any]:
-    materials = read_materials(fleet)
+def make_report(fleet: Fleet) -> Report:
+    audit = gather(fleet)
+    materials = read_materials(audit)
     groups = trust.group_by_trust(materials)
-    resolved = links.resolve_links(fleet)
-    terms = expiry.list_terms(fleet, materials)
+    resolved = links.resolve_links(audit)
+    terms = expiry.list_terms(audit, materials)
     found = [
-        *state.find_gaps(fleet),
-        *state.find_store_faults(fleet),
-        *state.find_drift(fleet),
-        *state.find_unapplied(fleet),
-        *find_exposure(fleet),
-        *trust.find_wrong_certificates(fleet, materials, links.handed_out(resolved)),
+        *state.find_gaps(audit),
+        *state.find_conditions(audit),
+        *state.find_store_faults(audit),
+        *state.find_drift(audit),
+        *state.find_unapplied(audit),
+        *find_exposure(audit),
+        *trust.find_wrong_certificates(audit, materials, links.handed_out(resolved)),
         *trust.find_distrust(groups),
-        *expiry.find_expiry(fleet, terms),
-        *links.find_bad_links(resolved, materials, fleet.now),
-        *links.find_bad_buses(fleet, groups, materials),
-        *users.find_bad_users(fleet),
-        *users.find_differing_users(links.find_families(fleet, resolved)),
+        *expiry.find_expiry(audit, terms),
+        *links.find_bad_links(resolved, materials, audit.now),
+        *links.find_bad_buses(audit, groups, materials),
+        *users.find_bad_users(audit),
+        *users.find_revoked(audit),
+        *users.find_differing_users(links.find_families(audit, resolved)),
     ]
-    findings = _merge(found, fleet)
-    inputs = fleet.declared["inputs"]
+    findings = _merge(found, audit)
+    inputs = audit.spec.inputs
     counts = {severity: sum(finding["severity"] == severity for finding in findings) for severity in SEVERITIES}
-    report: dict[str, Any] = printable(
-        {
-            "format": FORMAT,
-            "fleet": fleet.declared["fleet"]["name"],
-            "time": format_time(fleet.now),
-            "fail_on": inputs["fail_on"],
-            "warn_days": inputs["warn_days"],
-            "failed": any(counts[severity] for severity in _FAILING[inputs["fail_on"]]),
-            "counts": counts,
-            "findings": findings,
-            "nodes": list(_describe_nodes(fleet)),
-            "certificates": expiry.describe_terms(fleet, terms),
-            "trust": trust.describe_trust(groups),
-            "users": users.describe_users(fleet),
-        }
-    )
-    return report
+    report: Report = {
+        "format": FORMAT,
+        "fleet": audit.spec.fleet.name,
+        "time": format_time(audit.now),
+        "fail_on": inputs.fail_on,
+        "warn_days": inputs.warn_days,
+        "failed": any(counts[severity] for severity in _FAILING[inputs.fail_on]),
+        "counts": counts,
+        "findings": findings,
+        "nodes": list(_describe_nodes(audit)),
+        "certificates": expiry.describe_terms(audit, terms),
+        "trust": trust.describe_trust(groups),
+        "users": users.describe_users(audit),
+    }
+    cleaned: Report = printable(report)
+    return cleaned
 
 
-def _merge(found: Iterable[Finding], fleet: Fleet) -> list[dict[str, Any]]:
+def _merge(found: Iterable[Finding], audit: Audit) -> list[FindingRow]:
     """Return each finding once with all its nodes, the gravest first."""
-    managed = {subject.name for subject in fleet.subjects if subject.managed}
+    managed = {subject.name for subject in audit.subjects if subject.managed}
     merged: dict[tuple[str, str, str, str], dict[str, None]] = {}
     moving = {
         each.name
-        for each in fleet.subjects
-        if each.managed and each.declared["instances"].get(each.kind, {}).get("stage")
+        for each in audit.subjects
+        if each.managed and each.kind in each.spec.instances and each.spec.instances[each.kind].stage
     }
     for each in found:
         if each.id in ("plaintext-port", "link-plaintext") and moving.issuperset(each.nodes):
             each = replace(each, playbook="enable_tls", inputs=())
-        command = _command(each, managed.issuperset(each.nodes), fleet.declared["fleet"]["name"])
+        command = _command(each, managed.issuperset(each.nodes), audit.spec.fleet.name)
         merged.setdefault((each.severity, each.id, each.cause, command), {}).update(dict.fromkeys(each.nodes))
     order = list(CATALOGUE)
     return [
@@ -124,7 +123,7 @@ def _merge(found: Iterable[Finding], fleet: Fleet) -> list[dict[str, Any]]:
 
 
 def _command(finding: Finding, managed: bool, fleet: str) -> str:
-    """Where no single command mends a node that is not managed, site prints how to take it over."""
+    """Where no single command fixes a node that is not managed, site prints how to take it over."""
     playbook, inputs = finding.playbook or CATALOGUE[finding.id].playbook, list(finding.inputs)
     if not managed and finding.by_hand:
         return finding.by_hand
@@ -135,23 +134,35 @@ def _command(finding: Finding, managed: bool, fleet: str) -> str:
     return shlex.join(["ansible-playbook", "-i", "inventory", f"keyfleet.valkey.{playbook}", *words])
 
 
-def _describe_nodes(fleet: Fleet) -> Iterator[dict[str, Any]]:
-    by_host: dict[str, list[Subject]] = {host: [] for host in fleet.members}
-    for subject in fleet.subjects:
-        by_host[subject.declared["name"]].append(subject)
-    unknown = dict.fromkeys(("managed", "version", "role", "port", "tls_port", "client_auth"))
+def _describe_nodes(audit: Audit) -> Iterator[NodeRow]:
+    by_host: dict[str, list[Subject]] = {host: [] for host in audit.fleet.members}
+    for subject in audit.subjects:
+        by_host[subject.spec.name].append(subject)
     for host, subjects in by_host.items():
         if not subjects:
-            why = "unreachable" if host in fleet.unreached else "skipped"
-            yield {"name": host, "host": host, "kind": "server", "state": why, **unknown}
+            why = "unreachable" if host in audit.unreached else "skipped"
+            yield NodeRow(
+                name=host,
+                host=host,
+                kind="server",
+                state=why,
+                managed=None,
+                version=None,
+                role=None,
+                port=None,
+                tls_port=None,
+                client_auth=None,
+            )
         for subject in subjects:
-            settings = subject.settings
-            yield {
-                "name": subject.name,
-                "host": host,
-                "kind": subject.kind,
-                **{key: subject.seen[key] for key in ("state", "managed", "version", "role")},
-                "port": int(settings.get("port", 0)) or None,
-                "tls_port": int(settings.get("tls-port", 0)) or None,
-                "client_auth": settings.get("tls-auth-clients"),
-            }
+            yield NodeRow(
+                name=subject.name,
+                host=host,
+                kind=subject.kind,
+                state=subject.seen.state,
+                managed=subject.managed,
+                version=subject.seen.version,
+                role=subject.seen.role,
+                port=int(subject.settings.get("port", 0)) or None,
+                tls_port=int(subject.settings.get("tls-port", 0)) or None,
+                client_auth=subject.settings.get("tls-auth-clients"),
+            )

@@ -1,55 +1,69 @@
-"""Findings about what could be audited at all, the store, and how far nodes are from their declaration. Pure."""
+"""Findings about what could be audited at all, the store, and how far nodes are from their spec. Pure."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from .._fleet.node import Instance
+from .._model.fleet import Instance
+from .._topology.cluster_health import describe_spread
+from .._validation.store import NO_STORE_IN_JOB
 from .._wording import name_some
 from .certificates import stored_authorities
-from .model import Finding, Fleet, Subject, cli, names_of
+from .model import Audit, Finding, Subject, cli, names_of
 
-_STATES = {"unconfigured": "config-unreadable", "stopped": "server-stopped", "refused": "login-refused"}
-_UNCOMPARED = "No node was compared with the declaration."
-_DETAILS = ("changed_users", "changed_settings", "changes")
+_STATES = {
+    "unconfigured": "config-unreadable",
+    "stopped": "server-stopped",
+    "refused": "login-refused",
+    "busy": "server-busy",
+}
+_UNCOMPARED = "No node was compared with the inventory."
 _PARTS = {"node": "set-up", "files": "TLS files", "tls": "TLS settings"}
 
 
-def find_gaps(fleet: Fleet) -> Iterator[Finding]:
-    """Yield what the audit could not see, so that silence never passes for health."""
-    for host, reason in fleet.unreached.items():
+def find_gaps(audit: Audit) -> Iterator[Finding]:
+    """Yield what the audit could not see, so that a lack of findings is not taken for good health."""
+    for host, reason in audit.unreached.items():
         yield Finding("node-unreachable", [host], reason)
-    visited = {declared["name"] for declared in fleet.declarations}
-    for host in (host for host in fleet.members if host not in visited):
-        absent = host in fleet.declared["fleet"]["absent"]
+    visited = {spec.name for spec in audit.fleet.specs}
+    for host in (host for host in audit.fleet.members if host not in visited):
+        absent = host in audit.spec.fleet.absent
         yield Finding("node-skipped", [host], "It is in valkey_fleet_absent." if absent else "It is outside this run.")
-    for subject in fleet.subjects:
+    for subject in audit.subjects:
         if not subject.serving:
-            start = f"systemctl start valkey-{subject.kind}" if subject.seen["state"] == "stopped" else None
-            yield Finding(_STATES[subject.seen["state"]], [subject.name], subject.seen["problem"], start)
+            start = f"systemctl start valkey-{subject.kind}" if subject.seen.state == "stopped" else None
+            yield Finding(_STATES[subject.seen.state], [subject.name], subject.seen.problem, start)
 
 
-def find_store_faults(fleet: Fleet) -> Iterator[Finding]:
-    holders = [subject for subject in fleet.subjects if subject.seen["authorities"]]
-    if "exists" not in fleet.store or "missing" not in fleet.secrets:
-        failure = fleet.secrets if "exists" in fleet.store else fleet.store
-        yield Finding("store-unreadable", [], f"{failure.get('msg')} {_UNCOMPARED}")
-    elif holders and not fleet.store["exists"] and (fleet.secrets["missing"] or not fleet.store.get("ca")):
-        cause = f"These nodes have a fleet's CA, but there is no store at {fleet.declared['store']['path']}."
+def find_conditions(audit: Audit) -> Iterator[Finding]:
+    """Yield what keeps servers from serving, or would after the loss of one machine."""
+    for subject in audit.serving:
+        yield from (Finding(each.id, [subject.name], each.text) for each in subject.seen.conditions)
+    if spread := describe_spread(audit.fleet.nodes):
+        yield Finding("primaries-uneven", [], spread)
+
+
+def find_store_faults(audit: Audit) -> Iterator[Finding]:
+    holders = [subject for subject in audit.subjects if subject.seen.authorities]
+    if failure := audit.fleet.store_failure:
+        yield Finding("store-unreadable", [], f"{failure} {_UNCOMPARED}")
+    elif holders and not audit.store.exists and (audit.secrets.missing or not audit.store.ca):
+        cause = f"These nodes have a fleet's CA, but there is no store at {audit.spec.store.path}."
+        cause = NO_STORE_IN_JOB if audit.spec.store.vanishes else cause
         yield Finding("store-missing", names_of(holders), f"{cause} {_UNCOMPARED}")
     elif holders:
-        known = {*fleet.store["retired"], *(authority.fingerprint for authority in stored_authorities(fleet))}
-        if foreign := [subject for subject in holders if known.isdisjoint(subject.seen["authorities"])]:
+        known = {*audit.store.retired, *(authority.fingerprint for authority in stored_authorities(audit))}
+        if foreign := [subject for subject in holders if known.isdisjoint(subject.seen.authorities)]:
             cause = f"These nodes trust no CA that the store or the issuer's variables have. {_UNCOMPARED}"
             yield Finding("store-ca-untrusted", names_of(foreign), cause)
 
 
-def find_drift(fleet: Fleet) -> Iterator[Finding]:
-    """Yield what the rehearsals would change. Without the right store they would change everything."""
-    if any(find_store_faults(fleet)):
+def find_drift(audit: Audit) -> Iterator[Finding]:
+    """Yield what site would change. Without the right store it would change everything."""
+    if any(find_store_faults(audit)):
         return
-    subjects = {(subject.declared["name"], subject.kind): subject for subject in fleet.serving}
-    for node in fleet.surveyed:
+    subjects = {(subject.spec.name, subject.kind): subject for subject in audit.serving}
+    for node in audit.fleet.nodes:
         for kind, instance in node.instances.items():
             if (subject := subjects.get((node.name, kind))) and instance.serving:
                 yield from _drift_of(subject, instance)
@@ -57,17 +71,16 @@ def find_drift(fleet: Fleet) -> Iterator[Finding]:
 
 def _drift_of(subject: Subject, instance: Instance) -> Iterator[Finding]:
     parts = []
-    for label, result in instance.survey["rehearsal"].items():
-        if "refusal" in result:
-            yield Finding("drift", [subject.name], f"site would refuse: {result['refusal']}")
-        elif result.get("changed") or result.get("needs_certificate"):
-            details = name_some([each for key in _DETAILS for each in result.get(key) or ()]) or result.get("reason")
+    for label, result in instance.state.predictions.items():
+        if result.refusal:
+            yield Finding("drift", [subject.name], f"site would refuse: {result.refusal}")
+        elif result.changed or result.needs_certificate:
+            details = name_some(result.changes or result.changed_users or result.changed_settings) or result.reason
             parts.append(_PARTS.get(label, label) + (f" ({details})" if details else ""))
         # What the file still lacks is drift, and no restart would bring it.
-        known = {*subject.seen["pending_restart"], *result.get("changed_settings", ())}
-        if unlisted := sorted(set(result.get("pending_restart", ())) - known):
+        if unlisted := sorted(set(result.pending_restart) - {*subject.seen.pending_restart, *result.changed_settings}):
             yield _pending(subject, unlisted)
-    if instance.declared["unsettled"] and subject.kind == "server":
+    if instance.spec.lacks_socket_or_acl_file and subject.kind == "server":
         yield Finding(
             "restart-pending", [subject.name], "Only a restart gives it a unix socket and an ACL file.", lesser=True
         )
@@ -75,16 +88,16 @@ def _drift_of(subject: Subject, instance: Instance) -> Iterator[Finding]:
         yield Finding("drift", [subject.name], f"site would change: {'; '.join(parts)}.")
 
 
-def find_unapplied(fleet: Fleet) -> Iterator[Finding]:
+def find_unapplied(audit: Audit) -> Iterator[Finding]:
     """Yield the differences between each running server and its own file."""
-    for subject in fleet.serving:
-        if names := subject.seen["pending_restart"]:
+    for subject in audit.serving:
+        if names := subject.seen.pending_restart:
             yield _pending(subject, names)
-        if names := subject.seen["unsaved_settings"]:
+        if names := subject.seen.unsaved_settings:
             cause = f"The running server and its file disagree on {name_some(names)}."
             yield Finding("settings-unsaved", [subject.name], cause, cli("CONFIG", "REWRITE"))
 
 
-def _pending(subject: Subject, names: list[str]) -> Finding:
+def _pending(subject: Subject, names: Sequence[str]) -> Finding:
     cause = f"Only a restart brings the file's {name_some(names)} into force."
     return Finding("restart-pending", [subject.name], cause, f"systemctl restart valkey-{subject.kind}")

@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import groupby
-from typing import Any
 
-from .._fleet.node import Data
+from .document import FindingRow, Report
 
 _MOST_NODES = 3
 
 Sample = tuple[dict[str, str], int]
 
 
-def by_kind(report: Data) -> Iterator[tuple[Data, list[Data], list[str]]]:
+def by_kind(report: Report) -> Iterator[tuple[FindingRow, list[FindingRow], list[str]]]:
     """Yield for each id and severity its first finding, all of them, and all their nodes."""
     for _key, each in groupby(report["findings"], key=lambda finding: (finding["severity"], finding["id"])):
         findings = list(each)
@@ -25,13 +24,13 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def verdict(report: Data) -> str:
+def verdict(report: Report) -> str:
     found = ", ".join(count(number, severity) for severity, number in report["counts"].items() if number)
     audited = sum(node["state"] == "serving" for node in report["nodes"])
     return f"{found or 'No findings'}; {audited} of {count(len(report['nodes']), 'node')} audited in full."
 
 
-def table(report: Data) -> list[str]:
+def table(report: Report) -> list[str]:
     """Return one line for each kind of finding, however large the fleet."""
     rows = []
     for first, _findings, nodes in by_kind(report):
@@ -44,14 +43,15 @@ def table(report: Data) -> list[str]:
     return [*("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), verdict(report)]
 
 
-def summary(report: Data) -> dict[str, Any]:
+def summary(report: Report) -> dict[str, object]:
     """Return what a workflow needs to decide on its next step."""
     ids = sorted({finding["id"] for finding in report["findings"]})
     end = report["certificates"][0]["not_after"] if report["certificates"] else None
-    return {**{key: report[key] for key in ("fleet", "time", "failed", "counts")}, "findings": ids, "next_expiry": end}
+    verdict = {"fleet": report["fleet"], "time": report["time"], "failed": report["failed"], "counts": report["counts"]}
+    return {**verdict, "findings": ids, "next_expiry": end}
 
 
-def metrics(report: Data) -> str:
+def metrics(report: Report) -> str:
     found = (
         ({"id": first["id"], "severity": first["severity"], "node": node}, 1)
         for first, _findings, nodes in by_kind(report)
@@ -59,7 +59,7 @@ def metrics(report: Data) -> str:
     )
     ends = (
         (
-            {**{key: each[key] or "" for key in ("kind", "subject", "fingerprint")}, "node": node},
+            {"kind": each["kind"], "subject": each["subject"], "fingerprint": each["fingerprint"] or "", "node": node},
             _seconds(each["not_after"]),
         )
         for each in report["certificates"]

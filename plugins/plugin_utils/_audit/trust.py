@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ...module_utils._cluster.nodes import canonical
 from ...module_utils._pki.certificates import names_of as names_in
 from ...module_utils._pki.names import covers
 from .._wording import name_some
 from .certificates import Certificate, Material
-from .model import Finding, Fleet, Subject, few, names_of, reload_tls
+from .document import TrustRow
+from .model import Audit, Finding, Subject, few, names_of, reload_tls
 
 MOST_AUTHORITIES = 20
-"""More than this is a system's bundle, and not a choice."""
+"""A node that trusts more CAs than this probably uses the system's whole bundle."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ def group_by_trust(materials: Mapping[Subject, Material]) -> list[Group]:
     return [Group(subjects, materials[subjects[0]]) for subjects in sorted(alike.values(), key=len, reverse=True)]
 
 
-def describe_trust(groups: Sequence[Group]) -> list[dict[str, Any]]:
+def describe_trust(groups: Sequence[Group]) -> list[TrustRow]:
     return [
         {
             "group": number,
@@ -74,18 +74,18 @@ def find_distrust(groups: Sequence[Group]) -> Iterator[Finding]:
 
 
 def find_wrong_certificates(
-    fleet: Fleet, materials: Mapping[Subject, Material], handed_out: Mapping[Subject, set[str]]
+    audit: Audit, materials: Mapping[Subject, Material], handed_out: Mapping[Subject, set[str]]
 ) -> Iterator[Finding]:
     """``handed_out`` has the addresses under which Sentinels send clients to each instance."""
-    for subject in fleet.subjects:
-        tls = subject.seen["tls"]
+    for subject in audit.subjects:
+        tls = subject.seen.tls
         if not tls:
             continue
-        problems = tls["problems"] or ([] if subject in materials else [f"{tls['file']} is damaged."])
+        problems = tls.problems or ([] if subject in materials else [f"{tls.file} is damaged."])
         for problem in problems:
             yield Finding("tls-files-broken", [subject.name], problem, reload_tls(subject))
-        if tls["served"] and tls["chain"] and tls["served"] != tls["chain"][0]:
-            cause = f"A new connection gets another certificate than the one in {tls['file']}."
+        if tls.served and tls.chain and tls.served != tls.chain[0]:
+            cause = f"A new connection gets another certificate than the one in {tls.file}."
             yield Finding("certificate-not-loaded", [subject.name], cause, reload_tls(subject))
         if subject in materials and subject.settings["tls-port"] != "0":
             yield from _missing_names(subject, materials[subject].server.leaf, handed_out.get(subject, set()))
@@ -93,8 +93,8 @@ def find_wrong_certificates(
 
 def _missing_names(subject: Subject, leaf: Certificate, handed_out: set[str]) -> Iterator[Finding]:
     # Elsewhere the declared address is only where Ansible connects.
-    declared = [subject.declared["address"]] if subject.managed else []
-    addresses = sorted(set(map(canonical, [*subject.seen["announced"], *handed_out, *declared])))
+    declared = [subject.spec.address] if subject.managed else []
+    addresses = sorted(set(map(canonical, [*subject.seen.announced, *handed_out, *declared])))
     if missing := [each for each in addresses if not any(covers(name, each) for name in names_in(leaf.parsed))]:
         cause = f"Clients are sent to {name_some(missing)}, and those that check names will refuse the certificate."
         yield Finding("address-not-in-certificate", [subject.name], cause, reload_tls(subject))

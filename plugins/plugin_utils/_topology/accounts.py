@@ -4,6 +4,8 @@ from __future__ import annotations
 
 REPLICATION = "keyfleet-replication"
 SENTINEL = "keyfleet-sentinel"
+LINK_ACCOUNT = {"server": REPLICATION, "sentinel": SENTINEL}
+"""The account that each kind of instance logs in to its peers with."""
 
 REPLICATION_RULES = "+psync +sync +replconf +ping"
 """A replica on its primary. Dual-channel replication fetches the snapshot with SYNC."""
@@ -24,8 +26,12 @@ SENTINEL_PEER_RULES = "&__sentinel__:hello +ping +publish +client|setname +senti
 """A Sentinel on the other Sentinels."""
 
 DISCOVERY_RULES = (
-    "&+switch-master +subscribe +unsubscribe +ping +client|setname +client|setinfo +sentinel|get-master-addr-by-name "
-    "+sentinel|get-primary-addr-by-name +sentinel|master +sentinel|masters +sentinel|primary +sentinel|primaries "
-    "+sentinel|replicas +sentinel|slaves +sentinel|sentinels"
+    "&* +subscribe +unsubscribe +psubscribe +punsubscribe +ping +info +role +client|id +client|setname +client|setinfo "
+    "+client|tracking +sentinel|get-master-addr-by-name +sentinel|get-primary-addr-by-name +sentinel|master "
+    "+sentinel|masters +sentinel|primary +sentinel|primaries +sentinel|replicas +sentinel|slaves +sentinel|sentinels"
 )
-"""An application on a Sentinel: it finds the nodes and hears of failovers. These parse on a Sentinel only."""
+"""An application on a Sentinel: it finds the nodes and hears of failovers. These parse on a Sentinel only.
+
+One forbidden channel fails a whole SUBSCRIBE, and only ``&*`` admits ``PSUBSCRIBE *``. valkey-go gives up a connection
+on which CLIENT TRACKING is refused. PUBLISH must stay out: a Sentinel believes any hello message.
+"""

@@ -1,4 +1,4 @@
-"""What is left to do to make the surveyed hosts one cluster, in the options of valkey_cluster."""
+"""What is left to do to make the inspected hosts one cluster, in the options of valkey_cluster."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...module_utils._cluster.nodes import is_alone, label
+from ...module_utils._cluster.nodes import canonical, endpoints, is_alone, label
 from ...module_utils._cluster.slots import SLOTS, spell
 from ...module_utils._errors import KeyfleetError
 from .cluster_census import Census, take_census
@@ -18,7 +18,7 @@ Plan = dict[str, dict[str, Any]]
 
 
 def plan_cluster(members: Sequence[Member], *, replicas_per_shard: int, whole: bool) -> Plan:
-    """Return ``slots``, ``config_epoch``, ``meet`` and ``replica_of`` by host, for the hosts that need any.
+    """Return ``forget``, ``slots``, ``config_epoch``, ``meet`` and ``replica_of`` by host, for the hosts that need any.
 
     A stopped member gets no steps, since only the running server can say what it is: plan again once it runs.
     """
@@ -35,7 +35,7 @@ def plan_cluster(members: Sequence[Member], *, replicas_per_shard: int, whole: b
         raise KeyfleetError(
             "This run covers part of the fleet, and none of its hosts is a member of a complete cluster. To form the "
             "cluster, run on the whole fleet, without --limit, serial or valkey_fleet_partial. To add a host to one "
-            "that exists, include a member in the run, at best every primary."
+            "that exists, include a member in the run, and all primaries if you can."
         )
     if covered:
         _refuse_lone_owner(members)
@@ -47,6 +47,7 @@ def plan_cluster(members: Sequence[Member], *, replicas_per_shard: int, whole: b
         primaries = [member for member in members if member.name in ranges]
     present = [member for member in members if member.running or not (member.set_up and census.lists(member))]
     parts = (
+        _forgettings(members, census),
         _claims(primaries, ranges),
         _meetings(present, primaries, census),
         _replicas(present, primaries, census, replicas_per_shard, forming=not covered),
@@ -85,13 +86,26 @@ def _refuse_lone_owner(members: Sequence[Member]) -> None:
 
 
 def _refuse_unseen_owners(members: Sequence[Member], census: Census) -> None:
-    surveyed = {member.cluster["id"] for member in members if member.cluster}
+    inspected = {member.cluster["id"] for member in members if member.cluster}
     for node_id, node in census.nodes.items():
-        if node["slots"] and node_id not in surveyed:
+        if node["slots"] and node_id not in inspected:
             raise KeyfleetError(
-                f"Some slots have no owner, and others belong to {label(node)}, which this run has not surveyed. "
+                f"Some slots have no owner, and others belong to {label(node)}, which this run has not inspected. "
                 "Bring that node back into the run, or assign the missing slots with the module valkey_cluster."
             )
+
+
+def _forgettings(members: Sequence[Member], census: Census) -> Plan:
+    """A rebuilt host comes back under a new id. Its old one is failed for ever, since the address answers otherwise."""
+    views = {member.name: member.cluster for member in members if member.cluster}
+    taken = {(canonical(member.address), member.port) for member in members if member.cluster}
+    current = {view["id"] for view in views.values()}
+    replaced = sorted(
+        node_id
+        for node_id, node in census.nodes.items()
+        if node_id not in current and not node["slots"] and ("noaddr" in node["flags"] or taken & endpoints(node))
+    )
+    return {name: {"forget": replaced} for name, view in views.items() if replaced and len(view["nodes"]) > 1}
 
 
 def _claims(primaries: Sequence[Member], ranges: Mapping[str, list[int]]) -> Plan:
@@ -122,7 +136,7 @@ def _meetings(members: Sequence[Member], primaries: Sequence[Member], census: Ce
 def _replicas(
     members: Sequence[Member], primaries: Sequence[Member], census: Census, wanted: int, *, forming: bool
 ) -> Plan:
-    """Only surveyed primaries take replicas, since the machine of any other is unknown."""
+    """Only inspected primaries take replicas, since the machine of any other is unknown."""
     sizes = Counter(node["primary_id"] for node in census.nodes.values() if not {"fail", "noaddr"} & set(node["flags"]))
     shards = {host.name: Shard(host, sizes[host.cluster["id"]] if host.cluster else 0) for host in primaries}
     by_id = {host.cluster["id"]: shards[host.name] for host in primaries if host.cluster}
@@ -141,6 +155,6 @@ def _replicas(
     if forming and (short := next((shard for shard in shards.values() if shard.size < wanted), None)):
         raise KeyfleetError(
             f"{short.primary.name} would get {short.size} of {wanted} replicas, as too many hosts share its machine. "
-            f"Spread the hosts evenly over more machines, or lower {REPLICAS_VARIABLE}."
+            "Spread the hosts evenly over more machines."
         )
     return {name: {"replica_of": {"host": host.address, "port": host.port}} for name, host in placed.items()}

@@ -1,4 +1,4 @@
-"""One picture of the cluster from the views of its surveyed members.
+"""One picture of the cluster from the views of its inspected members.
 
 Every view lists every node, so reading them all would be quadratic. A member is believed about itself, and a whole
 view is read only from a member that no earlier view has listed.
@@ -20,7 +20,7 @@ class Census:
     """A group is a set of nodes that have met, and goes by the name of one of its members."""
 
     nodes: dict[str, Node] = field(default_factory=dict)
-    """By id, surveyed or not."""
+    """By id, inspected or not."""
     groups: dict[str, str] = field(default_factory=dict)
     """The group of each running cluster node, by member name."""
     owners: dict[int, str] = field(default_factory=dict)
@@ -58,7 +58,7 @@ def take_census(members: Sequence[Member]) -> Census:
 
 def _record_slots(census: Census, group: str, node: Node) -> None:
     for slot in sorted(expand(node["slots"])):
-        # Within a group, two claims are a failover that gossip is about to settle.
+        # Within a group, two claims are a failover that gossip is about to resolve.
         rival = census.owners.setdefault(slot, group)
         if rival != group:
             raise KeyfleetError(

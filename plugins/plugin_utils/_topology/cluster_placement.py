@@ -17,16 +17,16 @@ def _machine(host: Member) -> str:
     return host.machine
 
 
-def _zone(host: Member) -> str:
+def zone_of(host: Member) -> str:
     return f"zone {host.zone}" if host.zone else f"machine {host.machine}"
 
 
-_DOMAINS = (_zone, _machine)
+_DOMAINS = (zone_of, _machine)
 
 
 @dataclass
 class Shard:
-    """``size`` counts the replicas, of which ``replicas`` has those that were surveyed."""
+    """``size`` counts the replicas, of which ``replicas`` has those that were inspected."""
 
     primary: Member
     size: int = 0
@@ -45,7 +45,7 @@ def choose_primaries(hosts: Sequence[Member], shards: int, wanted: int, fixed: C
         return 2 * primaries >= shards or primaries * wanted > replicas_elsewhere
 
     ranked = sorted(hosts, key=lambda host: (host.name not in fixed, crowds(host), on_machine[host.name]))
-    in_zone = _ranks(ranked, _zone)
+    in_zone = _ranks(ranked, zone_of)
     ranked.sort(key=lambda host: (host.name not in fixed, crowds(host), in_zone[host.name]))
     chosen = {host.name for host in ranked[:shards]}
     return [host for host in hosts if host.name in chosen]

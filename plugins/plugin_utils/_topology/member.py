@@ -1,10 +1,12 @@
-"""One host of a fleet, as the planners see it: what was declared for it and what its survey found."""
+"""One host of a fleet, as the planners see it: what was declared for it and what was observed."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+
+from .._model.fleet import Node
+from .._model.state import ClusterView, ReplicationView, SentinelView
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,29 @@ class Member:
     running: bool
     has_data: bool
     """Whether it holds keys, when running; whether it has data files, when stopped."""
-    replication: Mapping[str, Any] | None
-    cluster: Mapping[str, Any] | None
+    replication: ReplicationView | None
+    cluster: ClusterView | None
     sentinel_port: int | None
     """None where no Sentinel is declared."""
-    sentinel: Mapping[str, Any] | None
+    sentinel: Mapping[str, SentinelView] | None
     set_up: bool
     """False for a bare host."""
+
+    @classmethod
+    def of(cls, node: Node) -> Member:
+        server, topology = node.server, node.spec.topology
+        return cls(
+            name=node.name,
+            address=node.spec.address,
+            port=server.spec.link_port,
+            bus_port=topology.bus_port,
+            machine=node.host.machine,
+            zone=topology.zone,
+            running=server.serving,
+            has_data=server.has_data,
+            replication=server.state.replication,
+            cluster=server.state.cluster,
+            sentinel_port=topology.sentinel_port,
+            sentinel=node.sentinel.state.sentinel if node.sentinel else None,
+            set_up=server.managed,
+        )

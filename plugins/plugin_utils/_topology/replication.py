@@ -12,13 +12,14 @@ from typing import Any
 from ...module_utils._errors import KeyfleetError, did_you_mean
 from ...module_utils._replication.address import Address
 from ...module_utils._replication.observe import upstream
+from .._model.state import SentinelView
 from .member import Member
 
 
 def plan_replication(members: Sequence[Member], *, first_primary: str | None, whole: bool) -> dict[str, dict[str, Any]]:
     """Return the options of valkey_replica for each host that must join the primary, by the host's name.
 
-    A stopped member's role is in its file, which is not surveyed. Where the answer may depend on it, nobody joins.
+    A stopped member's role is in its file, which is not inspected. Where the answer may depend on it, nobody joins.
     """
     asleep = {_address(member) for member in members if _is_asleep(member)}
     loose = [member for member in members if not _is_asleep(member) and not _upstream(member)]
@@ -53,7 +54,7 @@ def _by_sentinels(members: Sequence[Member]) -> Address | None:
     return votes.most_common(1)[0][0] if votes else None
 
 
-def _views(members: Sequence[Member]) -> list[Mapping[str, Any]]:
+def _views(members: Sequence[Member]) -> list[SentinelView]:
     """A Sentinel that is not set up has only its package's example. One with several sets may watch other fleets."""
     addresses = set(map(_address, members))
     return [

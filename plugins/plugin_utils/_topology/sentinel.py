@@ -12,7 +12,7 @@ def check_sentinels(declared_hosts: int, machines: Sequence[str], quorum: int) -
     """Refuse a layout that cannot fail over while one Sentinel restarts, or after the loss of one machine.
 
     ``declared_hosts`` counts the Sentinels of the whole fleet. ``machines`` has the machine of each one that was
-    surveyed, so it is shorter in a partial run. A failover takes the quorum, and a majority of all Sentinels too.
+    inspected, so it is shorter in a partial run. A failover takes the quorum, and a majority of all Sentinels too.
     """
     if declared_hosts < 3:
         raise KeyfleetError(

@@ -28,7 +28,7 @@ def unfit(fleet: Fleet) -> list[str]:
         if behind and fleet.beyond(stage):
             errors.append(
                 f"Part of the fleet is beyond the stage '{stage}', which {name_some(behind)} has not reached. No step "
-                "leaves that behind. Close the gap with the module keyfleet.valkey.valkey_transport."
+                "leads to that. Bring those to the same stage with the module keyfleet.valkey.valkey_transport."
             )
     return errors
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Sequence
 
 from ...module_utils._transport.stages import STAGES
 from .._wording import name_some
@@ -62,12 +61,11 @@ def status(fleet: Fleet) -> list[str]:
     return [*lines, *(f"Next is the step {NEXT_STEP[stage]}." for stage in stages if stage in NEXT_STEP)]
 
 
-def describe_flip(results: Iterable[Mapping[str, Any]]) -> str | None:
-    """Return the line about the spread from the results of a ``servers`` action, if it collected a flip."""
-    asked = [result["flipped_at"] for result in results if "flipped_at" in result]
-    times = [time for time in asked if time is not None]
-    if not times:
-        return None
-    late = f" {len(asked) - len(times)} more had to be flipped directly, and later." if len(asked) > len(times) else ""
-    spread = (max(times) - min(times)) * 1000
-    return f"{len(times)} nodes flipped tls-cluster within {spread:.1f} ms, by their own clocks.{late}"
+def describe_switch(times: Sequence[float | None]) -> list[str]:
+    """Return how closely together a cluster's nodes switched tls-cluster. None is one that missed the signal."""
+    prompt = [time for time in times if time is not None]
+    if not prompt:
+        return []
+    late = f" {len(times) - len(prompt)} more had to be switched directly, and later." if None in times else ""
+    spread = (max(prompt) - min(prompt)) * 1000
+    return [f"{len(prompt)} nodes switched tls-cluster within {spread:.1f} ms, by their own clocks.{late}"]

@@ -1,15 +1,23 @@
-"""One instance as the planner of enable_tls sees it, and the fleet that they make up. Pure."""
+"""One instance as valkey_transport lists it, and the fleet that they make up. Pure."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypedDict
 
 from ...module_utils._replication.address import Address
 from ...module_utils._transport.peers import Peer, moved
 from ...module_utils._transport.stages import links_use_tls, reaches
+from .._model.spec import Stage
+from .._model.state import Connection
+
+
+class Membership(TypedDict):
+    id: str
+    primary_id: str | None
+    members: int
 
 
 @dataclass(frozen=True)
@@ -24,13 +32,13 @@ class Seen:
     running: bool
     path: str
     role: str
-    stage: str
+    stage: Stage
     agree: bool
     ports: Mapping[str, int]
     primary: Address | None
     monitored: Sequence[str]
-    cluster: Mapping[str, Any] | None
-    connections: Mapping[str, Sequence[Mapping[str, Any]]]
+    cluster: Membership | None
+    connections: Mapping[str, Sequence[Connection]]
     connection_counts: Mapping[str, int]
 
     @classmethod

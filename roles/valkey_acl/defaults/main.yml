@@ -1,6 +1,6 @@
 ---
 valkey_acl_users: []
-# __valkey_unset is never defined. It shows that a value is a mere default, which may not cut clients off.
+# __valkey_unset is never defined. It marks the defaults that must never cut off the clients of a running server.
 valkey_acl_default_user: "{{ __valkey_unset | default('locked') }}"
 valkey_acl_default_passwords: []
 valkey_acl_purge: false

@@ -49,11 +49,11 @@ argument_specs:
               C(valkey_tls_certificate_user).
           can:
             type: raw
-            description: A list of commands, such as C(SET app:1 x), that the rules must allow. C(ACL DRYRUN) proves
-              them, and nothing is executed.
+            description: A list of commands, such as C(SET app:1 x), that the rules must allow. They are tested
+              with C(ACL DRYRUN), which executes nothing.
           cannot:
             type: raw
-            description: A list of commands that the rules must deny, proved in the same way.
+            description: A list of commands that the rules must deny, tested in the same way.
           allow_admin:
             type: bool
             default: false
@@ -97,8 +97,8 @@ argument_specs:
       valkey_acl_watch_seconds:
         type: int
         default: 10
-        description: Before a password goes for good, take it away for this many seconds, and put it back if logins
-          fail (0 to 3600). With C(0), C(site) makes no such trial.
+        description: Before a password is removed for good, it is removed on trial for this many seconds (0 to 3600),
+          and put back if a login fails. With C(0), C(site) makes no such trial.
       valkey_acl_replication_passwords:
         type: raw
         default: []

@@ -3,8 +3,8 @@
 # After a change, run `make docs`.
 argument_specs:
   main:
-    short_description: Validate the variables, survey the nodes, plan the run and keep the fleet's store
-    description: Validate the variables, survey the nodes, plan the run and keep the fleet's store.
+    short_description: Validate the variables, inspect the nodes, plan the run and keep the fleet's store
+    description: Validate the variables, inspect the nodes, plan the run and keep the fleet's store.
     options:
       valkey_fleet_name:
         type: str
@@ -31,6 +31,21 @@ argument_specs:
       valkey_fleet_ca_passphrase:
         type: raw
         description: Encrypts the CA's key, in place of C(valkey_fleet_passphrase).
+      valkey_fleet_previous_passphrase:
+        type: raw
+        description: The old value of C(valkey_fleet_passphrase). What is still under it is encrypted with the new one.
+      valkey_fleet_previous_ca_passphrase:
+        type: raw
+        description: The same for C(valkey_fleet_ca_passphrase).
+      valkey_fleet_allow_decrypt:
+        type: bool
+        default: false
+        description: Take a passphrase off the store if only its previous value is set.
+      valkey_fleet_store_kdf:
+        type: str
+        description:
+          - How a passphrase becomes a key, C(scrypt) or C(pbkdf2). A host in FIPS mode has only the second.
+          - "Default: what the store uses; for a new one, C(scrypt) if its host has that"
       valkey_fleet_absent:
         type: raw
         default: []
@@ -43,4 +58,6 @@ argument_specs:
       valkey_fleet_timeout:
         type: int
         default: 300
-        description: Seconds to wait for a server to start, load its data, synchronise or fail over (1 to 86400).
+        description: >-
+          Seconds to wait for a server to start, load or save its data, synchronise or fail over (1 to 86400).
+          After that the run fails, and the server carries on.

@@ -1,7 +1,7 @@
 ---
 galaxy_info:
   author: The keyfleet.valkey maintainers
-  description: Validate the variables, survey the nodes, plan the run and keep the fleet's store
+  description: Validate the variables, inspect the nodes, plan the run and keep the fleet's store
   license: GPL-3.0-or-later
   min_ansible_version: "2.19"
   platforms:

@@ -1,15 +1,18 @@
 ---
-- name: Show
-  ansible.builtin.import_tasks: show.yml
-
-- name: Change the nodes, and look again
-  ansible.builtin.include_role:
-    name: "{{ __valkey_phase.role }}"
-    tasks_from: "{{ __valkey_phase.tasks }}"
-  loop: "{{ __valkey_plan.phases }}"
+# Each file of do/ passes the action on as JSON text. Before ansible-core 2.19, only the filter `string` keeps it a text.
+- name: Apply the plan
+  ansible.builtin.include_tasks: do/{{ __valkey_action.do }}.yml
+  loop: "{{ __valkey_plan.actions }}"
   loop_control:
-    loop_var: __valkey_phase
+    loop_var: __valkey_action
+    label: "{{ __valkey_action.title }}"
 
-- name: Do what is left
-  ansible.builtin.include_tasks: link_and_restart.yml
-  when: __valkey_plan.unproved | length > 0
+- name: Plan
+  keyfleet.valkey.valkey_plan:
+  run_once: true
+  no_log: true
+  register: __valkey_plan
+
+# This file again, until the plan has no action left; then finish.yml, fail.yml or refused.yml.
+- name: Go on
+  ansible.builtin.include_tasks: "{{ __valkey_plan.next }}.yml"

@@ -2,7 +2,7 @@
 valkey_server_install: true
 valkey_server_instance:
 valkey_server_address: "{{ ansible_host | default(inventory_hostname) }}"
-# __valkey_unset is never defined. It shows that a value is a mere default, which moves nothing on an adopted server.
+# __valkey_unset is never defined. It marks the defaults that yield to what an adopted server already has.
 valkey_server_bind: "{{ __valkey_unset | default(['*', '-::*']) }}"
 valkey_server_settings: {}
 valkey_server_extra_settings: {}

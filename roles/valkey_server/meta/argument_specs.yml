@@ -42,7 +42,7 @@ argument_specs:
       valkey_server_login_user:
         type: str
         description:
-          - The user for first contact with such a server. It needs all rights.
+          - The user to log in as on a server that is not adopted yet. It needs all rights.
           - "Default: C(default)"
       valkey_server_login_password:
         type: raw
@@ -57,11 +57,14 @@ argument_specs:
       valkey_server_allow_data_loss:
         type: bool
         default: false
-        description: Consent to restarting a server whose keys neither persistence nor a primary would bring back.
+        description: Consent to restarting a server that would lose its keys, because it has neither persistence nor a
+          primary to copy them from.
       valkey_server_bin_dir:
         type: str
         default: /usr/bin
-        description: The directory of C(valkey-server). Another one needs C(valkey_server_install) set to C(false).
+        description: >-
+          The directory of C(valkey-server). Another one needs C(valkey_server_install) set to C(false).
+          Unless the role wrote the service's unit, it must be the one that the unit uses.
       valkey_server_config_file:
         type: str
         description:
@@ -87,11 +90,12 @@ argument_specs:
         type: str
         description:
           - The socket over which the roles manage the server.
+          - On the Red Hat family, a named instance's default is C(/run/valkey/valkey-<instance>/valkey.sock).
           - "Default: C(/run/valkey[-<instance>]/valkey.sock)"
       valkey_server_service:
         type: str
         description:
-          - The data server's systemd service. If it does not exist, the role writes it.
+          - The data server's systemd service. If it does not exist, the role writes it. It cannot be changed later.
           - "Default: the package's, or C(valkey-server@<instance>)"
       valkey_server_user:
         type: str

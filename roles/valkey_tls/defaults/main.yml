@@ -1,5 +1,5 @@
 ---
-# __valkey_unset is never defined. It shows that a value is a mere default, which may not cut clients off.
+# __valkey_unset is never defined. It marks the defaults that must never cut off the clients of a running server.
 valkey_tls_port: "{{ __valkey_unset | default(6379) }}"
 valkey_tls_plaintext_port: "{{ __valkey_unset | default(0) }}"
 valkey_tls_client_auth: "{{ __valkey_unset | default('required') }}"

@@ -41,7 +41,8 @@ argument_specs:
         type: int
         default: 30
         description: Renew a certificate, with a new key, this many days before it expires. It must be below
-          C(valkey_tls_days). For a client, at most a third of C(valkey_tls_client_days) counts.
+          C(valkey_tls_days). A client's certificate is never renewed before the last third of
+          C(valkey_tls_client_days).
       valkey_tls_client_days:
         type: int
         default: 90
@@ -49,7 +50,7 @@ argument_specs:
       valkey_tls_ca_days:
         type: int
         default: 3650
-        description: The lifetime of the CA, in days. It counts when a CA is created, also by C(rotate_ca).
+        description: The lifetime of the CA, in days. It applies only when C(site) or C(rotate_ca) creates a CA.
       valkey_tls_ca_warn_days:
         type: int
         default: 180
@@ -113,7 +114,7 @@ argument_specs:
         type: bool
         default: false
         description: The four variables for a host's certificates and keys are paths on that host, and
-          C(valkey_tls_issuer_key) is a path on the store's host, so that no key travels.
+          C(valkey_tls_issuer_key) is a path on the store's host, so that no key is copied over the network.
       valkey_tls_sign_tasks:
         type: str
         description: For C(csr), a task file on the controller that has a request signed, or C(vault) for Vault and

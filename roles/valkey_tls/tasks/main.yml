@@ -1,10 +1,11 @@
 ---
-- name: Apply this role alone
+- name: Apply this role's part of site
   vars:
-    __valkey_only: [tls]
+    __valkey_operation: site
+    __valkey_roles: [tls]
+  tags: [valkey_tls]
   block:
-    - name: Declare, survey, judge, apply and prove
+    - name: Inspect, plan and apply
       ansible.builtin.import_role:
         name: keyfleet.valkey.valkey_fleet
-        tasks_from: converge
-        public: true
+        tasks_from: run

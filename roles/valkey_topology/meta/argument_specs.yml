@@ -14,7 +14,7 @@ argument_specs:
       valkey_topology_primary:
         type: str
         description: For C(replication) and C(sentinel), the inventory host that is the first primary. It is used
-          once, so a later failover stands.
+          only when replication is first set up, so C(site) never undoes a failover.
       valkey_topology_upstream:
         type: raw
         default: {}
@@ -55,7 +55,7 @@ argument_specs:
       valkey_topology_sentinel_service:
         type: str
         description:
-          - The Sentinel's systemd service. If it does not exist, the role writes it.
+          - The Sentinel's systemd service. If it does not exist, the role writes it. It cannot be changed later.
           - "Default: the package's, or C(valkey-sentinel@<instance>)"
       valkey_topology_sentinel_quorum:
         type: raw

@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 import socket
+from pathlib import Path
 
-from ansible.playbook.task import Task
 from ansible.plugins.callback import CallbackBase
 
 
@@ -32,13 +33,6 @@ class CallbackModule(CallbackBase):
 
 
 def describe(task):
-    """A task's place is the same for every host's turn, and differs by what included it and for what purpose."""
-    loops = [value for value in task.get_vars().values() if isinstance(value, dict)]
-    loops += [value["options"] for value in loops if isinstance(value.get("options"), dict)]
-    purpose = list({str(value[key]): None for value in loops for key in ("do", "step", "kind") if value.get(key)})
-    name = f"{task.name} ({', '.join(purpose)})" if purpose else task.name
-    paths, parent = [], task
-    while parent:
-        paths += [parent.get_path()] if isinstance(parent, Task) else []
-        parent = parent._parent
-    return {"name": name, "place": " ".join([*purpose, *paths]), "module": task.action.rpartition(".")[2]}
+    """A task's place is the same for every host's turn, and in every round of planning."""
+    place = f"{re.sub(r'node[0-9]+', 'a node', task.name)} at {task.get_path()}"
+    return {"name": task.name, "place": place, "file": Path(task.get_path().rpartition(":")[0]).stem}

@@ -11,7 +11,7 @@ PACKAGES = "/usr/lib/python3/dist-packages"
 
 
 class Twice(Fault):
-    """The second run surveys what the first has half done. Then both go on."""
+    """The second run inspects what the first has half done. Then both go on."""
 
     reach = 0.5
 

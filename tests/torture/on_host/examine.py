@@ -94,7 +94,7 @@ def start_copy(kind, logins):
         with (scratch / "log").open("w") as log:
             process = subprocess.Popen(command, stdout=log, stderr=log, **ACCOUNT)
         try:
-            if not comes_up(process, scratch):
+            if not comes_up(process, scratch, kind):
                 yield f"would not start: {(scratch / 'log').read_text()[-400:]}"
                 return
             for name, user, password, valid in logins:
@@ -105,11 +105,13 @@ def start_copy(kind, logins):
             process.wait()
 
 
-def comes_up(process, scratch):
+def comes_up(process, scratch, kind):
+    """A server that wants a login says so even while it loads its data, so its log has to tell. A Sentinel has none."""
     deadline = time.monotonic() + 15
     while process.poll() is None and time.monotonic() < deadline:
         try:
-            if try_login(scratch, None, None)[:8] not in ("", "-LOADING"):
+            loaded = kind == "sentinel" or "Ready to accept connections" in (scratch / "log").read_text()
+            if loaded and try_login(scratch, None, None):
                 return True
         except OSError:
             pass

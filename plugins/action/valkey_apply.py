@@ -1,0 +1,51 @@
+# Copyright (c) 2026, the keyfleet.valkey maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+import gc
+import json
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+from ..module_utils import _apply
+from ..plugin_utils._executor.applying import Host, apply
+from ..plugin_utils._executor.variables import Variables
+from ..plugin_utils._model.spec import Options
+
+_STORE_MODULES = {"valkey_secret", "valkey_tls_pki", "valkey_tls_node", "valkey_tls_vault"}
+
+
+class ActionModule(ActionBase):
+    def run(self, tmp: Any = None, task_vars: Any = None) -> dict[str, Any]:
+        # This process ends with its task. Looking for garbage in the heap that it was forked with would only slow it.
+        gc.freeze()
+        gc.disable()
+        variables, facts = Variables(task_vars), {}
+
+        def execute(module: str, options: Options) -> dict[str, Any]:
+            if self._can_run_here(options):
+                return _apply.run(options, bool(self._task.check_mode))
+            result: dict[str, Any] = self._execute_module(module, dict(options), task_vars=task_vars)
+            # The Python interpreter that Ansible has discovered.
+            facts.update(result.get("ansible_facts", {}))
+            return result
+
+        def show_progress(text: str) -> None:
+            Display().display(f"{self._task.delegate_to or variables.host}: {text}", stderr=True)
+
+        host = Host(execute, show_progress, no_log=bool(self._task.no_log))
+        result = dict(apply(variables, self._task.args["action"], host))
+        if not self._task.diff:
+            del result["diff"]
+        return {**result, **({"ansible_facts": facts} if facts else {})}
+
+    def _can_run_here(self, options: Options) -> bool:
+        """Packing a module and starting Python takes about a second, and every playbook reads the store."""
+        if self._connection.transport != "local" or self._connection.become or any(self._task.environment or ()):
+            return False
+        return "calls" in options and all(
+            each["module"] in _STORE_MODULES for each in json.loads(str(options["calls"]))
+        )

@@ -1,0 +1,31 @@
+# Copyright (c) 2026, the keyfleet.valkey maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..plugin_utils._executor import planning
+from ..plugin_utils._executor.variables import Variables
+
+# Ansible loads this file in its main process. What is imported here need not be imported again for every task and host.
+from ..plugin_utils._operations import site
+
+__all__ = ["ActionModule", "site"]
+
+
+class ActionModule(ActionBase):
+    _requires_connection = False
+
+    def run(self, tmp: Any = None, task_vars: Any = None) -> dict[str, Any]:
+        options = self._task.args
+        if "operation" in options:
+            roles = list(options["roles"])
+            result = planning.first_plan(task_vars, str(options["operation"]), roles, bool(self._task.check_mode))
+        elif "action" in options:
+            result = planning.evaluate(Variables(task_vars), options["action"], bool(self._task.run_once))
+        else:
+            result = planning.next_plan(Variables(task_vars))
+        return {"changed": False, **result}

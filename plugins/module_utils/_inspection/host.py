@@ -1,0 +1,56 @@
+"""What a machine has, whether or not Valkey is on it. Needs only the standard library."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from .._connection import client_library
+from .._node.footprint import look_up
+from .._node.record import CLI_LINK
+from .._processes import listening_ports, read_text
+from .._selinux import policy
+
+_OS_RELEASE = ("/etc/os-release", "/usr/lib/os-release")
+
+
+def describe_host(params: Mapping[str, Any], running_version: str | None) -> dict[str, Any]:
+    program = Path(params["bin_dir"], "valkey-server")
+    release = next(filter(None, map(read_text, _OS_RELEASE)), "")
+    return {
+        "os": " ".join(re.findall(r"""^ID(?:_LIKE)?=["']?([\w .-]*)""", release, re.MULTILINE)).split(),
+        "os_version": "".join(re.findall(r"""^VERSION_ID=["']?([\w.-]*)""", release, re.MULTILINE)),
+        "machine": machine_id(),
+        "client_library": client_library(),
+        "cryptography": importlib.util.find_spec("cryptography") is not None,
+        "installed": os.access(program, os.X_OK),
+        "version": running_version or _installed_version(program),
+        "account": look_up(params["owner"], params["group"]) is not None,
+        "listening": listening_ports(),
+        "selinux": asdict(selinux) if (selinux := policy.describe(program)) else None,
+        "cli_link": os.path.lexists(CLI_LINK),
+    }
+
+
+def machine_id() -> str:
+    """Cloned VMs share a machine id and containers share a boot id, so the network namespace joins both."""
+    network = Path("/proc/self/ns/net")
+    parts = [read_text("/etc/machine-id"), read_text("/proc/sys/kernel/random/boot_id")]
+    parts.append(str(network.stat().st_ino) if network.exists() else "")
+    return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16]
+
+
+def _installed_version(program: Path) -> str | None:
+    try:
+        output = subprocess.run([program, "--version"], capture_output=True, timeout=10, check=False).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    found = re.search(rb" v=([0-9][0-9.]*)", output)
+    return found[1].decode() if found else None

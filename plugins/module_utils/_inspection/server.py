@@ -1,0 +1,51 @@
+"""What a server's INFO and directives mean. Pure."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+from .._config.names import canonical, is_secret
+
+_LOOPBACK = re.compile(r"-?(127\.[\d.]+|::1|localhost)")
+
+
+def describe_server(info: Mapping[str, str], bus_port: int | None) -> dict[str, Any]:
+    keys = sum(int(value.split(",")[0].removeprefix("keys=")) for name, value in info.items() if _is_database(name))
+    listeners = [value for name, value in info.items() if re.fullmatch(r"listener\d+", name) and ",port=" in value]
+    addresses = [address for listener in listeners for address in re.findall(r"bind=([^,]+)", listener)]
+    ports = [int(listener.rpartition(",port=")[2]) for listener in listeners]
+    ports += [bus_port] if bus_port else []
+    reasons = {
+        "holds keys": keys > 0 or info.get("loading") == "1",
+        "has clients": int(info.get("connected_clients", "1")) > 1,
+        "has peers": info.get("role") == "slave" or info.get("connected_slaves", "0") != "0",
+        "listens beyond loopback": not all(map(_LOOPBACK.fullmatch, addresses)),
+    }
+    return {
+        "version": info.get("valkey_version") or info.get("redis_version"),
+        "mode": info.get("server_mode") or info.get("redis_mode"),
+        "run_id": info.get("run_id"),
+        "executable": info.get("executable"),
+        "keys": keys,
+        "loading": info.get("loading") == "1",
+        "ports": sorted(ports),
+        "in_service": [reason for reason, holds in reasons.items() if holds],
+    }
+
+
+def select_settings(values: Mapping[str, str], patterns: Iterable[str]) -> dict[str, str]:
+    """Return the directives that match, with secrets masked. Lines that are not directives are left out."""
+    wanted = [canonical(pattern) for pattern in patterns]
+    return {
+        name: "<secret>" if value and is_secret(canonical(name)) else value
+        for name, value in sorted(values.items())
+        if name not in ("user", "role", "sentinel", "rename-command", "loadmodule")
+        and any(fnmatchcase(name, pattern) for pattern in wanted)
+    }
+
+
+def _is_database(name: str) -> bool:
+    return re.fullmatch(r"db\d+", name) is not None

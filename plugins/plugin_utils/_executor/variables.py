@@ -1,0 +1,125 @@
+"""What the executor's tasks have registered, read back from Ansible's variables as a ``Fleet``."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+from ...module_utils._pki.certificates import current_time
+from .._inventory.reading import Reading, is_awx_job
+from .._model.actions import Action
+from .._model.adoption import fit
+from .._model.fleet import Fleet, Instance, Node
+from .._model.parsing import parse
+from .._model.plan import Request
+from .._model.results import Outcome, Results
+from .._model.spec import HostSpec, Options
+from .awx_wording import Job
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a run has come. valkey_plan registers it, and each later task reads it."""
+
+    operation: str
+    run: str
+    """Tells this run's results from those of an earlier run in the same playbook."""
+    nonce: str = field(repr=False)
+    request: Request
+    finished: bool = False
+    """Whether the operation has made its last plan."""
+    refused: bool = False
+
+    def import_operation(self) -> ModuleType:
+        return importlib.import_module(f".._operations.{self.operation}", __package__)
+
+
+class Variables:
+    """A task's variables. Those of other hosts are read only when they are needed, as that is slow."""
+
+    def __init__(self, own: Mapping[str, Any], progress: Progress | None = None) -> None:
+        self._own = own
+        self.host = str(own["inventory_hostname"])
+        self.batch = [str(host) for host in own["ansible_play_batch"]]
+        self.progress = progress or parse(Progress, json.loads(own["__valkey_plan"]["progress"]))
+
+    def action(self, text: str) -> Action:
+        # Importing the operation makes its own classes of actions and calls known.
+        self.progress.import_operation()
+        return parse(Action, json.loads(text))
+
+    def reading(self, host: str) -> Reading:
+        return parse(Reading, dict(self._of(host)["__valkey_spec"]))
+
+    def fleet(self, hosts: Sequence[str], observed: Results | None = None) -> Fleet:
+        """``observed`` stands in for what a single host has registered, while it is being inspected."""
+        specs, nodes, uninspected, results, signed = [], [], {}, {}, {}
+        versions: set[str] = set()
+        for host in hosts:
+            variables = self._of(host)
+            inspection = observed or self._results(variables, "__valkey_observed")
+            states = {} if inspection.failures else inspection.states()
+            specs.append(spec := fit(parse(Reading, dict(variables["__valkey_spec"])).spec, states))
+            if states:
+                instances = {
+                    kind: Instance(each, states[kind]) for kind, each in spec.instances.items() if kind in states
+                }
+                nodes.append(Node(spec, instances))
+            uninspected.update({host: inspection.failures[0]} if inspection.failures else {})
+            versions.update(
+                each.result["store_version"] for each in inspection.outcomes if "store_version" in each.result
+            )
+            results[host] = self._results(variables, "__valkey_results")
+            signed[host] = str(variables["valkey_tls_signed"]) if "valkey_tls_signed" in variables else ""
+        members = [str(each) for each in self._own["groups"][specs[0].fleet.name]]
+        return Fleet(
+            specs=specs,
+            nodes=nodes,
+            members=members,
+            now=current_time(),
+            lost=self._lost(specs[0]),
+            uninspected=uninspected,
+            inspected_with=versions,
+            name_of=functools.cache(functools.partial(self._name_of, tuple(members))),
+            stored=self._results(self._own, "__valkey_store"),
+            results=results,
+            answer=self._results(self._own, "__valkey_answer"),
+            signed_outside=signed,
+            nonce=self.progress.nonce,
+        )
+
+    def dropped_out(self) -> list[str]:
+        """Return the hosts of the play that have failed, could not be reached, or were left out."""
+        active = set(self._own["ansible_play_hosts"])
+        return [str(host) for host in self._own["ansible_play_hosts_all"] if host not in active]
+
+    def worded(self, result: Options) -> Options:
+        """Return a task's result, with messages that can be followed where this run was started."""
+        if not is_awx_job(self._own):
+            return result
+        template, directory = self._own.get("awx_job_template_name"), self._own.get("inventory_dir")
+        return Job(template and str(template), directory and str(directory)).reword_result(result)
+
+    def _name_of(self, members: Sequence[str], address: str) -> str | None:
+        return next((host for host in members if self._of(host).get("ansible_host") == address), None)
+
+    def _lost(self, spec: HostSpec) -> list[str]:
+        return [host for host in self.dropped_out() if host not in spec.fleet.absent]
+
+    def _of(self, host: str) -> Mapping[str, Any]:
+        variables: Mapping[str, Any] = self._own if host == self.host else self._own["hostvars"][host]
+        return variables
+
+    def _results(self, variables: Mapping[str, Any], name: str) -> Results:
+        registered = variables.get(name) or {}
+        if "outcomes" not in registered:
+            # The host was unreachable, or the task failed in Ansible itself.
+            return Results(task_failure=str(registered["msg"]) if "msg" in registered else None)
+        if registered["run"] != self.progress.run:
+            return Results()
+        return Results([parse(Outcome, each) for each in json.loads(registered["outcomes"])])

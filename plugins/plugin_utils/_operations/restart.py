@@ -1,0 +1,59 @@
+"""restart: restart every instance, one at a time, and change nothing else."""
+
+from __future__ import annotations
+
+from ...module_utils._errors import KeyfleetError
+from .._model.fleet import Fleet
+from .._model.plan import Change, Ending, Plan, Request
+from .._resources.inspection import inspect
+from .._resources.store import read_store
+from .._topology import cluster_health
+from .._topology.links import plan_links
+from .._validation.fleet import require_manageable, require_sound_specs
+from .._wording import by_message
+from .shared import preview, restart_rules, rolling, summary
+
+_UNSAVED_ROLE = "Its file names another primary than the one it has. See that its disk has room; run site."
+
+
+def plan(fleet: Fleet, request: Request) -> Plan:
+    if request.phase is None:
+        return Plan([read_store(fleet), inspect()], then=["sentinels"])
+    if request.phase == "sentinels":
+        start = rolling.start_stopped_sentinels(fleet)
+        return Plan([] if start.is_empty else [start, inspect()], then=["restarts"])
+    require_manageable(fleet, roles=())
+    require_sound_specs(fleet, roles=())
+    if request.phase == "restarts":
+        return _restart(fleet, request)
+    if request.phase == "spread" and (promotions := rolling.spread_primaries(fleet)):
+        return Plan([*promotions, read_store(fleet), inspect()], then=["proof"])
+    _require_health(fleet)
+    return Plan(ending=Ending(summary.summarise(fleet, request)))
+
+
+def _restart(fleet: Fleet, request: Request) -> Plan:
+    # Only for its refusals: replicas that follow different primaries, for instance, must not be restarted.
+    plan_links(fleet, whole=True)
+    restart_rules.require_restartable(fleet, fleet.nodes, settings_apply_first=False)
+    departed = cluster_health.departed(fleet.nodes, fleet.members)
+    restart_rules.require_no_departed(cluster_health.describe_departed(fleet.nodes, departed))
+    sentinels = [node for node in fleet.nodes if node.sentinel and node.sentinel.serving]
+    restarts = [
+        *rolling.sentinel_restarts(fleet, sentinels, only_files=True),
+        *rolling.server_restarts(fleet, fleet.nodes),
+    ]
+    changes = [Change(each.host, f"restart the {each.kind}") for each in restarts]
+    if request.check_mode:
+        actions = [preview.show(changes), preview.predict(changes, (), restarts)]
+        return Plan(actions, ending=Ending(summary.summarise(fleet, request)))
+    actions = [preview.show(changes), *rolling.roll(fleet, restarts), read_store(fleet), inspect()]
+    return Plan(actions, then=["spread"], changes=changes)
+
+
+def _require_health(fleet: Fleet) -> None:
+    problems = [(node.name, problem) for node in fleet.nodes for problem in summary.failed_handshakes(node)]
+    # Sentinel has each server save its role after a failover, and ignores a failure.
+    problems += [(node.name, _UNSAVED_ROLE) for node in fleet.nodes if node.server.predicted("link").role_changed]
+    if lines := [*by_message(problems), *summary.distrust(fleet.nodes)]:
+        raise KeyfleetError("\n".join(lines))

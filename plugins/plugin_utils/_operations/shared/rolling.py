@@ -1,0 +1,180 @@
+"""The rolling restart: one instance at a time, each primary after a switchover, with health checks between. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ....module_utils._errors import KeyfleetError
+from ....module_utils._replication.address import Address
+from ....module_utils._replication.observe import online, upstream
+from ..._model.actions import Action, Call, OnNode, OnNodes, Refuse, Rolling, Turn
+from ..._model.fleet import Fleet, Node
+from ..._model.spec import Kind, Mode, Stage
+from ..._model.state import InstanceState
+from ..._resources.config import SentinelFile
+from ..._resources.inspection import Wait
+from ..._resources.links import ClusterStep, FollowNewPrimary, PauseWrites, SaveRole, SentinelFailover, StepDown
+from ..._resources.node import AddSocketAndAclFile, MoveSocket
+from ..._resources.service import HandBackMark, SentinelService, Start
+from ..._topology import cluster_health, health
+from ..._topology.health import Health
+from ..._topology.successors import Successors
+from ..._wording import name_some
+from .links import wait_for_links
+
+
+def roll(fleet: Fleet, restarts: Sequence[Restart]) -> list[Action]:
+    """An unsafe restart is refused by an action, not an exception, so that the actions before it still run."""
+    if reason := why_not_now(fleet, restarts):
+        return [Refuse(reason)]
+    return [Rolling("Restart one instance at a time", restarts)]
+
+
+def why_not_now(fleet: Fleet, restarts: Sequence[Restart]) -> str | None:
+    if fleet.lost and restarts:
+        return (
+            f"Nothing is restarted, because {name_some(fleet.lost)} failed or could not be reached. Fix that, or list "
+            "hosts that are dead in valkey_fleet_absent; then run again."
+        )
+    topology = fleet.spec.topology
+    left, needed = health.other_sentinels(topology), max(topology.quorum, topology.sentinel_count // 2 + 1)
+    host = next((each.host for each in restarts if each.kind == "sentinel"), None)
+    if host is None or left >= needed:
+        return None
+    return (
+        f"Restarting a Sentinel would leave {left} where a failover takes {needed}. Bring the absent ones "
+        f"back; or accept a moment without failover, stop the Sentinel on {host} and run site."
+    )
+
+
+def sentinel_restarts(
+    fleet: Fleet, nodes: Sequence[Node], only_files: bool = False, stage: Stage | None = None
+) -> list[Restart]:
+    """Each writes the Sentinel's directives while it is stopped: ``only_files`` for TLS, or all, at a ``stage``."""
+    check = health.fit_to_restart(fleet)["sentinel"]
+    if health.sentinels_are_broken(fleet):
+        check = Health(check.seconds, healthy=False)
+    return [Restart(node.name, "sentinel", check, SentinelFile(only_files=only_files, stage=stage)) for node in nodes]
+
+
+def server_restarts(fleet: Fleet, nodes: Sequence[Node]) -> list[Restart]:
+    """Replicas go first. Last is a server that an interrupted run has left a replica."""
+    checks = health.fit_to_restart(fleet)
+    watcher = next((node.name for node in fleet.nodes if node.sentinel), None)
+    ordered = sorted(nodes, key=lambda node: (node.server.state.hand_back, not node.server.is_linked))
+    return [Restart(node.name, "server", checks["server"], None, watcher, checks["sentinel"]) for node in ordered]
+
+
+def start_stopped_sentinels(fleet: Fleet) -> Action:
+    """A Sentinel's file is edited between a stop and a start, and a run may have ended there. It holds no data."""
+    stopped = [
+        node.name
+        for node in fleet.nodes
+        if (each := node.sentinel) and each.managed and each.state.service.enabled and not each.running
+        # Between these stages enable_tls stops all Sentinels on purpose, and starts them itself.
+        if each.spec.stage not in ("added", "switched")
+    ]
+    return OnNodes.of("Start the Sentinels that were left stopped", {host: [Start("sentinel")] for host in stopped})
+
+
+def spread_primaries(fleet: Fleet) -> list[Action]:
+    """Each restart of a primary promotes a replica, so one that was interrupted can leave most on one machine."""
+    promotions = [_promote(host) for host in cluster_health.promotions(fleet.nodes)]
+    return [*promotions, wait_for_links(fleet)] if promotions else []
+
+
+def needs_switchover(mode: Mode, state: InstanceState) -> bool:
+    view = state.replication
+    return mode != "standalone" and view is not None and not view["primary"] and bool(online(view))
+
+
+def choose_successor(mode: Mode, state: InstanceState, successors: Successors) -> str | None:
+    return successors.in_cluster(state.cluster) if mode == "cluster" else successors.in_replication(state.replication)
+
+
+@dataclass(frozen=True)
+class Restart(Turn):
+    host: str
+    kind: Kind
+    health: Health
+    sentinel_file: SentinelFile | None = None
+    watcher: str | None = None
+    """A host whose Sentinel makes the failover."""
+    watcher_health: Health | None = None
+    title: str = "Restart an instance"
+
+    @property
+    def first(self) -> OnNode:
+        return self._here(f"Wait until the {self.kind} on {self.host} may stop", Wait(self.health, self.kind))
+
+    def decide(self, fleet: Fleet) -> Sequence[OnNode]:
+        """A server's role is taken from the health check just before, as earlier restarts may have changed it."""
+        restart = [
+            AddSocketAndAclFile(self.kind),
+            MoveSocket(self.kind),
+            Start(self.kind, restart=True),
+            MoveSocket(self.kind, restarted=True),
+            Wait(self.health, self.kind),
+        ]
+        if self.sentinel_file:
+            stop = self._here(f"Stop the Sentinel on {self.host}", SentinelService("stopped"))
+            return [stop, self._here(f"Write its directives and start it on {self.host}", self.sentinel_file, *restart)]
+        before, after = self._switchovers(fleet, fleet.answer.states()["server"])
+        return [
+            *before,
+            self._here(f"Restart the server on {self.host}, and wait until it is healthy", *restart),
+            *after,
+        ]
+
+    def _switchovers(self, fleet: Fleet, state: InstanceState) -> tuple[list[OnNode], list[OnNode]]:
+        """Return what precedes and what follows the restart."""
+        mode = fleet.spec.topology.mode
+        addresses = {node.name: node.link_address for node in fleet.nodes}
+        if not needs_switchover(mode, state):
+            return [], self._finish_hand_back(state, addresses) if mode == "replication" else []
+        if mode == "sentinel":
+            return self._sentinel_failover(addresses[self.host]), []
+        successor = choose_successor(mode, state, Successors(addresses))
+        if successor is None:
+            raise KeyfleetError(f"{self.host}: no replica in this run can take over. Check its replicas; run again.")
+        if mode == "cluster":
+            return [_promote(successor), self._here("Wait until the former primary follows it", Wait(self.health))], []
+        mark = self._here(f"Mark {self.host} to become the primary again later", HandBackMark(present=True))
+        return [mark, *_change_places(self.host, successor, addresses)], self._hand_back(successor, addresses)
+
+    def _sentinel_failover(self, primary: Address) -> list[OnNode]:
+        watcher, check = self.watcher or self.host, self.watcher_health or self.health
+        return [
+            OnNode("Wait until Sentinel can fail over", watcher, [Wait(check, "sentinel")]),
+            self._here("Pause writes until the replicas have caught up", PauseWrites()),
+            OnNode("Have Sentinel promote a replica", watcher, [SentinelFailover(primary)]),
+            self._here("Follow the new primary", FollowNewPrimary()),
+        ]
+
+    def _finish_hand_back(self, state: InstanceState, addresses: dict[str, Address]) -> list[OnNode]:
+        """An interrupted run has left the mark on this server."""
+        followed = upstream(state.replication) if state.replication else None
+        primary = next((name for name, address in addresses.items() if address == followed), None)
+        if not state.hand_back or (followed and not primary):
+            return []
+        return self._hand_back(primary, addresses)
+
+    def _hand_back(self, primary: str | None, addresses: dict[str, Address]) -> list[OnNode]:
+        """Without Sentinel, clients know the primary by its address, so it takes its place back."""
+        unmark = self._here(f"Remove the switchover mark from {self.host}", HandBackMark(present=False))
+        return [*(_change_places(primary, self.host, addresses) if primary else []), unmark]
+
+    def _here(self, title: str, *calls: Call) -> OnNode:
+        return OnNode(title, self.host, calls)
+
+
+def _change_places(primary: str, successor: str, addresses: dict[str, Address]) -> list[OnNode]:
+    return [
+        OnNode(f"Switch over to {successor}", primary, [StepDown(addresses[successor])]),
+        OnNode(f"Save the new role of {successor}", successor, [SaveRole()]),
+    ]
+
+
+def _promote(host: str) -> OnNode:
+    return OnNode(f"Promote the replica on {host}", host, [ClusterStep({"promote": True})])

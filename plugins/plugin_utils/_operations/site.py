@@ -1,0 +1,214 @@
+"""site, and each public role alone: bring the fleet to its spec.
+
+The work is done in phases, each followed by a new inspection and a new plan. No phase is taken twice. The last plan is
+the proof: it must find nothing left to do, and a new TLS handshake must show the right certificate.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from ...module_utils._acl.user import DEFAULT
+from ...module_utils._errors import KeyfleetError
+from .._model.actions import Action, OnNodes
+from .._model.fleet import Fleet
+from .._model.plan import STORE, Change, Ending, Plan, Request, Role
+from .._model.state import Label
+from .._resources.certificates import Certificate
+from .._resources.connections import Disconnect, Trial
+from .._resources.inspection import inspect
+from .._resources.store import GenerateSecrets, WriteCa, on_store, read_store
+from .._topology import cluster_health
+from .._topology.links import former_link_users, plan_links
+from .._validation.coverage import why_partial
+from .._validation.default_user import refuse_locking
+from .._validation.fleet import require_manageable, require_sound_specs
+from .._validation.passwords import losing, require_safe_removals
+from .._validation.store import plan_store, require_signer
+from .._wording import by_message, refuse
+from .shared import preview, restart_rules, rolling, summary, trials
+from .shared.certificates import sign, write_ca
+from .shared.link_work import link_nodes
+from .shared.machine_work import plan_machines
+from .shared.node_work import plan_node
+from .shared.package_work import ask_for_packages
+
+_LABELS: Mapping[Role, Sequence[Label]] = {
+    "server": ("node", "settings"),
+    "tls": ("files", "tls"),
+    "acl": ("users",),
+    "topology": ("link",),
+}
+
+
+def plan(fleet: Fleet, request: Request) -> Plan:
+    if request.phase is None:
+        return Plan([read_store(fleet), inspect(diff=request.check_mode)], then=["nodes"])
+    if set(fleet.inspected_with) - {fleet.store_version}:
+        # Another run has revoked or rotated a password meanwhile.
+        return Plan([inspect()], then=[request.phase])
+    work = Work(fleet, request.roles)
+    if request.phase == "nodes" and "server" in request.roles and not (question := ask_for_packages(fleet)).is_empty:
+        return Plan([question], then=["offers"])
+    # With the package managers' answers, the first phase is planned again.
+    phase = "nodes" if request.phase == "offers" else request.phase
+    if request.check_mode:
+        return Plan(work.predict(), ending=Ending(work.summary(request), changed=bool(work.store_changes)))
+    phases: dict[str, Callable[[], Plan]] = {
+        "nodes": work.set_up_nodes,
+        "links": work.link,
+        "users": work.set_spared_users,
+        "restarts": work.restart,
+        "spread": work.spread if request.phase == "spread" else Plan,
+        "proof": Plan,
+    }
+    names = list(phases)
+    for name, following in list(zip(names, names[1:]))[names.index(phase) :]:
+        if (part := phases[name]()).actions:
+            shown = [preview.show(work.changes)] if phase == "nodes" else []
+            return replace(part, actions=[*shown, *_then_inspect(part.actions, fleet)], then=[following])
+    work.require_finished()
+    return Plan(ending=Ending(work.summary(request)))
+
+
+def _then_inspect(actions: Sequence[Action], fleet: Fleet) -> list[Action]:
+    """A node is inspected in the execution that changes it, unless it would see a peer that is still starting."""
+    *earlier, last = actions
+    independent = fleet.spec.topology.mode == "standalone" or all(node.server.serving for node in fleet.nodes)
+    if type(last) is OnNodes and independent:
+        return [*earlier, replace(inspect(), title=f"{last.title}; inspect the result", first=last), read_store(fleet)]
+    return [*actions, read_store(fleet), inspect()]
+
+
+class Work:
+    """All that the roles have to do, as the last inspection shows it. The constructor raises if the run is refused."""
+
+    def __init__(self, fleet: Fleet, roles: Sequence[Role]) -> None:
+        self.fleet, self.roles = fleet, roles
+        require_manageable(fleet, roles)
+        # With a missing or a wrong store, each prediction would only complain about its passwords.
+        self.store = plan_store(fleet, roles)
+        require_sound_specs(fleet, roles)
+        refuse(refuse_locking(fleet, roles))
+
+        # Changing a user that links log in as would break them, so that waits until they have moved.
+        former = former_link_users(fleet) if "topology" in roles else []
+        self.spared = [*former, DEFAULT] if former else []
+        self.nodes = {node.name: plan_node(node, roles, self.spared) for node in fleet.nodes}
+        self.due_for_certificate = [host for host, work in self.nodes.items() if work.needs_certificate]
+        if self.due_for_certificate:
+            require_signer(fleet.spec, fleet.store)
+        self.machine_actions, machine_changes = plan_machines(fleet) if "server" in roles else ([], [])
+        self.links = plan_links(fleet, whole=why_partial(fleet) is None or "topology" not in roles)
+        if {"server", "acl"} & set(roles):
+            require_safe_removals(fleet)
+        self.restarts = self._plan_restarts()
+        forgotten = {each for links in self.links.values() for each in links.join.forget}
+        departed = [each for each in cluster_health.departed(fleet.nodes, fleet.members) if each["id"] not in forgotten]
+        self.departed = cluster_health.describe_departed(fleet.nodes, departed)
+        restart_rules.require_no_departed(self.departed if self.restarts else [])
+
+        steps = (Change(host, step) for host, work in self.nodes.items() for step in work.steps)
+        self.node_changes = [*machine_changes, *steps]
+        linking = self.links.items() if "topology" in roles else ()
+        self.link_changes = [Change(host, step) for host, links in linking for step in links.describe()]
+        self.restart_changes = [Change(each.host, f"restart the {each.kind}") for each in self.restarts]
+
+    def _plan_restarts(self) -> list[rolling.Restart]:
+        fleet, roles = self.fleet, self.roles
+        allowed = [node for node in fleet.nodes if node.spec.allow_restart or not node.server.state.in_service]
+        servers = [node for node in allowed if "server" in roles and restart_rules.pending(node)]
+        restart_rules.require_restartable(fleet, servers, settings_apply_first=True)
+        behind = [node for node in fleet.nodes if restart_rules.sentinel_is_behind(node, "tls" in roles)]
+        sentinels = behind if set(roles) - {"acl"} else []
+        return [*rolling.sentinel_restarts(fleet, sentinels), *rolling.server_restarts(fleet, servers)]
+
+    @property
+    def store_changes(self) -> list[Change]:
+        store = self.fleet.store
+        creates = "write the fleet's CA" if store.exists else "create the store"
+        first = f"change the encryption of {' and '.join(store.reencrypted)}" if store.reencrypted else creates
+        generates = self.store.secrets and bool(self.fleet.secrets.missing or not store.reencrypted)
+        steps = {first: self.store.ca, "generate or encrypt passwords": generates}
+        return [Change(STORE, step) for step, due in steps.items() if due]
+
+    @property
+    def changes(self) -> list[Change]:
+        return [*self.store_changes, *self.node_changes, *self.link_changes, *self.restart_changes]
+
+    def predict(self) -> list[Action]:
+        labels = [label for role in self.roles for label in _LABELS[role]]
+        return [preview.show(self.changes), *self._trial(), preview.predict(self.changes, labels, self.restarts)]
+
+    def write_store(self) -> list[Action]:
+        fleet, actions = self.fleet, []
+        if self.store.ca:
+            actions += write_ca("Create or encrypt the fleet's CA", fleet, WriteCa(create=not fleet.store.exists))
+        if self.store.secrets:
+            actions.append(on_store("Generate or encrypt passwords", fleet, GenerateSecrets()))
+        return actions
+
+    def set_up_nodes(self) -> Plan:
+        changes = [*self.store_changes, *self.node_changes]
+        if not changes:
+            return Plan()
+        store = self.write_store()
+        actions = [*self._trial(), *store, *([read_store(self.fleet)] if store else []), *self.machine_actions]
+        nodes = {host: work for host, work in self.nodes.items() if work.steps}
+        if signing := sign(self.fleet, self.due_for_certificate):
+            requests = {
+                host: [*work.before_signing, *([Certificate()] if work.needs_certificate else [])]
+                for host, work in nodes.items()
+            }
+            rest = {host: work.after_signing for host, work in nodes.items()}
+            actions += [OnNodes.of("Set up the nodes, and request certificates", requests), *signing]
+            actions.append(OnNodes.of("Install the certificates, and finish the set-up", rest))
+        else:
+            calls = {host: [*work.before_signing, *work.after_signing] for host, work in nodes.items()}
+            actions.append(OnNodes.of("Set up the nodes", calls))
+        return Plan(actions, changes=changes)
+
+    def _trial(self) -> list[Action]:
+        """A password that is no longer declared goes only if no client uses it."""
+        closed: Disconnect = "older" if self.fleet.spec.inputs.disconnect else "none"
+        calls = {
+            node.name: [
+                Trial(names, kind, disconnect=closed) for kind, one in node.instances.items() if (names := losing(one))
+            ]
+            for node in self.fleet.nodes
+        }
+        if not (any(calls.values()) and self.node_changes and {"server", "acl"} & set(self.roles)):
+            return []
+        return [*trials.list_older_connections(calls), *trials.try_without(calls)]
+
+    def link(self) -> Plan:
+        if not self.link_changes:
+            return Plan()
+        return Plan(link_nodes(self.fleet, self.links, len(self.departed)), changes=self.link_changes)
+
+    def set_spared_users(self) -> Plan:
+        """No link logs in as ``default`` or another user now, so those can be locked or changed."""
+        work = {node.name: plan_node(node, ["acl"], self.spared) for node in self.fleet.nodes if "acl" in self.roles}
+        calls = {host: each.after_signing for host, each in work.items()}
+        action = OnNodes.of("Update the users that replicas and Sentinels no longer log in as", calls)
+        changes = [Change(host, step) for host, each in work.items() for step in each.steps]
+        return Plan() if action.is_empty else Plan([action], changes=changes)
+
+    def restart(self) -> Plan:
+        return Plan(rolling.roll(self.fleet, self.restarts), changes=self.restart_changes) if self.restarts else Plan()
+
+    def spread(self) -> Plan:
+        return Plan(rolling.spread_primaries(self.fleet))
+
+    def require_finished(self) -> None:
+        nodes = self.fleet.nodes
+        left = [*self.node_changes, *self.link_changes, *self.restart_changes]
+        problems = [(each.host, f"Still to do: {each.text}.") for each in left]
+        if "tls" in self.roles:
+            problems += [(node.name, problem) for node in nodes for problem in summary.failed_handshakes(node)]
+        if lines := [*by_message(problems), *summary.distrust(nodes)]:
+            raise KeyfleetError("\n".join(lines) + " Check whether something else manages these hosts, and run again.")
+
+    def summary(self, request: Request) -> list[str]:
+        return [*summary.summarise(self.fleet, request), *self.departed]

@@ -1,0 +1,86 @@
+"""The fleet's store: calls of valkey_tls_pki and valkey_secret, on the store's host."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .._model.actions import Call, ModuleCall, OnHost, ReadStore
+from .._model.fleet import Fleet
+from .._model.spec import HostSpec, Options
+from .passwords import generated_names
+
+
+def read_store(fleet: Fleet, calls: Sequence[Call] = ()) -> ReadStore:
+    store = fleet.spec.store
+    return ReadStore("Read the store", store.host, store.become, calls or [ReadCa(), ReadSecrets()])
+
+
+def on_store(title: str, fleet: Fleet, *calls: Call) -> OnHost:
+    return OnHost(title, fleet.spec.store.host, fleet.spec.store.become, calls)
+
+
+def ca_options(spec: HostSpec) -> Options:
+    new_ca = {"name": spec.fleet.name, "key_type": spec.tls.key_type, "ca_days": spec.tls.ca_days}
+    own = {"ca_passphrase": spec.store.ca_passphrase, "previous_ca_passphrase": spec.store.previous_ca_passphrase}
+    return {**secret_options(spec), **own, **new_ca, **spec.tls.issuer.store}
+
+
+def secret_options(spec: HostSpec) -> Options:
+    store = spec.store
+    change = {"previous_passphrase": store.previous_passphrase, "allow_decrypt": store.allow_decrypt, "kdf": store.kdf}
+    return {"path": store.path, "passphrase": store.passphrase, **change}
+
+
+@dataclass(frozen=True)
+class ReadCa(Call):
+    label = "ca"
+
+    def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
+        return ModuleCall("valkey_tls_pki", ca_options(spec), only_reads=True)
+
+
+@dataclass(frozen=True)
+class WriteCa(Call):
+    """Create or encrypt the fleet's CA, or record a ``step`` of its rotation."""
+
+    label = "ca"
+    create: bool = False
+    step: str | None = None
+    previous: str | None = None
+    """The roots that the nodes trust, as PEM text, where a rotation has no store to start from."""
+
+    def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
+        change = {"create": self.create, "step": self.step, "previous": self.previous}
+        return ModuleCall("valkey_tls_pki", {**ca_options(spec), **change})
+
+
+@dataclass(frozen=True)
+class ReadSecrets(Call):
+    label = "secrets"
+
+    def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
+        options = {**secret_options(spec), "names": generated_names(fleet.specs), "required": False}
+        return ModuleCall("valkey_secret", options, only_reads=True)
+
+
+@dataclass(frozen=True)
+class GenerateSecrets(Call):
+    """Generate the passwords that are missing, and encrypt all if there is a passphrase."""
+
+    label = "secrets"
+
+    def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
+        options = {**secret_options(spec), "names": generated_names(fleet.specs), "required": False}
+        return ModuleCall("valkey_secret", {**options, "generate": True})
+
+
+@dataclass(frozen=True)
+class RecordPasswordStep(Call):
+    label = "secrets"
+    name: str
+    step: str
+
+    def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
+        change = {"name": self.name, "step": self.step, "required": False}
+        return ModuleCall("valkey_secret", {**secret_options(spec), **change})

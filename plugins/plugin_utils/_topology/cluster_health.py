@@ -1,0 +1,66 @@
+"""What is wrong with a cluster that serves: uneven primaries, and members that are gone. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...module_utils._cluster.nodes import Node as ClusterNode
+from ...module_utils._cluster.nodes import canonical, endpoints, label
+from ...module_utils._node.record import DEFAULT_INSTANCE
+from .._model.fleet import Node
+from .._model.state import ClusterView
+from .._wording import name_some
+from .cluster_spread import crowded_machine, plan_promotions
+from .member import Member
+
+
+def promotions(nodes: Sequence[Node]) -> list[str]:
+    """Return the hosts whose promotion spreads the primaries."""
+    return [member.name for member in plan_promotions([Member.of(node) for node in nodes])]
+
+
+def describe_spread(nodes: Sequence[Node]) -> str | None:
+    """Return what is wrong with where the primaries are, and what to do."""
+    crowded = [member.name for member in crowded_machine([Member.of(node) for node in nodes])]
+    problem = "The primaries are not spread evenly over the machines and zones."
+    if crowded:
+        problem = f"The primaries {name_some(crowded)} share a machine, whose loss would leave too few for a failover."
+    by_name = {node.name: node for node in nodes}
+    if commands := [f"'{_cli(by_name[name])} cluster failover' on {name}" for name in promotions(nodes)]:
+        return f"{problem} Run {name_some(commands)}; or run restart, which ends by spreading them."
+    return f"{problem} No failover can spread them: add replicas on other machines." if crowded else None
+
+
+def cluster_view(nodes: Sequence[Node]) -> ClusterView | None:
+    """Return the view that lists most nodes, as a new member's lists only itself."""
+    return max(filter(None, (node.server.state.cluster for node in nodes)), key=_size, default=None)
+
+
+def departed(nodes: Sequence[Node], members: Sequence[str]) -> list[ClusterNode]:
+    """Return the failed nodes that are no host of the fleet. That can be told only if every host was inspected."""
+    view = cluster_view(nodes)
+    if view is None or len(nodes) < len(members):
+        return []
+    own = {(canonical(node.link_address.host), node.link_address.port) for node in nodes}
+    failed = [known for known in view["nodes"] if {"fail", "noaddr"} & set(known["flags"]) and not known["slots"]]
+    return [known for known in failed if own.isdisjoint(endpoints(known))]
+
+
+def describe_departed(nodes: Sequence[Node], gone: Sequence[ClusterNode]) -> list[str]:
+    member = next(
+        (node for node in nodes if node.server.state.cluster and _size(node.server.state.cluster) > 1), nodes[0]
+    )
+    return [
+        f"The cluster still lists the failed node {label(known)}, which is no host of the fleet. If it is gone for "
+        f"good, run '{_cli(member)} cluster forget {known['id']}' on {member.name}."
+        for known in gone
+    ]
+
+
+def _size(view: ClusterView) -> int:
+    return len(view["nodes"])
+
+
+def _cli(node: Node) -> str:
+    instance = node.spec.instance
+    return "sudo keyfleet-cli" + ("" if instance == DEFAULT_INSTANCE else f" --instance {instance}")

@@ -1,0 +1,8 @@
+---
+- name: "{{ __valkey_action.title }}"
+  keyfleet.valkey.valkey_apply:
+    action: "{{ __valkey_action.data | string }}"
+  become: true
+  any_errors_fatal: true
+  ignore_errors: false
+  register: __valkey_results

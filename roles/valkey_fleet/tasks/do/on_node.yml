@@ -1,0 +1,10 @@
+---
+- name: "{{ __valkey_action.title }}"
+  keyfleet.valkey.valkey_apply:
+    action: "{{ __valkey_action.data | string }}"
+  become: true
+  delegate_to: "{{ __valkey_action.host }}"
+  run_once: true
+  any_errors_fatal: true
+  ignore_errors: false
+  register: __valkey_answer

@@ -1,0 +1,13 @@
+---
+- name: "{{ __valkey_action.title }}"
+  keyfleet.valkey.valkey_apply:
+    action: "{{ __valkey_action.data | string }}"
+  vars:
+    # A variable, since the keyword would lose to ansible_become in the inventory.
+    ansible_become: "{{ __valkey_action.become }}"
+  delegate_to: "{{ __valkey_action.host }}"
+  run_once: true
+  ignore_errors: true
+  ignore_unreachable: true
+  no_log: true
+  register: __valkey_store

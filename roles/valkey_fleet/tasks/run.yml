@@ -1,0 +1,39 @@
+---
+# Runs the operation named in __valkey_operation: a file of plugins/plugin_utils/_operations.
+- name: Load the defaults of valkey_server
+  ansible.builtin.import_role:
+    name: keyfleet.valkey.valkey_server
+    tasks_from: defaults
+
+- name: Load the defaults of valkey_tls
+  ansible.builtin.import_role:
+    name: keyfleet.valkey.valkey_tls
+    tasks_from: defaults
+
+- name: Load the defaults of valkey_acl
+  ansible.builtin.import_role:
+    name: keyfleet.valkey.valkey_acl
+    tasks_from: defaults
+
+- name: Load the defaults of valkey_topology
+  ansible.builtin.import_role:
+    name: keyfleet.valkey.valkey_topology
+    tasks_from: defaults
+
+- name: Read the variables
+  keyfleet.valkey.valkey_spec:
+  no_log: true
+  register: __valkey_spec
+
+# no_log hides no secret here. It keeps -v from printing the summary of work that has not been done yet.
+- name: Check the variables
+  keyfleet.valkey.valkey_plan:
+    operation: "{{ __valkey_operation }}"
+    roles: "{{ __valkey_roles | default(['server', 'tls', 'acl', 'topology']) }}"
+  run_once: true
+  no_log: true
+  register: __valkey_plan
+
+# The first plan always has an action: it reads the store, or refuses.
+- name: Start
+  ansible.builtin.import_tasks: apply.yml

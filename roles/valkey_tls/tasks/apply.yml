@@ -1,4 +1,0 @@
----
-- name: Set up TLS
-  ansible.builtin.include_tasks: set_up.yml
-  when: __valkey_fleet_todo.apply.tls

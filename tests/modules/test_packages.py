@@ -1,0 +1,173 @@
+"""What site asks the package manager and makes of the answer. apt is real; dnf and rpm are stand-ins.
+
+No test goes as far as the installation, which the Molecule scenarios do.
+"""
+
+import fcntl
+import shutil
+import threading
+
+import pytest
+
+from ansible_collections.keyfleet.valkey.plugins.module_utils._inspection import host
+from ansible_collections.keyfleet.valkey.plugins.module_utils._programs import run_program
+from tests.support.advice import advised, says
+from tests.support.pki import snapshot
+from tests.support.platforms import Apt, Programs, pretend
+from tests.support.playbooks_in_process import NEWEST, Fleet, passed, refused
+from tests.support.servers import BUILDS
+
+VALKEY = {"valkey-server": "8.1.1+dfsg1-3", "valkey-sentinel": "8.1.1+dfsg1-3"}
+LIBRARY = {"python3-redis": "6.1.0-2"}
+FORMAT = "%{name} %{version}\n"
+
+
+@pytest.fixture
+def fleet(monkeypatch, work):
+    """One host without Valkey or a client library."""
+    if shutil.which("valkey-server", path="/usr/bin"):
+        pytest.skip("this machine has Valkey's package")
+    pretend(monkeypatch, work, "Debian 13")
+    monkeypatch.setattr(host, "client_library", lambda: None)
+    with Fleet() as made:
+        yield made.new("a", server_install=True, server_bin_dir="/usr/bin")
+
+
+@pytest.fixture
+def apt(monkeypatch, work):
+    if not shutil.which("apt-get"):
+        pytest.skip("this machine has no apt")
+    made = Apt(monkeypatch, work)
+    yield made
+    made.stop_mirror()
+
+
+def installs(fleet, **options):
+    """Return the packages that the plan names."""
+    lines = fleet.start("site", **options).until("Show the plan").said["Show the plan"]
+    return "".join(line.removeprefix("  install ") for line in lines if line.startswith("  install "))
+
+
+def lack_cryptography(monkeypatch):
+    describe = host.describe_host
+    target = "ansible_collections.keyfleet.valkey.plugins.module_utils._inspection.task.describe_host"
+    monkeypatch.setattr(target, lambda *arguments: {**describe(*arguments), "cryptography": False})
+
+
+def test_the_library_comes_along_only_where_it_is_on_offer(fleet, apt):
+    apt.add_source("main", VALKEY)
+    assert installs(fleet) == "valkey-server"
+    apt.add_source("more", LIBRARY)
+    assert installs(fleet) == "python3-redis, valkey-server"
+
+
+@pytest.mark.parametrize("local", [False, True])
+def test_check_mode_predicts_from_new_lists_and_leaves_apt_as_it_is(fleet, apt, local):
+    apt.add_source("main", {**VALKEY, **LIBRARY}, local=local)
+    before = snapshot(apt.root)
+    assert installs(fleet, check=True) == "python3-redis, valkey-server"
+    assert snapshot(apt.root) == before
+    assert installs(fleet) == "python3-redis, valkey-server"
+    assert (apt.root / "hook-ran").exists()
+
+
+@pytest.mark.parametrize("check", [False, True])
+def test_debian_12_is_sent_to_backports(fleet, apt, monkeypatch, work, check):
+    pretend(monkeypatch, work, "Debian 12")
+    apt.add_source("bookworm", LIBRARY)
+    before = snapshot(fleet.directory)
+    message = refused(fleet.play("site", check=check))
+    says(message, "a: apt offers no valkey-server")
+    assert snapshot(fleet.directory) == before
+    apt.add_source(says(message, "Add VALUE, which has"), {"valkey-server": "8.0.1+dfsg1-1~bpo12+1"}, backports=True)
+    assert installs(fleet, check=check) == "python3-redis, valkey-server"
+
+
+def test_ubuntu_24_04_is_refused_and_both_ways_out_work(fleet, apt, monkeypatch, work):
+    pretend(monkeypatch, work, "Ubuntu 24.04")
+    apt.add_source("noble", {"valkey-server": "7.2.13+dfsg1-0ubuntu0.1"})
+    message = refused(fleet.play("site"))
+    says(message, "apt would install valkey-server 7.2.13 ... use Ubuntu 26.04, or add a repository")
+    assert not fleet.store.exists()
+    apt.add_source("later", {"valkey-server": "1:10.0.0-1"})
+    assert installs(fleet) == "valkey-server"
+    own = {**advised(message, "set VARIABLE: VALUE"), **advised(message, "and VARIABLE.", str(BUILDS / NEWEST / "bin"))}
+    asked = apt.mirror.requests
+    passed(fleet.play("site", **own))
+    assert apt.mirror.requests == asked
+
+
+def test_logins_by_certificate_are_refused_by_the_version_on_offer(fleet, apt):
+    apt.add_source("main", VALKEY)
+    says(fleet.site(tls_certificate_user="CN"), "needs Valkey 9.0, and this is 8.1.1")
+
+
+def test_an_old_cryptography_is_refused(fleet, apt, monkeypatch):
+    lack_cryptography(monkeypatch)
+    apt.add_source("main", {**VALKEY, "python3-cryptography": "3.4.8-1ubuntu2"})
+    says(fleet.site(), "would install python3-cryptography 3.4.8, and 36 or later is needed. Enable a repository")
+    apt.add_source("later", {"python3-cryptography": "36.0.0-1"})
+    assert installs(fleet) == "python3-cryptography, valkey-server"
+
+
+def test_an_old_build_is_refused_although_it_is_stopped(fleet, work):
+    (work / "valkey-server").write_text("#!/bin/sh\necho Server v=7.2.5 sha=00000000:0\n")
+    (work / "valkey-server").chmod(0o755)
+    (directory := fleet.directory / "bin").symlink_to(work)
+    message = refused(fleet.check(server_install=False, server_bin_dir=str(directory)))
+    says(message, "has version 7.2.5, and Valkey 8.0 or later is needed. Upgrade it")
+    passed(fleet.check(server_install=False, server_bin_dir=str(BUILDS / NEWEST / "bin")))
+
+
+def test_a_host_that_has_the_packages_contacts_no_mirror(fleet, apt):
+    apt.add_source("main", {**VALKEY, **LIBRARY})
+    apt.has_installed(VALKEY)
+    assert (installs(fleet), apt.mirror.requests) == ("", 0)
+
+
+def test_a_mirror_that_is_down_matters_only_if_nothing_else_has_the_package(fleet, apt):
+    apt.add_source("main", VALKEY)
+    apt.stop_mirror()
+    says(fleet.site(), "apt offers no valkey-server ... fix that first. apt-get failed ... Failed to fetch")
+    apt.add_source("disk", VALKEY, local=True)
+    assert installs(fleet) == "valkey-server"
+
+
+def test_the_old_lists_answer_while_the_mirror_is_down(fleet, apt):
+    apt.add_source("main", {**VALKEY, **LIBRARY})
+    assert installs(fleet) == "python3-redis, valkey-server"
+    apt.stop_mirror()
+    assert [installs(fleet, check=check) for check in (True, False)] == ["valkey-server"] * 2
+
+
+def test_another_update_is_waited_for(fleet, apt):
+    apt.add_source("main", VALKEY)
+    lock = (apt.lists / "lock").open("w")
+    fcntl.lockf(lock, fcntl.LOCK_EX)
+    run = fleet.inspect()
+    threading.Timer(1, lock.close).start()
+    assert "  install valkey-server" in run.until("Show the plan").said["Show the plan"]
+
+
+def test_the_red_hat_family_needs_only_its_base_repositories(fleet, monkeypatch, work):
+    pretend(monkeypatch, work, "Rocky 9")
+    lack_cryptography(monkeypatch)
+    programs = Programs(monkeypatch, work)
+    programs.add("rpm", "print(*(f'package {name} is not installed' for name in words[3:]), sep='\\n'); sys.exit(3)")
+    programs.add("dnf", "print('python3-cryptography 36.0.1\\n')")
+    says(fleet.site(), "dnf offers no valkey ... Enable a repository that has it, such as AppStream")
+    names = ["python3-cryptography", "valkey", "python3-redis"]
+    assert programs.calls("rpm", "dnf") == [
+        ["rpm", "--query", "--queryformat", FORMAT, *names],
+        ["dnf", "--quiet", "repoquery", "--latest-limit=1", "--queryformat", FORMAT, *names],
+    ]
+    programs.add("dnf", "print('python3-cryptography 36.0.1\\n\\nvalkey 8.0.4\\n')")
+    assert installs(fleet) == "python3-cryptography, valkey"
+    programs.add("rpm", "print('python3-cryptography 36.0.1\\nvalkey 8.0.4')")
+    programs.calls()
+    assert (installs(fleet), programs.calls("dnf")) == ("", [])
+
+
+def test_a_failure_shows_no_login_of_a_repository(monkeypatch, work):
+    Programs(monkeypatch, work).add("dnf", "sys.exit('Curl error for https://me:canary@mirror.invalid/repodata')")
+    assert run_program("dnf").failure == "dnf failed: Curl error for https://mirror.invalid/repodata."
