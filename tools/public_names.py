@@ -21,7 +21,7 @@ import yaml
 from tools.collection import ROOT
 
 RECORD = ROOT / "tests" / "public_names.txt"
-INTERNAL_MODULES = frozenset({"valkey_apply", "valkey_plan", "valkey_spec"})
+INTERNAL_MODULES = frozenset({"valkey_apply", "valkey_apply_any", "valkey_plan", "valkey_spec"})
 """Only the collection's own tasks use these, so they may change in any release."""
 _REQUIRED = "required=true"
 

@@ -5,7 +5,8 @@ minor_changes:
   - With ``--check --diff``, ``site`` shows the diffs that its inspection predicted and the restarts that it would
     make. This works before an adoption too.
   - Several module calls on a host now share one task and one module execution, so a run has fewer tasks, with other
-    names. They use the new modules ``valkey_spec``, ``valkey_plan`` and ``valkey_apply``, which are internal.
+    names. They use the new modules ``valkey_spec``, ``valkey_plan``, ``valkey_apply`` and ``valkey_apply_any``,
+    which are internal.
   - The internal filters and the internal lookup ``declaration`` are removed. They were never part of the public
     interface.
   - valkey_info - ``handshake`` and ``probe`` have the new field ``expired``, which is true if the server's certificate

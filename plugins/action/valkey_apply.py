@@ -10,7 +10,8 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils import _apply
+from ..module_utils import _apply_any
+from ..module_utils._payload import with_early_speed_up
 from ..plugin_utils._executor.applying import Host, apply
 from ..plugin_utils._executor.variables import Variables
 from ..plugin_utils._model.spec import Options
@@ -27,7 +28,7 @@ class ActionModule(ActionBase):
 
         def execute(module: str, options: Options) -> dict[str, Any]:
             if self._can_run_here(options):
-                return _apply.run(options, bool(self._task.check_mode))
+                return _apply_any.run(options, bool(self._task.check_mode))
             result: dict[str, Any] = self._execute_module(module, dict(options), task_vars=task_vars)
             # The Python interpreter that Ansible has discovered.
             facts.update(result.get("ansible_facts", {}))
@@ -41,6 +42,11 @@ class ActionModule(ActionBase):
         if not self._task.diff:
             del result["diff"]
         return {**result, **({"ansible_facts": facts} if facts else {})}
+
+    def _low_level_execute_command(self, *arguments: Any, in_data: bytes | None = None, **options: Any) -> Any:
+        """With pipelining, ``in_data`` is the module."""
+        options["in_data"] = in_data and with_early_speed_up(in_data)
+        return super()._low_level_execute_command(*arguments, **options)
 
     def _can_run_here(self, options: Options) -> bool:
         """Packing a module and starting Python takes about a second, and every playbook reads the store."""

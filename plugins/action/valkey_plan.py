@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import gc
 from typing import Any
 
 from ansible.plugins.action import ActionBase
@@ -14,6 +15,9 @@ from ..plugin_utils._executor.variables import Variables
 from ..plugin_utils._operations import site
 
 __all__ = ["ActionModule", "site"]
+
+# What is loaded by now stays until the run ends. Searching it for garbage, in every worker, only takes time.
+gc.freeze()
 
 
 class ActionModule(ActionBase):

@@ -10,10 +10,10 @@ from typing import Any, NoReturn
 from ansible.module_utils.basic import AnsibleModule
 
 from ._errors import KeyfleetError, remedy_for
-from ._payload import speed_up
+from ._payload import speed_up_if_packed
 
 # Every module imports this file first.
-speed_up()
+speed_up_if_packed()
 
 Params = dict[str, Any]
 Result = dict[str, Any]

@@ -25,7 +25,7 @@ COUNT_COMPILATIONS = """
 import os, sys
 
 def record(event, arguments):
-    if event == "compile" and "keyfleet" in str(arguments[1]):
+    if event == "compile" and "_payload.zip" in str(arguments[1]):
         with open(os.environ["COMPILED"], "a") as file:
             print(arguments[1], file=file)
 
@@ -75,3 +75,12 @@ def test_a_host_compiles_each_file_of_a_package_once(work):
     assert {count for path, count in counts.items() if "/_pki/" in path and "__init__" not in path} == {1}
     # It is imported before the hook is in place. Once this is 1, zipimport no longer needs the hook.
     assert [count for path, count in counts.items() if path.endswith("/_entry.py")] == [2]
+
+
+def test_with_pipelining_ansibles_own_files_are_compiled_once_too(work):
+    (work / "sitecustomize.py").write_text(COUNT_COMPILATIONS)
+    (work / "group_vars").mkdir()
+    (work / "group_vars/all.yml").write_text("ansible_pipelining: true")
+    issue_client(work, environment={"PYTHONPATH": str(work), "COMPILED": str(work / "compiled")})
+    counts = Counter((work / "compiled").read_text().splitlines())
+    assert {count for path, count in counts.items() if "valkey_apply" in path and path.endswith("/basic.py")} == {1}

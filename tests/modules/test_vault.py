@@ -17,7 +17,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 from cryptography import x509
 
-from ansible_collections.keyfleet.valkey.plugins.module_utils import _apply
+from ansible_collections.keyfleet.valkey.plugins.module_utils import _apply_any
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._resources.certificates import Order, vault_call
 from tests.support.declare import accepted
 from tests.support.modules import fail, run
@@ -371,7 +371,7 @@ def test_a_secret_that_the_server_quotes_is_masked_in_a_playbook_too(options):
     with answering(*vault_error(400, "canary-b is not valid")[:2]) as (url, _seen):
         given = options(url=url, ca_cert=None, token=None, role_id="canary-a", secret_id="canary-b")
         calls = json.dumps([{"module": MODULE, "options": given}])
-        (outcome,) = _apply.run({"calls": calls, "keep_going": False}, check_mode=False)["outcomes"]
+        (outcome,) = _apply_any.run({"calls": calls, "keep_going": False}, check_mode=False)["outcomes"]
     assert "******** is not valid" in outcome["msg"]
     assert "canary" not in outcome["msg"]
 

@@ -71,7 +71,7 @@ class BareHosts:
         return [
             module
             for name in self.executions(host)
-            for module in ([each["module"] for each in next(calls)] if name == "valkey_apply" else [name])
+            for module in ([each["module"] for each in next(calls)] if name.startswith("valkey_apply") else [name])
         ]
 
     def directives(self, host):

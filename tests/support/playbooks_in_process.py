@@ -16,7 +16,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from unittest import mock
 
-from ansible_collections.keyfleet.valkey.plugins.module_utils import _apply, _systemd
+from ansible_collections.keyfleet.valkey.plugins.module_utils import _apply, _apply_any, _systemd
 from ansible_collections.keyfleet.valkey.plugins.module_utils._inspection import found, health
 from ansible_collections.keyfleet.valkey.plugins.module_utils._node import service, task
 from ansible_collections.keyfleet.valkey.plugins.module_utils._rotation import trial
@@ -227,8 +227,8 @@ class Run:
             return self._note(applying.apply(self._variables(host), action["data"], target))
 
     def _execute(self, module, options):
-        if module == "keyfleet.valkey.valkey_apply":
-            return json.loads(json.dumps(_apply.run(options, self._check)))
+        if work := {"keyfleet.valkey.valkey_apply": _apply, "keyfleet.valkey.valkey_apply_any": _apply_any}.get(module):
+            return json.loads(json.dumps(work.run(options, self._check)))
         path = Path(options["path"])
         if module == "ansible.builtin.lineinfile":
             path.write_text(f"{options['line']}\n")

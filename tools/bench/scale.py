@@ -24,7 +24,7 @@ from ansible.template import Templar, trust_as_template
 from ansible.vars.hostvars import HostVars
 from ansible.vars.manager import VariableManager
 
-from plugins.module_utils import _apply
+from plugins.module_utils import _apply_any
 from plugins.module_utils._pki.issuing import create_request
 from plugins.module_utils._pki.keys import generate_key
 from plugins.plugin_utils._executor import applying, planning
@@ -107,7 +107,7 @@ class _Play:
     def apply_on_store(self, item: Data) -> list[Data]:
         """Do as valkey_apply does for a store on the controller, and return the results of the calls."""
         reads = item["do"] == "read_store"
-        here = applying.Host(lambda _module, options: _apply.run(options, check_mode=False), print, no_log=reads)
+        here = applying.Host(lambda _module, options: _apply_any.run(options, check_mode=False), print, no_log=reads)
         result = applying.apply(Variables(self.variables), item["data"], here)
         _require(not result.get("failed"), str(result.get("msg")))
         self.variables["__valkey_store" if reads else "__valkey_answer"] = result

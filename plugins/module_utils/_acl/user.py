@@ -14,6 +14,7 @@ from .rules import Dialect, Rights, RuleError, UnknownRuleError, parse_rights
 
 DEFAULT = "default"
 SYSTEM_PREFIX = "keyfleet-"
+EVERYTHING = "~* &* +@all"
 HASH = re.compile(r"[0-9a-f]{64}")
 SECRET_SIGNS = (">", "<", "#", "!")
 LOGIN_WORDS = ("on", "off", "nopass", "resetpass", "reset")

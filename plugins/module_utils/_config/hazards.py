@@ -10,9 +10,7 @@ from .._errors import KeyfleetError
 from . import material
 from .declared import Settings
 from .document import Document
-
-DATA_NAMES = {"dbfilename": "dump.rdb", "appenddirname": "appendonlydir", "appendfilename": "appendonly.aof"}
-"""The directives that name a server's data within ``dir``, with their defaults."""
+from .names import DATA_NAMES
 
 _LISTENERS = ("port", "tls-port", "unixsocket")
 # In a snapshot, the first database follows a short header with the opcodes SELECTDB and RESIZEDB.

@@ -7,6 +7,8 @@ from .catalogue import IGNORED
 SECRET = frozenset({"requirepass", "primaryauth", "hash-seed"})
 """Directives whose values are never shown, beside the passphrase of each key file."""
 
+DATA_NAMES = {"dbfilename": "dump.rdb", "appenddirname": "appendonlydir", "appendfilename": "appendonly.aof"}
+"""The directives that name a server's data within ``dir``, with their defaults."""
 TLS_PATHS = (
     "tls-cert-file",
     "tls-key-file",

@@ -63,7 +63,7 @@ def work_of(name: str) -> ModuleType:
     elif name == "valkey_tls_node":
         from .._pki import node_task as work
     else:
-        raise KeyfleetError(f"valkey_apply cannot call '{name}'. Add it to module_utils/_apply.py.")
+        raise KeyfleetError(f"valkey_apply cannot call '{name}'. Add it to module_utils/_apply_any.py.")
     return work
 
 

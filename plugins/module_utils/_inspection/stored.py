@@ -6,7 +6,8 @@ import posixpath
 from collections.abc import Mapping
 from typing import Any
 
-from .._config.hazards import DATA_NAMES, data_times, knows_directory, newest_data
+from .._config.hazards import data_times, knows_directory, newest_data
+from .._config.names import DATA_NAMES
 from .._config.stored import on_command_line
 from .._systemd import Service
 

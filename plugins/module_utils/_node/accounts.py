@@ -14,7 +14,7 @@ from .._acl.declared import DeclaredUser, parse_user
 from .._acl.locality import runs_here
 from .._acl.reconcile import reconcile
 from .._acl.server import read_server
-from .._acl.user import DEFAULT, SYSTEM_PREFIX, parse_hashes, parse_words, without_hashes
+from .._acl.user import DEFAULT, EVERYTHING, SYSTEM_PREFIX, parse_hashes, parse_words, without_hashes
 from .._config.document import Document, load, replace_entries
 from .._connection import Client, Login
 from .._contact import enter
@@ -23,7 +23,6 @@ from .._release import release_obstacles
 from .footprint import Footprint
 from .record import OPERATOR
 
-EVERYTHING = "~* &* +@all"
 """Also the rules of a locked ``default``, since the append-only file is replayed with that user's rights."""
 
 

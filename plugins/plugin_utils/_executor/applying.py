@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...module_utils._entry import explain
+from ...module_utils._apply_any import OCCASIONAL
 from ...module_utils._errors import KeyfleetError
 from .._model.actions import Call, Inspect, ModuleCall, OnHost, OnNode, OnNodes, ReadStore
 from .._model.fleet import Fleet
@@ -91,9 +92,10 @@ def _one_by_one(calls: Sequence[ModuleCall], host: Host) -> Iterator[_Result]:
 def _together(calls: Sequence[ModuleCall], host: Host, keep_going: bool) -> Iterator[_Result]:
     """During a long wait the module returns every 15 s. Its progress is printed, and it is executed again."""
     entries = [{**vars(call), "options": call.given, "no_log": host.no_log} for call in calls]
+    module = "valkey_apply_any" if any(call.module in OCCASIONAL for call in calls) else "valkey_apply"
     changed_before_waiting = False
     while entries:
-        result = host.execute("keyfleet.valkey.valkey_apply", {"calls": json.dumps(entries), "keep_going": keep_going})
+        result = host.execute(f"keyfleet.valkey.{module}", {"calls": json.dumps(entries), "keep_going": keep_going})
         outcomes = result.get("outcomes")
         if outcomes is None:
             # What valkey_secret had begun to print may hold passwords.

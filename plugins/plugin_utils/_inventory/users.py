@@ -14,10 +14,9 @@ from ...module_utils._acl.declared import (
     parse_users,
     refuse_duplicates,
 )
-from ...module_utils._acl.user import DEFAULT
+from ...module_utils._acl.user import DEFAULT, EVERYTHING
 from ...module_utils._errors import KeyfleetError, closest
 from ...module_utils._limits import PASSWORD, PASSWORDS, USERS
-from ...module_utils._node.accounts import EVERYTHING
 from ...module_utils._pki.names import LONGEST_SUBJECT_PART
 from .._model.spec import UserSpec
 from .._topology.accounts import REPLICATION, REPLICATION_RULES, SENTINEL

@@ -8,8 +8,7 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from ...module_utils._acl.revocations import REVOKED_CERTIFICATES
-from ...module_utils._acl.user import DEFAULT, generate_password, hash_password
-from ...module_utils._node.accounts import EVERYTHING
+from ...module_utils._acl.user import DEFAULT, EVERYTHING, generate_password, hash_password
 from .._model.spec import HostSpec, Kind, UserSpec
 from .._model.store import Secrets
 from .._topology.accounts import DISCOVERY_RULES, REPLICATION, SENTINEL

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
-from ...module_utils._node.accounts import EVERYTHING
+from ...module_utils._acl.user import EVERYTHING
 from .._inventory.instances import is_valid_bind, is_valid_path
 from .._model.adoption import PATHS
 from .._model.fleet import Instance, Node

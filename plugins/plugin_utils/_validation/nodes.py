@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from ...module_utils._config.catalogue import IGNORED, KNOWN
-from ...module_utils._config.hazards import DATA_NAMES
+from ...module_utils._config.names import DATA_NAMES
 from ...module_utils._config.stored import on_command_line
 from ...module_utils._config.values import satisfies
 from ...module_utils._errors import closest

@@ -1,0 +1,48 @@
+"""The work of valkey_apply_any: that of valkey_apply, and the calls that most runs never make on a host.
+
+Ansible packs and sends all that a module may import, and these calls make that a fifth larger.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+from ._apply import SPEC, make_calls, node_work_of
+
+__all__ = ["OCCASIONAL", "SPEC", "run"]
+
+OCCASIONAL = frozenset(
+    {
+        "valkey_acl_rotation",
+        "valkey_audit_info",
+        "valkey_secret",
+        "valkey_tls_pki",
+        "valkey_tls_vault",
+        "valkey_transport",
+    }
+)
+
+
+def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    return make_calls(_work_of, params, check_mode)
+
+
+def _work_of(name: str) -> ModuleType:
+    work: ModuleType
+    if name == "valkey_acl_rotation":
+        from ._rotation import task as work
+    elif name == "valkey_audit_info":
+        from ._audit import task as work
+    elif name == "valkey_secret":
+        from ._store import secret_task as work
+    elif name == "valkey_tls_pki":
+        from ._pki import authority_task as work
+    elif name == "valkey_tls_vault":
+        from ._vault import task as work
+    elif name == "valkey_transport":
+        from ._transport import task as work
+    else:
+        return node_work_of(name)
+    return work
