@@ -2,14 +2,21 @@ BIN := .venv/bin
 SCENARIO ?= default replication sentinel cluster issuers adopt busy awx released
 KEYFLEET_QUICK_VERSION ?= 9.1
 FUZZ_SECONDS ?= 60
-RUN_SCENARIOS = (: >.cache/failed.txt; for scenario in $(SCENARIO); do $(BIN)/molecule test -s $$scenario || exit 1; done)
+# Two scenarios run on the oldest ansible-core that is supported. The others, and pytest, use that of .venv.
+ON_CORE = $(BIN)/python -m tools.matrix --core
+RUN_SCENARIOS = (: >.cache/failed.txt; for scenario in $(SCENARIO); do \
+	case $$scenario in awx|replication) core='$(ON_CORE) 2.16';; *) core=;; esac; \
+	$$core molecule test -s $$scenario || exit 1; done)
+# The tests that depend most on the version of ansible-core.
+CORE_TESTS = task_headers installation
+ALL_CORE_TESTS = $(CORE_TESTS) inventories playbook_inputs ansible_internals
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.collections
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help venv setup lint-python lint unit quick modules molecule test test-all bench torture fuzz demo demo-clean docs
+.PHONY: help venv setup lint-python lint unit quick modules molecule suites cores test test-all bench torture fuzz demo demo-clean docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
@@ -21,6 +28,7 @@ venv:
 setup: venv ## Make .venv and fetch the programs that the tests run
 	$(BIN)/python -m tools.builds
 	$(BIN)/python -m tools.peers
+	$(ON_CORE) 2.16 true
 
 lint-python: venv
 	$(BIN)/ruff check .
@@ -45,11 +53,17 @@ molecule: setup ## Run the Molecule scenarios in containers; SCENARIO=name picks
 
 test: export KEYFLEET_SHORT := 1
 test: SCENARIO := $(filter-out released,$(SCENARIO))
-test: test-all ## Run everything but the long Molecule tests
+test: suites ## Run everything but the long Molecule tests and the other versions of ansible-core
+
+test-all: suites cores ## Run everything
+
+cores: setup ## Run the controller's tests on ansible-core 2.16, 2.18 and 2.22, and a scenario on the last two
+	for core in 2.16 2.18 2.22; do $(ON_CORE) $$core pytest -n 2 $(ALL_CORE_TESTS:%=tests/modules/test_%.py) || exit 1; done
+	for core in 2.18 2.22; do $(ON_CORE) $$core molecule test -s replication || exit 1; done
 
 # The scenarios spend much of their time waiting, so pytest runs beside them. Its output comes last.
-test-all: lint ## Run everything
-	nice $(BIN)/pytest -n 1 >.cache/pytest.txt 2>&1 & \
+suites: lint
+	(nice $(BIN)/pytest -n 1 && nice $(ON_CORE) 2.16 pytest $(CORE_TESTS:%=tests/modules/test_%.py)) >.cache/pytest.txt 2>&1 & \
 	$(RUN_SCENARIOS); scenarios=$$?; \
 	wait $$!; tests=$$?; cat .cache/pytest.txt .cache/failed.txt; exit $$((scenarios || tests))
 

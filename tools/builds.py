@@ -5,12 +5,11 @@ from __future__ import annotations
 import asyncio
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import rattler
 
-from tools.engine import CACHE, bootstrap, engine, image, limits, run
+from tools.engine import CACHE, engine, image, limits
 
 BUILDS = CACHE / "valkey"
 CONDA = {"9.0": "9.0.3", "9.1": "9.1.0"}
@@ -26,9 +25,6 @@ cp -L /usr/bin/valkey-server /usr/bin/valkey-cli .
 ldd valkey-server valkey-cli | grep -o '/[^ ]*' | sort -u | xargs cp -L -t .
 tar -c .
 """
-# The backports lie in the same archive as the suite that mmdebstrap has just chosen one for.
-_ADD_BACKPORTS = """cd "$1/etc/apt" && sed -n 's/ bookworm main/ bookworm-backports main/p' sources.list >backports
-cat backports >>sources.list"""
 _WRAPPER = """#!/bin/sh
 lib=$(dirname "$0")/../lib
 exec "$lib"/ld-linux* --library-path "$lib" "$lib/{program}" "$@"
@@ -44,31 +40,11 @@ def from_conda(version: str, prefix: Path) -> None:
     asyncio.run(install())
 
 
-def from_debian(prefix: Path) -> None:
-    command = [*engine(), "run", "--rm", "--network=none", *limits(), image(), "sh", "-c", _EXTRACT]
+def from_debian(host_image: str, prefix: Path) -> None:
+    command = [*engine(), "run", "--rm", "--network=none", *limits(), host_image, "sh", "-c", _EXTRACT]
     archive = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
     (prefix / "lib").mkdir(parents=True)
     subprocess.run(["tar", "-x", "-C", prefix / "lib"], input=archive, check=True)
-    _wrap(prefix)
-
-
-def from_backports(prefix: Path, work: Path) -> None:
-    bootstrap(
-        "--variant=extract", "--include=valkey-tools", f"--setup-hook={_ADD_BACKPORTS}", "bookworm", work / "root.tar"
-    )
-    root = work / "root"
-    root.mkdir()
-    run("tar", "-x", "-f", work / "root.tar", "-C", root, "--exclude=./dev")
-    (prefix / "lib").mkdir(parents=True)
-    for library in root.glob("**/lib/*-linux-*/*.so*"):
-        shutil.copy(library, prefix / "lib", follow_symlinks=False)
-    # The server is one program under several names, and this package has it under another.
-    for source, program in (("valkey-check-rdb", "valkey-server"), ("valkey-cli", "valkey-cli")):
-        shutil.copy(root / "usr" / "bin" / source, prefix / "lib" / program)
-    _wrap(prefix)
-
-
-def _wrap(prefix: Path) -> None:
     (prefix / "bin").mkdir()
     for program in ("valkey-server", "valkey-cli"):
         (prefix / "bin" / program).write_text(_WRAPPER.format(program=program))
@@ -81,14 +57,8 @@ def build(version: str) -> Path:
     if not (prefix / ".complete").exists():
         print(f"Fetching Valkey {version}", flush=True)
         shutil.rmtree(prefix, ignore_errors=True)
-        if version == DEBIAN:
-            from_debian(prefix)
-        elif version == BACKPORT:
-            BUILDS.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=BUILDS) as directory:
-                work = Path(directory).resolve()
-                from_backports(work / version, work)
-                (work / version).rename(prefix)
+        if version in (DEBIAN, BACKPORT):
+            from_debian(image(debian_12=version == BACKPORT), prefix)
         else:
             from_conda(CONDA[version], prefix)
         (prefix / ".complete").touch()

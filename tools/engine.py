@@ -1,7 +1,7 @@
 """The container engine and the image that test hosts boot from.
 
 KEYFLEET_ENGINE chooses podman or docker. KEYFLEET_BASE_IMAGE names a Debian or Ubuntu image to build on; without it
-Debian 13 is bootstrapped from the package archive, which needs no image registry.
+Debian 13 is bootstrapped from the package archive, which needs no image registry. Debian 12 always is.
 """
 
 from __future__ import annotations
@@ -20,6 +20,9 @@ from tools.collection import ROOT
 
 CACHE = ROOT / ".cache"
 SETUP = ROOT / "tools" / "host-image.sh"
+# The backports lie in the same archive as the suite that mmdebstrap has just chosen one for.
+_ADD_BACKPORTS = """cd "$1/etc/apt" && sed -n 's/ bookworm main/ bookworm-backports main/p' sources.list >backports
+cat backports >>sources.list && rm backports"""
 SUDO = [] if os.geteuid() == 0 else ["sudo"]
 
 
@@ -68,17 +71,12 @@ def limits() -> list[str]:
     return options
 
 
-def bootstrap(*arguments: str | Path) -> None:
-    """Fetch a Debian root file system, whatever this machine's own package sources are."""
-    if not shutil.which("mmdebstrap"):
-        install("mmdebstrap", "debian-archive-keyring")
-    run(*SUDO, "mmdebstrap", *arguments)
-
-
-def image() -> str:
-    """Return the test hosts' image, building it if its recipe is new."""
+def image(debian_12: bool = False) -> str:
+    """Return the test hosts' image, building it if its recipe is new. Debian 12 has its Valkey from the backports."""
     base = os.environ.get("KEYFLEET_BASE_IMAGE", "" if shutil.which("apt-get") else "debian:trixie")
-    tag = "localhost/keyfleet-host:" + hashlib.sha256(SETUP.read_bytes() + base.encode()).hexdigest()[:12]
+    base = "" if debian_12 else base
+    digest = hashlib.sha256(SETUP.read_bytes() + base.encode()).hexdigest()[:12]
+    tag = f"localhost/keyfleet-host{'-debian-12' if debian_12 else ''}:{digest}"
     if succeeds(*engine(), "image", "inspect", tag):
         return tag
     print(f"Building {tag} from {base or 'the Debian archive'}", flush=True)
@@ -90,6 +88,9 @@ def image() -> str:
             run(*engine(), "build", *limits(), "--tag", tag, work)
         else:
             hooks = [f"--customize-hook=upload {SETUP} /setup.sh", '--customize-hook=chroot "$1" sh /setup.sh']
-            bootstrap("--variant=minbase", "--skip=cleanup/apt", *hooks, "trixie", work / "root.tar")
+            suite = [f"--setup-hook={_ADD_BACKPORTS}", "bookworm"] if debian_12 else ["trixie"]
+            if not shutil.which("mmdebstrap"):
+                install("mmdebstrap", "debian-archive-keyring")
+            run(*SUDO, "mmdebstrap", "--variant=minbase", "--skip=cleanup/apt", *hooks, *suite, work / "root.tar")
             run(*engine(), "import", work / "root.tar", tag)
     return tag

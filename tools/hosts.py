@@ -1,6 +1,8 @@
 """Test hosts: systemd containers on a private network, reached over SSH as an ordinary user with sudo.
 
 python -m tools.hosts up FLEET COUNT    starts node1..nodeCOUNT and writes .cache/hosts/FLEET/hosts.yml
+    --ipv6                              gives them IPv6 addresses, and no others
+    --debian-12 HOST...                 boots those from Debian 12
 python -m tools.hosts down FLEET        removes them, and everything in that directory
 """
 
@@ -13,7 +15,7 @@ import socket
 import sys
 import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import yaml
@@ -37,6 +39,8 @@ class Hosts:
         digest = zlib.crc32(str(self.directory).encode())
         self.network = f"keyfleet-{fleet}-{digest:08x}"
         self._subnet = f"10.{200 + digest % 40}.{digest // 40 % 250}"
+        self._ipv6_subnet = f"fd4b:{digest >> 16 | 1:x}:{digest & 0xFFFF | 1:x}:"
+        self._ipv6_marker = self.directory / "ipv6"
 
     @property
     def containers(self) -> dict[str, str]:
@@ -44,22 +48,33 @@ class Hosts:
         return dict(json.loads(self._state.read_text())) if self._state.exists() else {}
 
     def address(self, name: str) -> str:
-        return f"{self._subnet}.{10 + int(name.removeprefix('node'))}"
+        return self._address(10 + int(name.removeprefix("node")))
 
-    def up(self, count: int, volumes: Mapping[str, Mapping[Path, str]] | None = None) -> None:
+    def _address(self, number: int) -> str:
+        return f"{self._ipv6_subnet}:{number or ''}" if self._ipv6_marker.exists() else f"{self._subnet}.{number}"
+
+    def up(
+        self,
+        count: int,
+        volumes: Mapping[str, Mapping[Path, str]] | None = None,
+        ipv6: bool = False,
+        debian_12: Collection[str] = (),
+    ) -> None:
         """Start the hosts that are missing or stopped, and write the inventory.
 
         ``volumes`` has, by host, directories of this machine and where that host may write in them.
         """
         link_collection()
         self._make_key()
+        if ipv6:
+            self._ipv6_marker.touch()
         if not succeeds(*engine(), "network", "inspect", self.network):
-            addresses = [f"--subnet={self._subnet}.0/24", f"--gateway={self._subnet}.1"]
+            addresses = [f"--subnet={self._address(0)}/{64 if ipv6 else 24}", f"--gateway={self._address(1)}"]
             run(*engine(), "network", "create", "--internal", *addresses, self.network)
         names = [f"node{number}" for number in range(1, count + 1)]
         for name in names:
             if name not in self.containers or not succeeds(*engine(), "start", self.containers[name]):
-                container = self._create(name, (volumes or {}).get(name, {}))
+                container = self._create(name, image(name in debian_12), (volumes or {}).get(name, {}))
                 self._state.write_text(json.dumps({**self.containers, name: container}))
                 run(*engine(), "start", self.containers[name])
         for name in names:
@@ -96,11 +111,16 @@ class Hosts:
 
     def require_bridge(self) -> None:
         """Stop unless this machine is on the hosts' network: their addresses would otherwise lead somewhere else."""
-        with socket.socket() as probe:
-            try:
-                probe.bind((f"{self._subnet}.1", 0))
-            except OSError:
-                sys.exit(f"This machine has no address on the network {self.network}. Run the engine on it, as root.")
+        # A new IPv6 address cannot be used until the kernel has looked for duplicates.
+        for _attempt in range(50):
+            with socket.socket(socket.AF_INET6 if self._ipv6_marker.exists() else socket.AF_INET) as probe:
+                try:
+                    probe.bind((self._address(1), 0))
+                except OSError:
+                    time.sleep(0.2)
+                else:
+                    return
+        sys.exit(f"This machine has no address on the network {self.network}. Run the engine on it, as root.")
 
     def _make_key(self) -> None:
         if not shutil.which("ssh-keygen"):
@@ -113,7 +133,7 @@ class Hosts:
             authorized.chmod(0o755)
             (authorized / "deploy").chmod(0o644)
 
-    def _create(self, name: str, volumes: Mapping[Path, str]) -> str:
+    def _create(self, name: str, host_image: str, volumes: Mapping[Path, str]) -> str:
         if "podman" in engine():
             systemd = ["--systemd=always"]
         else:
@@ -130,8 +150,8 @@ class Hosts:
             f"--name={self.network}-{name}",
             f"--hostname={name}",
             f"--network={self.network}",
-            f"--ip={self.address(name)}",
-            image(),
+            f"--ip{'6' if self._ipv6_marker.exists() else ''}={self.address(name)}",
+            host_image,
             "/sbin/init",
         )
 
@@ -141,9 +161,11 @@ def main() -> None:
     parser.add_argument("action", choices=["up", "down"])
     parser.add_argument("fleet")
     parser.add_argument("count", type=int, nargs="?", default=3)
+    parser.add_argument("--ipv6", action="store_true")
+    parser.add_argument("--debian-12", nargs="*", default=[])
     arguments = parser.parse_args()
     if arguments.action == "up":
-        Hosts(arguments.fleet).up(arguments.count)
+        Hosts(arguments.fleet).up(arguments.count, ipv6=arguments.ipv6, debian_12=arguments.debian_12)
     else:
         Hosts(arguments.fleet).down()
 

@@ -23,13 +23,18 @@ from tools.engine import CACHE, run, succeeds
 
 MATRIX = CACHE / "matrix"
 # By series of ansible-core: the release to install, and a Python that it runs on.
-CORES = {"2.16": ("2.16.20", "3.11"), "2.22": ("2.22.0", "3.13")}
+CORES = {"2.16": ("2.16.20", "3.11"), "2.18": ("2.18.19", "3.11"), "2.22": ("2.22.0", "3.13")}
 OLDEST_LIBRARIES = ("cryptography==36.0.0", "redis==3.5.3")
 
 
 def oldest_target() -> Path:
     """Return an interpreter like that of the oldest supported node."""
     return _environment("target", "3.9", list(OLDEST_LIBRARIES)) / "python"
+
+
+def refused_controller() -> Path:
+    """Return the programs' directory of the newest ansible-core that is too old."""
+    return _environment("refused", "3.11", ["--no-compile", "ansible-core==2.15.13"])
 
 
 def controller(core: str) -> Path:

@@ -84,7 +84,8 @@ password may look like a date. Where a number is wanted, `1_000` and `0x10` are 
 quotes for a text that YAML reads as a boolean (`no`), for a password of digits alone, and for a value like `0042` that
 is in `-e '{...}'` or that a template computes with or joins to other text. The names of the fleet, its store, an
 instance and a Sentinel set, and the store's passphrases, count as YAML reads them: without quotes,
-`valkey_server_instance: 01` is the instance `1`.
+`valkey_server_instance: 01` is the instance `1`. Before ansible-core 2.19,
+[more values need quotes](platforms.md#before-ansible-core-219).
 
 `"{{ x | default(omit) }}"` leaves a variable at its default, and drops a key or a list item.
 

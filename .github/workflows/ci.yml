@@ -23,14 +23,14 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        core: ["2.19", "2.20", "2.21", "2.22"]
+        core: ["2.16", "2.17", "2.18", "2.19", "2.20", "2.21", "2.22"]
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.13"
+          python-version: "3.12"
       - run: pip install 'ansible-core~=${{ matrix.core }}.0'
       # What users get is checked, without the development tools. ansible-test needs a real path that ends in its name.
       - name: Install the collection
@@ -51,7 +51,7 @@ jobs:
           - make lint modules
           - make molecule
           - make setup && .venv/bin/python -m tools.matrix
-          - make setup && .venv/bin/python -m tools.matrix molecule test -s default
+          - make cores
     steps:
       - uses: actions/checkout@v4
         with:

@@ -1,5 +1,5 @@
 ---
-# Three shards of Valkey 9.1 in two zones. node7 is added by a test.
+# Three shards of Valkey 9.1 in two zones, which know each other by DNS names. node7 is added by a test.
 all:
   vars:
     machine_count: 7
@@ -8,6 +8,8 @@ valkey:
     node[1:3]: {valkey_topology_zone: east}
     node[4:6]: {valkey_topology_zone: west}
   vars:
+    valkey_server_address: "{{ inventory_hostname }}.test"
+    valkey_tls_sans: ["{{ ansible_host }}"]
     valkey_server_install: false
     valkey_server_bin_dir: /opt/valkey/bin
     valkey_server_settings: {cluster-node-timeout: 4000, repl-diskless-sync-delay: 0}

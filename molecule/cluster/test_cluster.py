@@ -73,6 +73,8 @@ def test_every_link_is_mutual_tls_and_a_cluster_client_works(fleet):
     keys = [f"app:{number}" for number in range(30)]
     assert all(writer(fleet)(fleet.password("app"), key) for key in keys)
     assert_all_there(fleet, keys)
+    with connect(fleet, fleet.password("app")) as cluster:
+        assert {node.host for node in cluster.get_nodes()} == {f"{node}.test" for node in NODES}
     assert "user=keyfleet-replication" in fleet.cli(primaries(fleet)[0], "client list type replica")
 
 

@@ -1,10 +1,18 @@
 ---
-# These hosts have Valkey 9.1 mounted at /opt/valkey. Debian has no package of its Python client.
-- name: Give some hosts the valkey library
+- name: Give some hosts another client library, or none
   hosts: valkey
   gather_facts: false
   tasks:
-    - name: Copy it from the controller
+    - name: Keep apt from offering python3-redis
+      ansible.builtin.copy:
+        dest: /etc/apt/preferences.d/no-client-library
+        content: "Package: python3-redis\nPin: version *\nPin-Priority: -1\n"
+        mode: "0644"
+      become: true
+      when: without_client_library | default(false)
+
+    # These hosts have Valkey 9.1 mounted at /opt/valkey. Debian has no package of its Python client.
+    - name: Copy the valkey library from the controller
       when: not valkey_server_install | default(true)
       block:
         - name: Pack the library

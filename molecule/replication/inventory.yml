@@ -1,9 +1,10 @@
 ---
-# Plain replication between two instances on one machine and one, known by name, on another. Passwords come
-# from inventory.
+# Plain replication on IPv6 only, between two instances on one machine and one, known by name, on another with
+# Debian 12. Passwords come from inventory.
 all:
   vars:
     machine_count: 2
+    machine_options: [--ipv6, --debian-12, node2]
 valkey:
   hosts:
     first:

@@ -3,6 +3,7 @@
 import pytest
 from valkey.exceptions import AuthenticationError
 
+from tests.support.audit import audit
 from tests.support.servers import wait_until
 from tests.support.traffic import Traffic
 
@@ -42,6 +43,15 @@ def test_instances_replicate_and_the_stock_service_is_off(fleet):
         "disabled",
         "enabled",
     ]
+
+
+def test_the_hosts_have_only_ipv6_and_one_has_debian_12_with_its_backport(fleet):
+    for machine in ("node1", "node2"):
+        assert "." not in fleet.shell(machine, "hostname --all-ip-addresses")
+    assert f"addr=[{fleet.address('node2')}]:" in cli(fleet, "first", "client list type replica")
+    assert fleet.shell("node2", "cat /etc/debian_version").startswith("12.")
+    assert [info(fleet, name)["valkey_version"][:3] for name in PLACES] == ["8.1", "8.1", "8.0"]
+    assert audit(fleet) == set()
 
 
 def test_colliding_ports_and_paths_are_refused(fleet):

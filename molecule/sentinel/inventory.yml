@@ -1,12 +1,15 @@
 ---
-# A primary, two replicas and three Sentinels, all from Debian's Valkey 8.1.
+# A primary, two replicas and three Sentinels, all from Debian's Valkey 8.1, which know each other by DNS names.
 all:
   vars:
     machine_count: 3
 valkey:
   hosts:
-    node[1:3]:
+    node[1:2]:
+    node3: {without_client_library: true}
   vars:
+    valkey_server_address: "{{ inventory_hostname }}.test"
+    valkey_tls_sans: ["{{ ansible_host }}"]
     valkey_server_settings: {repl-diskless-sync-delay: 0, dual-channel-replication-enabled: true}
     valkey_topology_mode: sentinel
     valkey_topology_primary: node2

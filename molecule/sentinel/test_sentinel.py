@@ -44,7 +44,7 @@ def writer(fleet):
 
 def primary(fleet, asked="node1"):
     address = fleet.cli(asked, "--sentinel sentinel get-master-addr-by-name orders").split()[0]
-    return next(node for node in NODES if fleet.address(node) == address)
+    return next(node for node in NODES if f"{node}.test" == address)
 
 
 def processes(fleet, options=""):
@@ -61,6 +61,14 @@ def test_the_declared_primary_leads_and_a_sentinel_client_works(fleet):
         seen = fleet.cli(node, "--sentinel sentinel master orders").split("\n")
         fields = dict(zip(seen[::2], seen[1::2]))
         assert [fields[name] for name in ("num-other-sentinels", "quorum", "failover-timeout")] == ["2", "2", "15000"]
+
+
+def test_sentinels_name_hosts_by_dns_and_one_host_has_no_client_library(fleet):
+    sentinel, _primary = connect(fleet, fleet.password("app"))
+    assert sentinel.discover_master("orders") == ("node2.test", 6379)
+    assert sorted(sentinel.discover_slaves("orders")) == [("node1.test", 6379), ("node3.test", 6379)]
+    find = "python3 -c \"from importlib.util import find_spec as f; print(bool(f('redis') or f('valkey')))\""
+    assert [fleet.shell(node, find) for node in NODES] == ["True", "True", "False"]
 
 
 def test_sentinels_admit_only_discovery(fleet):

@@ -11,6 +11,7 @@ from ansible.parsing.vault import VaultLib, VaultSecret
 
 from tests.support.bare import BareHosts
 from tests.support.declare import PLANTED
+from tests.support.playbook import BEFORE_2_19
 
 MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20
 OMIT = '"{{ nothing | default(omit) }}"'
@@ -93,7 +94,9 @@ def test_names_and_passwords_are_as_typed_also_in_vaulted_and_ini_files(hosts):
     hosts.write("vault", "the vault password")
     vaulted = VaultLib().encrypt(f"vault_app: [{', '.join(passwords)}]", VaultSecret(b"the vault password"))
     hosts.write("group_vars/all.yml", vaulted.decode())
-    hosts.write("more", "[valkey]\na valkey_acl_username=0x2A\n")
+    # Older releases keep no positions in an INI file. There it takes quotes, as docs/platforms.md says.
+    username = "\"'0x2A'\"" if BEFORE_2_19 else "0x2A"
+    hosts.write("more", f"[valkey]\na valkey_acl_username={username}\n")
     variables = 'valkey_acl_users: [{name: 0x2A, passwords: "{{ vault_app }}"}]'
     run = hosts.play(
         with_store(hosts, "revoke"), "-i", "more", "--vault-password-file=vault", variables=variables, code=2
@@ -104,9 +107,11 @@ def test_names_and_passwords_are_as_typed_also_in_vaulted_and_ini_files(hosts):
 
 def test_what_yaml_has_destroyed_is_refused(hosts):
     hosts.members = ["a", "b", "dead"]
+    # Each kind of release has another way to lose how a time was written.
+    time = "\"{{ '2024-01-01 10:11:12' | to_datetime }}\"" if BEFORE_2_19 else "2024-01-01\n  10:11:12"
     hosts.write("host_vars/a.yml", "valkey_topology_zone: no\nvalkey_fleet_timeout: 1:30")
     hosts.write("host_vars/b.yml", f"valkey_acl_users: [{{name: 0042, passwords: [{PLANTED}], rule: +get}}]")
-    hosts.write("host_vars/dead.yml", "valkey_server_login_password: 2024-01-01\n  10:11:12")
+    hosts.write("host_vars/dead.yml", f"valkey_server_login_password: {time}")
     run = hosts.play("site", "--check", code=2)
     assert "valkey_topology_zone is not valid. Give it a text that is not empty, in quotes" in run.text
     assert "valkey_fleet_timeout is not valid. Give it a whole number" in run.text
@@ -130,7 +135,9 @@ valkey_server_settings:
 """
     run = hosts.play("site", "--check", "--tags=valkey_server", variables=variables)
     assert hosts.directives("a")["maxmemory"] == hosts.directives("a")["maxclients"] == str(MEMORY)
-    assert (hosts.modules("a"), hosts.modules("b")) == (["setup", "valkey_info"], ["valkey_info"])
+    assert hosts.modules("a") == ["setup", "valkey_info"]
+    # Older releases evaluate all of a dictionary to get at one of its values.
+    assert hosts.modules("b") == (["setup", "valkey_info"] if BEFORE_2_19 else ["valkey_info"])
     assert "UNREACHABLE" not in run.output
 
 
@@ -144,6 +151,15 @@ def test_a_role_alone_gets_the_facts_of_a_peer_outside_the_limit(hosts):
     assert hosts.directives("a")["maxmemory"] == str(MEMORY)
     assert hosts.modules("b") == ["setup"]
     assert "UNREACHABLE" not in run.output
+
+
+def test_a_peers_undefined_variable_never_becomes_a_password(hosts):
+    hosts.members = ["a", "b"]
+    hosts.write("host_vars/b.yml", "shared: '{{ vault_missing_password }}'")
+    variables = "valkey_acl_users: [{name: app, passwords: ['{{ hostvars.b.shared }}']}]"
+    run = hosts.play("site", "--check", variables=variables, code=2)
+    assert re.search(r"valkey_acl_users: .* undefined\. Define it\.", run.text)
+    assert hosts.modules("a") == []
 
 
 def test_an_undefined_variable_beside_a_fact_contacts_no_host(hosts):
@@ -178,7 +194,7 @@ def test_a_host_that_gives_no_facts_stops_neither_revoke_nor_audit(hosts, member
 
 def test_site_applies_no_value_that_lacks_a_peers_facts(hosts):
     hosts.members = ["dead", "a"]
-    run = hosts.play("site", "--check", variables=OF_ALL, code=4)
+    run = hosts.play("site", "--check", variables=OF_ALL, code=2 if BEFORE_2_19 else 4)
     assert "a: valkey_tls_sans needs facts of dead, which gave none." in run.text
     assert hosts.modules("a") == ["setup"]
 

@@ -9,6 +9,7 @@ import sys
 from tests.support.awx import BIN, environment
 from tests.support.bare import BareHosts
 from tests.support.declare import PLANTED
+from tests.support.playbook import BEFORE_2_19
 from tools.collection import COLLECTIONS, ROOT
 from tools.public_names import INTERNAL_MODULES
 
@@ -50,13 +51,16 @@ def test_no_module_shows_a_secret_when_its_task_never_reaches_the_host(work):
     tasks = []
     for module in (f"keyfleet.valkey.{name}" for name in MODULES):
         task = {module: {"name": "shown", "login_password": SECRET}, "module_defaults": {module: OPTIONS}}
-        tasks += [{**task, "loop": [1]}, {**task, "vars": {"ansible_become_method": "none", "ansible_become": True}}]
+        tasks.append({**task, "loop": [1]})
+        # Older releases give a plugin no turn before such a mistake; docs/security.md says so.
+        if not BEFORE_2_19:
+            tasks.append({**task, "vars": {"ansible_become_method": "none", "ansible_become": True}})
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         output = run_tasks(work, tasks, ansible_host="127.0.0.1", ansible_port=closed.getsockname()[1])
     assert output.count("name=shown") == len(tasks)
     assert output.count("Connection refused") >= len(MODULES)
-    assert output.count("Invalid become method") >= len(MODULES)
+    assert output.count("Invalid become method") >= len(tasks) - len(MODULES)
 
 
 def test_modules_get_their_secrets_on_each_attempt_and_diffs_and_errors_stay(work, make_server, version):

@@ -66,7 +66,7 @@ def apply(api=None, **settings):
         if done.returncode:
             assert {module for module, _options in defined.calls} == {"credential_type"}, done.stdout + done.stderr
             raise RefusedError(done.stdout + done.stderr)
-        assert f"Origin: {AWX}" not in done.stderr, "a warning about the definitions"
+        assert str(AWX) not in done.stderr, "a warning about the definitions"
         api.keep(defined.named("job_template").values())
         return defined
 

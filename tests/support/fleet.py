@@ -12,6 +12,7 @@ from pathlib import Path
 
 import yaml
 
+from tests.support.playbook import BEFORE_2_19
 from tests.support.servers import raw_client, wait_until
 from tools.collection import COLLECTIONS, ROOT
 from tools.engine import engine
@@ -50,12 +51,14 @@ class Run:
     @property
     def failure(self):
         """The message of the first task that failed."""
-        return " ".join(re.search(r"^\[ERROR\].*?(?=^Origin:)", self.output, re.M | re.S)[0].split())
+        pattern = r"^fatal: .*?^\}" if BEFORE_2_19 else r"^\[ERROR\].*?(?=^Origin:)"
+        return " ".join(re.search(pattern, self.output, re.M | re.S)[0].split())
 
     @property
     def errors(self):
         """The first few errors, as they were printed."""
-        return "\n".join(re.findall(r"^\[ERROR\].*(?:\n[^\n]+)*", self.output, re.M)[:3])
+        pattern = r'^(?:ERROR!|fatal:| {4}"msg":).*' if BEFORE_2_19 else r"^\[ERROR\].*(?:\n[^\n]+)*"
+        return "\n".join(re.findall(pattern, self.output, re.M)[: 9 if BEFORE_2_19 else 3])
 
     def executions(self, address):
         """How many modules ran on a host."""

@@ -80,7 +80,7 @@ def test_every_block_of_variables_gives_a_spec(tmp_path):
     vaulted = {name: f"the long value of {name}" for name in re.findall(r"\bvault_\w+", json.dumps(examples))}
     tasks = [
         # A skipped import still loads every role's defaults. Run, it would take the examples for one fleet.
-        {"import_role": {"name": f"{PREFIX}valkey_fleet", "tasks_from": "run", "public": True}, "when": False},
+        {"import_role": {"name": f"{PREFIX}valkey_fleet", "tasks_from": "run"}, "when": False},
         {f"{PREFIX}valkey_spec": {}, "register": "reading"},
         {"debug": {"msg": "VERDICT {{ inventory_hostname }} {{ reading.errors | join(' ') }} END"}},
     ]

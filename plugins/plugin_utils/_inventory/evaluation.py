@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from pathlib import Path
@@ -14,6 +14,7 @@ from ansible import template
 from ansible.errors import AnsibleError, AnsibleUndefinedVariable
 from jinja2 import UndefinedError
 
+from . import older_ansible
 from .facts import FactUse, find_use, is_fact
 from .typed import Sources, Typed, is_parsed
 from .variables import ROLE_VARIABLES, VARIABLES
@@ -50,10 +51,15 @@ def _role_defaults() -> dict[str, object]:
 
 
 class Evaluator:
-    def __init__(self, templar: template.Templar, variables: Mapping[str, object], sources: Sources) -> None:
+    def __init__(self, templar: template.Templar, variables: Mapping[str, object], read: Callable[[str], str]) -> None:
+        """``read`` returns the text of a file that variables were loaded from."""
         self._variables = dict(variables)
-        self._templar = templar.copy_with_new_env(available_variables=self._variables)
-        self._sources = sources
+        self._sources = Sources(read)
+        self._older = older_ansible.Spellings(read, self._variables) if older_ansible.IN_USE else None
+        if self._older:
+            self._templar = older_ansible.copy_templar(templar, self._variables)
+        else:
+            self._templar = templar.copy_with_new_env(available_variables=self._variables)
         # With DEFAULT_PRIVATE_ROLE_VARS, a role does not see the defaults of those that it imports.
         if any(name not in variables for name in ROLE_VARIABLES):
             for name in _role_defaults().keys() - variables.keys():
@@ -92,17 +98,20 @@ class Evaluator:
         variable = Variable(name, find_use(raw, self._variables))
         # A role's default and the same value in the inventory look alike, and Ansible does not tell which one it took.
         variable.unset = isinstance(raw, str) and "__valkey_unset" in raw
-        variable.value = self._walk(raw, variable, rendered=False)
+        variable.value = self._walk(self._older.of_variable(name, raw) if self._older else raw, variable, False)
         return variable
 
     def _walk(self, value: object, variable: Variable, rendered: bool) -> object:
+        if isinstance(value, Typed):
+            return self._scalar(value.parsed, variable) if variable.name in _STORED_AS_PARSED else value
         if isinstance(value, str) and (rendered or not _TEMPLATE.search(value)):
             # Before ansible-core 2.19, omit is a text.
             return _OMITTED if value.startswith("__omit_place_holder__") else str.__str__(value)
         if value is None or isinstance(value, bool):
             return value
         if isinstance(value, Mapping):
-            pairs = ((self._walk(key, variable, True), self._walk(value[key], variable, rendered)) for key in value)
+            given = ((key, self._older.under(key, value[key]) if self._older else value[key]) for key in value)
+            pairs = ((self._walk(key, variable, True), self._walk(item, variable, rendered)) for key, item in given)
             return {str(key): item for key, item in pairs if item is not _OMITTED}
         if isinstance(value, (list, tuple)):
             items = (self._walk(item, variable, rendered) for item in value)
@@ -128,6 +137,13 @@ class Evaluator:
         try:
             # In a list, from which Ansible drops an omitted value. On its own, that would be an error.
             results = self._templar.template([value])
+            if self._older and "hostvars" in variable.use.words and (left := older_ansible.unevaluated(results)):
+                variable.fixable.append(f"{variable.name}: a value in hostvars uses something undefined. Define it.")
+                variable.use.add_facts(left)
+                return _OMITTED
+            if self._older and (spelt := self._older.referred_to_by(value)) is not None:
+                return self._walk(spelt, variable, rendered=False)
+            return self._walk(results[0], variable, rendered=True) if results else _OMITTED
         except (AnsibleUndefinedVariable, UndefinedError) as error:
             missing = re.search(r"'(\w+)' is undefined", str(error))
             messages = variable.errors if missing and not is_fact(missing[1]) else variable.fixable
@@ -139,6 +155,4 @@ class Evaluator:
                 f"{variable.name} cannot be evaluated. Check its templates, lookups and vault password; mark a text "
                 "that holds '{{', '{%' or '{#' with !unsafe."
             )
-        else:
-            return self._walk(results[0], variable, rendered=True) if results else _OMITTED
         return _OMITTED

@@ -22,7 +22,6 @@ from . import values
 from .context import Context
 from .evaluation import Evaluator, Variable
 from .host import VariablesError, build_host
-from .typed import Sources
 from .variables import PLAYBOOK_VARIABLES, ROLE_VARIABLES, find_misspelt
 
 WithoutFacts = Literal["refuse", "omit", "defaults"]
@@ -74,7 +73,7 @@ class Reader:
     def __init__(self, templar: Templar, loader: DataLoader, variables: Mapping[str, Any]) -> None:
         self._loader, self._variables = loader, variables
         self._name = str(variables["inventory_hostname"])
-        self._evaluator = Evaluator(templar, variables, Sources(self._read_source))
+        self._evaluator = Evaluator(templar, variables, self._read_source)
 
     def read(self, without_facts: WithoutFacts | None) -> Reading:
         """``without_facts`` is None until facts have been gathered."""
@@ -145,7 +144,8 @@ class Reader:
 
     def _read_source(self, path: str) -> str:
         try:
-            return self._loader.get_text_file_contents(path) if Path(path).is_file() else ""
+            # Unlike get_real_file, this writes no decrypted copy. Its public name came with ansible-core 2.19.
+            return str(self._loader._get_file_contents(path)[0], "utf-8", "replace") if Path(path).is_file() else ""
         except (AnsibleError, OSError):
             return ""
 

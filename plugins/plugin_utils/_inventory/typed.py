@@ -20,12 +20,14 @@ _INI_NUMBER = re.compile(r"(?<![\w.])[-+]?\.?[0-9][\w.+-]*")
 class Typed(str):
     """The text of a scalar that its parser would print differently."""
 
+    parsed: object
     number: int | float | None
     """What it means where a number is wanted. Leading zeros do not make it octal, and 1:30 is no number."""
 
     @classmethod
     def of(cls, text: str, parsed: object) -> Typed:
         typed = cls(text)
+        typed.parsed = parsed
         typed.number = parsed if isinstance(parsed, (int, float)) and ":" not in text else None
         if re.fullmatch(r"[-+]?0[0-9_]{1,99}", text):
             typed.number = int(text.replace("_", ""))
@@ -72,6 +74,11 @@ class Sources:
 def is_parsed(value: object) -> bool:
     """Whether a value is of a type that can be spelt in several ways."""
     return isinstance(value, (int, float, date)) and not isinstance(value, bool)
+
+
+def spelt_as(text: str, value: object) -> object:
+    """Return a value as ``Typed``, if the text is another way to write it in YAML."""
+    return _keep(text, value) if _gives(yaml.safe_load, text, value) else value
 
 
 def _keep(text: str, value: object) -> object:

@@ -1,6 +1,7 @@
 ---
+# Before ansible-core 2.19, a file that was included by a computed name cannot import another.
 - name: Finish
-  ansible.builtin.import_tasks: finish.yml
+  ansible.builtin.include_tasks: finish.yml
 
 - name: Fail
   ansible.builtin.fail:

@@ -1,5 +1,13 @@
 ---
 # Runs the operation named in __valkey_operation: a file of plugins/plugin_utils/_operations.
+- name: Refuse an older ansible-core
+  ansible.builtin.fail:
+    msg: keyfleet.valkey needs ansible-core 2.16 or later, and this is {{ ansible_version.full }}.
+  run_once: true
+  any_errors_fatal: true
+  ignore_errors: false
+  when: ansible_version.major == 2 and ansible_version.minor < 16
+
 - name: Load the defaults of valkey_server
   ansible.builtin.import_role:
     name: keyfleet.valkey.valkey_server

@@ -3,7 +3,7 @@ galaxy_info:
   author: The keyfleet.valkey maintainers
   description: Install, configure and start Valkey
   license: GPL-3.0-or-later
-  min_ansible_version: "2.19"
+  min_ansible_version: "2.16"
   platforms:
     - name: Debian
       versions: [trixie]
