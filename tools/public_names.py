@@ -117,7 +117,8 @@ def _variables(tree: Path) -> Iterator[str]:
     for path in tree.glob("roles/*/meta/argument_specs.yml"):
         role = f"role {path.parent.parent.name}"
         yield role
-        yield from _entries(f"{role} variable ", yaml.safe_load(path.read_text())["argument_specs"]["main"]["options"])
+        (entry_point,) = yaml.safe_load(path.read_text())["argument_specs"].values()
+        yield from _entries(f"{role} variable ", entry_point["options"])
 
 
 def _import(tree: Path, module: str) -> ModuleType:

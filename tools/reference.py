@@ -97,17 +97,15 @@ An absent or unreachable host has no facts, and a run goes on without that host.
 has no `default(...)`, the run is refused. But `revoke`, `audit` and `issue_client` take that value as not set and say
 so, unless it is required, a playbook input, `valkey_server_instance` or a variable of the role `valkey_fleet`.
 
-When your own play uses a role, import or include it with `rolespec_validate: false`; the role checks its variables
-itself. Ansible's check would come first. It fails on a fact that the play has not gathered, and on an undefined
-variable it prints the lines around it, with any password that is written there in clear. The collection's playbooks are
-not affected.
+The roles check their variables themselves, because Ansible's own check can print a password when it fails. So
+`ansible-doc -t role` lists the variables under the entry point `variables`, which is not meant to be run.
 """
 
 
 def read_spec(role: str) -> dict[str, Any]:
     """Return the spec of a role's main entry point."""
     text = (ROOT / "roles" / role / "meta" / "argument_specs.yml").read_text()
-    return dict(yaml.safe_load(text)["argument_specs"]["main"])
+    return dict(yaml.safe_load(text)["argument_specs"]["variables"])
 
 
 def paragraphs(option: Mapping[str, Any]) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import gc
 import json
+from collections.abc import Callable
 from typing import Any
 
 from ansible.plugins.action import ActionBase
@@ -46,7 +47,8 @@ class ActionModule(ActionBase):
     def _low_level_execute_command(self, *arguments: Any, in_data: bytes | None = None, **options: Any) -> Any:
         """With pipelining, ``in_data`` is the module."""
         options["in_data"] = in_data and with_early_speed_up(in_data)
-        return super()._low_level_execute_command(*arguments, **options)
+        execute: Callable[..., Any] = super()._low_level_execute_command
+        return execute(*arguments, **options)
 
     def _can_run_here(self, options: Options) -> bool:
         """Packing a module and starting Python takes about a second, and every playbook reads the store."""

@@ -42,7 +42,9 @@ def test_an_installed_collection_plans_a_fleet(work, commands):
     assert "does not support Ansible version" not in run.text
 
 
-@pytest.mark.parametrize("playbook", ["keyfleet.valkey.site", ROOT / "awx/project/valkey/site.yml"], ids=["site", "awx"])
+@pytest.mark.parametrize(
+    "playbook", ["keyfleet.valkey.site", ROOT / "awx/project/valkey/site.yml"], ids=["site", "awx"]
+)
 def test_an_older_ansible_core_is_told_so_before_anything_else(work, playbook):
     (work / "hosts").write_text("[valkey]\na\nb\n[all:vars]\nansible_connection=local\nvalkey_server_install=false\n")
     command = f"{refused_controller()}/ansible-playbook -i hosts --check {playbook}"

@@ -144,7 +144,7 @@ valkey_server_settings:
 def test_a_role_alone_gets_the_facts_of_a_peer_outside_the_limit(hosts):
     hosts.members = ["a", "b", "dead"]
     hosts.write("host_vars/b.yml", "size: '{{ ansible_memtotal_mb }}'")
-    role = "{name: keyfleet.valkey.valkey_server, rolespec_validate: false}"
+    role = "{name: keyfleet.valkey.valkey_server}"
     hosts.write("play.yml", f"- {{hosts: valkey, gather_facts: false, tasks: [import_role: {role}]}}")
     variables = "peer: b\nvalkey_server_settings: {maxmemory: '{{ hostvars[peer].size }}'}"
     run = hosts.play("play.yml", "--check", "--limit=a", "--tags=valkey_server", variables=variables)

@@ -101,7 +101,8 @@ def test_a_refusal_ends_the_role_also_where_the_playbook_ignores_errors(play, wo
 
 
 def test_issue_client_fails_when_the_signers_tasks_do(play, work):
-    (work / "sign.yml").write_text(json.dumps([{"fail": {"msg": "the signer is down"}}]))
+    (work / "sign.yml").write_text("- import_tasks: ask.yml")
+    (work / "ask.yml").write_text(json.dumps([{"fail": {"msg": "the signer is down"}}]))
     signer = {"issuer": "csr", "chain": authority("outside").pem, "sign_tasks": str(work / "sign.yml")}
     variables = {f"valkey_tls_{name}": value for name, value in signer.items()}
     variables |= {"valkey_output_dir": str(work / "issued"), "ansible_python_interpreter": sys.executable}
@@ -111,10 +112,9 @@ def test_issue_client_fails_when_the_signers_tasks_do(play, work):
     assert not list(work.glob("issued/**/client.crt"))
 
 
-@pytest.mark.parametrize(("role", "validate"), [("valkey_acl", False), ("valkey_topology", True)])
-def test_a_role_used_alone_keeps_the_secret_too(play, work, role, validate):
-    """Ansible's own validation of valkey_acl would quote the file, as docs/variables.md warns."""
-    tasks = [{"include_role": {"name": f"keyfleet.valkey.{role}", "rolespec_validate": validate}}]
+def test_a_role_used_alone_keeps_the_secret_too(play, work):
+    """Ansible's own validation of the role's variables would print them."""
+    tasks = [{"include_role": {"name": "keyfleet.valkey.valkey_acl"}}]
     (work / "play.yml").write_text(json.dumps([{"hosts": "valkey", "gather_facts": False, "tasks": tasks}]))
     status, output = play("play.yml", variables=UNDEFINED)
     assert status == 2
@@ -154,6 +154,25 @@ def test_vaulted_unsafe_and_text_forms_are_read(play, work):
     assert spec.server.settings["hz"] == "20"
     assert {"valkey_tls_plaintext_port", "valkey_acl_default_user"} <= set(spec.unset)
     assert {"valkey_tls_port", "valkey_tls_client_auth"}.isdisjoint(spec.unset)
+
+
+def test_a_template_keeps_null_and_texts_that_look_like_python(play, work):
+    (work / "play.yml").write_text(READ)
+    variables = """
+tuning: {save: null}
+odd: ['{}#a-long-password', !unsafe '["a-long-password"] # {{']
+mine: [{name: 0042, passwords: ["{{ odd[0] }}", "{{ odd[1] }}", !unsafe "{{ a-long-password"]}]
+valkey_acl_users: "{{ mine }}"
+valkey_server_settings: {save: "{{ tuning.save }}", syslog-ident: "a{{ tuning.save }}b"}
+valkey_fleet_passphrase: "{{ nothing | default(none) }}"
+"""
+    status, output = play("play.yml", variables=variables)
+    assert status == 0, output
+    spec = read_spec(work)
+    assert (spec.server.settings["save"], spec.server.settings["syslog-ident"]) == (None, "ab")
+    assert spec.store.passphrase is None
+    assert spec.users[0].name == "0042"
+    assert spec.users[0].passwords == ["{}#a-long-password", '["a-long-password"] # {{', "{{ a-long-password"]
 
 
 def test_names_of_stored_things_stay_as_yaml_reads_them(play, work):

@@ -61,7 +61,7 @@ def test_a_spec_names_every_choice(role):
 @pytest.mark.parametrize("role", ROLES)
 def test_only_main_has_a_spec_since_each_costs_a_task(role):
     specs = yaml.safe_load((ROOT / "roles" / role / "meta" / "argument_specs.yml").read_text())
-    assert list(specs["argument_specs"]) == ["main"]
+    assert list(specs["argument_specs"]) == ["variables"]
 
 
 def test_every_key_of_a_user_is_documented():

@@ -61,7 +61,7 @@ def list_terms(audit: Audit, materials: Mapping[Subject, Material]) -> list[Term
 
 def _issued_to_clients(audit: Audit) -> Iterator[Term]:
     for client in audit.store.clients:
-        end = datetime.fromisoformat(client.not_after)
+        end = datetime.fromisoformat(client.not_after.replace("Z", "+00:00"))
         personal = client.login and end - audit.now <= timedelta(days=1)
         yield Term("client", f"{client.name} ({client.place})", None, end, [], None, not personal)
 

@@ -88,4 +88,4 @@ def _labels(labels: dict[str, str]) -> str:
 
 
 def _seconds(time: str) -> int:
-    return int(datetime.fromisoformat(time).timestamp())
+    return int(datetime.fromisoformat(time.replace("Z", "+00:00")).timestamp())

@@ -14,7 +14,6 @@ from typing import Any
 
 import yaml
 from ansible import template
-from ansible.module_utils.common.yaml import SafeLoader
 
 from .typed import is_parsed, spelt_as
 
@@ -23,15 +22,26 @@ _REFERENCE = re.compile(r"\{\{\s*([\w.]+)\s*\}\}")
 
 
 def copy_templar(templar: Any, variables: Mapping[str, object]) -> Any:
-    """Return a templar for which one expression that gives a list, a dictionary or a time has that as its result."""
+    """Return a templar for which one expression that gives a container, a time, null or a variable's text keeps it.
+
+    Other results are parsed as usual, since inventories for these releases build lists and booleans from text.
+    """
     usual = vars(template)["AnsibleEnvironment"]
 
     def concat(nodes: Iterable[object]) -> object:
         parts = list(nodes)
-        return parts[0] if len(parts) == 1 and isinstance(parts[0], (list, dict, date)) else usual.concat(parts)
+        if len(parts) == 1 and hasattr(parts[0], "__ENCRYPTED__"):
+            return str(parts[0])
+        # A variable's text is of a subclass of str, and the template's own text is not.
+        if len(parts) == 1 and isinstance(parts[0], (list, dict, date, str, type(None))) and type(parts[0]) is not str:
+            return parts[0]
+        return usual.concat(part for part in parts if part is not None)
+
+    def finalize(value: object) -> object:
+        return None if value is None else templar.environment.finalize(value)
 
     environment = type("Environment", (usual,), {"concat": staticmethod(concat)})
-    return templar.copy_with_new_env(environment_class=environment, available_variables=variables)
+    return templar.copy_with_new_env(environment_class=environment, available_variables=variables, finalize=finalize)
 
 
 def unevaluated(value: object) -> str:
@@ -63,7 +73,7 @@ class Spellings:
         return next((each for each in spellings if each is not value), value)
 
     def referred_to_by(self, text: object) -> object:
-        """Return what a template such as ``{{ vault.password }}`` stands for, if that is not spelt plainly."""
+        """Return what a template such as ``{{ vault.password }}`` stands for, if evaluating may lose a spelling."""
         found = _REFERENCE.fullmatch(text) if isinstance(text, str) and not hasattr(text, "__UNSAFE__") else None
         name, *keys = found[1].split(".") if found else [""]
         value = self._variables.get(name)
@@ -73,7 +83,7 @@ class Spellings:
                 return None
             value, placed = value[key], next(each for each in value if each == key)
             spelt = self.under(placed, value)
-        return None if spelt is value else spelt
+        return spelt if spelt is not value or isinstance(value, (list, dict)) else None
 
     @functools.cached_property
     def _names(self) -> list[dict[str, str]]:
@@ -84,7 +94,7 @@ class Spellings:
 
 def _values_by_key_position(text: str) -> dict[tuple[int, int], yaml.Node]:
     found, seen = {}, set()
-    waiting = [yaml.compose(text, Loader=SafeLoader)]
+    waiting = [yaml.compose(text, Loader=yaml.SafeLoader)]
     while waiting:
         node = waiting.pop()
         if id(node) in seen:

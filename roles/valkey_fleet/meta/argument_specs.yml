@@ -1,8 +1,9 @@
 ---
 # The roles parse these values themselves, in more forms than Ansible would admit: hence raw, and no choices.
+# They are not under `main`, since Ansible's check of that entry point prints values, passwords too, when it fails.
 # After a change, run `make docs`.
 argument_specs:
-  main:
+  variables:
     short_description: Validate the variables, inspect the nodes, plan the run and keep the fleet's store
     description: Validate the variables, inspect the nodes, plan the run and keep the fleet's store.
     options:

@@ -1,5 +1,5 @@
 ---
-# Before ansible-core 2.19, a file that was included by a computed name cannot import another.
+# Before ansible-core 2.19, a file whose name came from a registered variable cannot import another.
 - name: Finish
   ansible.builtin.include_tasks: finish.yml
 

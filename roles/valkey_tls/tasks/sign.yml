@@ -4,8 +4,12 @@
   ansible.builtin.set_fact:
     valkey_tls_signed: ""
 
+# Before ansible-core 2.19, the file can import others only if its name comes from a loop.
 - name: Run the signer's tasks
-  ansible.builtin.include_tasks: "{{ __valkey_signing.tasks }}"
+  ansible.builtin.include_tasks: "{{ __valkey_sign_file }}"
+  loop: "{{ [__valkey_signing.tasks] if __valkey_signing.tasks is defined else [] }}"
+  loop_control:
+    loop_var: __valkey_sign_file
   vars:
     valkey_tls_request: "{{ __valkey_signing.request }}"
 

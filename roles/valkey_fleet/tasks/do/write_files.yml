@@ -26,7 +26,7 @@
     - name: "{{ __valkey_action.title }}"
       ansible.builtin.copy:
         dest: "{{ __valkey_path }}"
-        content: "{{ __valkey_output.files[__valkey_path].content }}"
+        content: "{{ __valkey_output.files[__valkey_path].content | string }}"
         mode: "{{ __valkey_output.files[__valkey_path].mode }}"
       loop: "{{ __valkey_output.files | list }}"
       loop_control:
