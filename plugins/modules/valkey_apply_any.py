@@ -26,7 +26,9 @@ options:
     default: false
 """
 
-EXAMPLES = r""" # """
+EXAMPLES = r"""
+# No task names this module. The action of keyfleet.valkey.valkey_apply executes it.
+"""
 
 RETURN = r""" # """
 
