@@ -140,7 +140,7 @@ class Clients:
     def primary(self, asked):
         question = ["SENTINEL", "GET-MASTER-ADDR-BY-NAME", SET]
         address, _port = self.call(asked, "sentinel", self.login_for("sentinel"), question, seconds=2)
-        return next(node for node in NODES if self.fleet.address(node) == address)
+        return next(node for node in NODES if address in (self.fleet.address(node), f"{node}.test"))
 
     def login_for(self, kind):
         return [login for login in self.own if kind in login.kinds][-1]

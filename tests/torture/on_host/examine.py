@@ -4,6 +4,7 @@ The request, on standard input, has ``ports`` (of TLS) and ``logins`` by kind, a
 """
 
 import json
+import re
 import shlex
 import shutil
 import socket
@@ -45,12 +46,13 @@ def ask(connection, *command):
 
 
 def without_peers(kind):
-    """Yield the file's lines, with each peer moved to a closed port on loopback."""
+    """Yield the file's lines, with each peer, known by address or as nodeN.test, moved to a closed loopback port."""
     for line in FILES[kind].read_text().splitlines():
         words = line.split()
         at = PEER_AT.get(" ".join(words[:1])) or PEER_AT.get(" ".join(words[:2]))
         if at:
-            words[at : at + 2] = [f"127.0.0.{words[at].rpartition('.')[2]}", "1"]
+            number = re.findall(r"\d+", words[at])[-1]
+            words[at : at + 2] = [f"127.0.0.{number}", "1"]
         # These two act on the file system as soon as they are read.
         if words[:1] not in (["dir"], ["logfile"]):
             yield " ".join(words) if at else line
