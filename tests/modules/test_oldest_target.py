@@ -83,9 +83,8 @@ def test_every_module_does_its_work(python, work, make_server, vault):
 
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr
     started = set(re.findall(r"^Using module file .*/(\w+)\.py", done.stdout, re.M))
-    # The first two run on the controller. valkey_apply_any is valkey_apply and more.
-    left_out = {"valkey_plan", "valkey_spec", "valkey_apply"}
-    assert started == {path.stem for path in ROOT.glob("plugins/modules/valkey_*.py")} - left_out
+    on_the_controller = {"valkey_plan", "valkey_spec"}
+    assert started == {path.stem for path in ROOT.glob("plugins/modules/valkey_*.py")} - on_the_controller
     assert list(work.glob("issued/**/client.crt"))
     assert set(re.findall(r"EXEC .*?(/[^\s']*python[\d.]*)['\s]", done.stdout)) == {str(python)}
     assert not re.search("second passphrase|is long enough", done.stdout + done.stderr)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import json
@@ -9,6 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
+
+from ansible.errors import AnsibleError
 
 from ...module_utils._pki.certificates import current_time
 from .._inventory.reading import Reading, is_awx_job
@@ -106,7 +109,13 @@ class Variables:
         return Job(template and str(template), directory and str(directory)).reword_result(result)
 
     def _name_of(self, members: Sequence[str], address: str) -> str | None:
-        return next((host for host in members if self._of(host).get("ansible_host") == address), None)
+        for name in ("valkey_server_address", "ansible_host", "inventory_hostname"):
+            for host in members:
+                # The address of a host outside this run may depend on facts that nobody has gathered.
+                with contextlib.suppress(AnsibleError):
+                    if self._of(host).get(name) == address:
+                        return host
+        return None
 
     def _lost(self, spec: HostSpec) -> list[str]:
         return [host for host in self.dropped_out() if host not in spec.fleet.absent]

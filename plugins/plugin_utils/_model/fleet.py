@@ -168,7 +168,7 @@ class Fleet:
     inspected_with: Collection[str] = ()
     """The ``store_version`` with which each host's predictions were made."""
     name_of: Callable[[str], str | None] = field(default=lambda _address: None, compare=False)
-    """Returns the member with that ``ansible_host``, also outside this run."""
+    """Returns the member with that address, also outside this run."""
     stored: Results = field(default_factory=Results)
     """What the last reading of the store returned."""
     results: Mapping[str, Results] = field(default_factory=dict)
