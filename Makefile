@@ -7,6 +7,8 @@ ON_CORE = $(BIN)/python -m tools.matrix --core
 RUN_SCENARIOS = (: >.cache/failed.txt; for scenario in $(SCENARIO); do \
 	case $$scenario in awx|replication) core='$(ON_CORE) 2.16';; *) core=;; esac; \
 	$$core molecule test -s $$scenario || exit 1; done)
+LINT_ANSIBLE = ANSIBLE_COLLECTIONS_PATH=$(ANSIBLE_COLLECTIONS_PATH):$(CURDIR)/.cache/peers/collections \
+	$(BIN)/ansible-lint --offline && $(BIN)/python -m tools.validate_modules
 # The tests that depend most on the version of ansible-core.
 CORE_TESTS = task_headers installation
 ALL_CORE_TESTS = $(CORE_TESTS) inventories playbook_inputs ansible_internals
@@ -26,9 +28,9 @@ venv:
 	@$(BIN)/python -m tools.collection
 
 setup: venv ## Make .venv and fetch the programs that the tests run
-	$(BIN)/python -m tools.builds
-	$(BIN)/python -m tools.peers
-	$(ON_CORE) 2.16 true
+	$(ON_CORE) 2.16 true & \
+	$(BIN)/python -m tools.builds && $(BIN)/python -m tools.peers; fetched=$$?; \
+	wait $$! && exit $$fetched
 
 lint-python: venv
 	$(BIN)/ruff check .
@@ -36,8 +38,7 @@ lint-python: venv
 	$(BIN)/mypy
 
 lint: lint-python setup ## Run ruff, mypy, ansible-lint and module validation
-	ANSIBLE_COLLECTIONS_PATH=$(ANSIBLE_COLLECTIONS_PATH):$(CURDIR)/.cache/peers/collections $(BIN)/ansible-lint --offline
-	$(BIN)/python -m tools.validate_modules
+	$(LINT_ANSIBLE)
 
 unit: venv ## Run the tests that need no server
 	$(BIN)/pytest tests/unit
@@ -61,9 +62,10 @@ cores: setup ## Run the controller's tests on ansible-core 2.16, 2.18 and 2.22, 
 	for core in 2.16 2.18 2.22; do $(ON_CORE) $$core pytest -n 2 $(ALL_CORE_TESTS:%=tests/modules/test_%.py) || exit 1; done
 	for core in 2.18 2.22; do $(ON_CORE) $$core molecule test -s replication || exit 1; done
 
-# The scenarios spend much of their time waiting, so pytest runs beside them. Its output comes last.
-suites: lint
-	(nice $(BIN)/pytest -n 1 && nice $(ON_CORE) 2.16 pytest $(CORE_TESTS:%=tests/modules/test_%.py)) >.cache/pytest.txt 2>&1 & \
+# The scenarios spend much of their time waiting, so ansible-lint and pytest run beside them. That output comes last.
+suites: lint-python setup
+	($(LINT_ANSIBLE) && nice $(BIN)/pytest -n 1 \
+		&& nice $(ON_CORE) 2.16 pytest $(CORE_TESTS:%=tests/modules/test_%.py)) >.cache/pytest.txt 2>&1 & \
 	$(RUN_SCENARIOS); scenarios=$$?; \
 	wait $$!; tests=$$?; cat .cache/pytest.txt .cache/failed.txt; exit $$((scenarios || tests))
 

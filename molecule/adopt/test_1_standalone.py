@@ -49,6 +49,7 @@ def test_no_unset_variable_locks_default_and_no_wrong_password_cuts_over(fleet):
     del fleet.variables["valkey_server_bind"], fleet.variables["valkey_server_data_dir"]
 
 
+@pytest.mark.long
 def test_it_reaches_tls_only_with_default_locked_under_a_client(fleet):
     def write(way, key):
         moved = way == "moved"
@@ -95,6 +96,7 @@ def test_it_reaches_tls_only_with_default_locked_under_a_client(fleet):
     )
 
 
+@pytest.mark.long
 def test_its_file_users_and_settings_have_stayed(fleet):
     content = fleet.shell("node1", f"test -L {CONF}; od -An -v -tx1 {CONF}")
     lines = bytes.fromhex(content).decode().split("\r\n")
