@@ -10,6 +10,7 @@ from ansible.plugins.action import ActionBase
 
 from ..plugin_utils._executor import planning
 from ..plugin_utils._executor.variables import Variables
+from ..plugin_utils._inventory.warnings import without_source_lines
 
 # Ansible loads this file in its main process. What is imported here need not be imported again for every task and host.
 from ..plugin_utils._operations import site
@@ -23,6 +24,7 @@ gc.freeze()
 class ActionModule(ActionBase):
     _requires_connection = False
 
+    @without_source_lines()
     def run(self, tmp: Any = None, task_vars: Any = None) -> dict[str, Any]:
         options = self._task.args
         if "operation" in options:

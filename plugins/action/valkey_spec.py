@@ -9,11 +9,13 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..plugin_utils._inventory.reading import Reader
+from ..plugin_utils._inventory.warnings import without_source_lines
 
 
 class ActionModule(ActionBase):
     _requires_connection = False
 
+    @without_source_lines()
     def run(self, tmp: Any = None, task_vars: Any = None) -> dict[str, Any]:
         reader = Reader(self._templar, self._loader, task_vars)
         return {"changed": False, **asdict(reader.read(self._task.args.get("without_facts")))}

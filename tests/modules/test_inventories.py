@@ -7,6 +7,7 @@ import re
 import socket
 
 import pytest
+from ansible import release
 from ansible.parsing.vault import VaultLib, VaultSecret
 
 from tests.support.bare import BareHosts
@@ -170,6 +171,15 @@ def test_an_undefined_variable_beside_a_fact_contacts_no_host(hosts):
     assert hosts.modules("a") == []
 
 
+def test_a_warning_about_a_variable_does_not_quote_the_password_beside_it(hosts):
+    variables = APP + "count: '{{ play_hosts | length }}'\nvalkey_server_settings: {hz: '{{ count }}'}"
+    run = hosts.play("site", "--check", variables=variables)
+    assert hosts.directives("a")["hz"] == "1"
+    # Ansible deprecated that variable in 2.19.
+    assert ("The `play_hosts` magic variable is deprecated" in run.text) is not BEFORE_2_19
+    assert PLANTED not in run.text
+
+
 OF_ALL = """valkey_tls_sans: "{{ groups.valkey | map('extract', hostvars, 'ansible_nodename') }}"\n"""
 # Without its facts, the host 'dead' has no valid variables at all.
 OF_ITSELF = """valkey_topology_upstream: {host: "{{ ansible_nodename }}", user: link, password: a-long-password}\n"""
@@ -194,7 +204,7 @@ def test_a_host_that_gives_no_facts_stops_neither_revoke_nor_audit(hosts, member
 
 def test_site_applies_no_value_that_lacks_a_peers_facts(hosts):
     hosts.members = ["dead", "a"]
-    run = hosts.play("site", "--check", variables=OF_ALL, code=2 if BEFORE_2_19 else 4)
+    run = hosts.play("site", "--check", variables=OF_ALL, code=2 if release.__version__.startswith("2.16.") else 4)
     assert "a: valkey_tls_sans needs facts of dead, which gave none." in run.text
     assert hosts.modules("a") == ["setup"]
 

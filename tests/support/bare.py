@@ -46,7 +46,7 @@ class BareHosts:
         environment["PATH"] = f"{self.work}/bin:{os.environ['PATH']}"
         done = run_playbook(self.work, "-i", "hosts.json", name, *arguments, **environment)
         assert done.returncode == code, done.stdout
-        assert PLANTED not in done.stdout
+        assert PLANTED not in done.stdout, done.stdout
         assert "Traceback" not in done.stdout
         return Run(done.returncode, done.stdout)
 
