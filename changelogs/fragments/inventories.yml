@@ -11,6 +11,8 @@ bugfixes:
   - A variable that evaluates to ``omit`` counts as not set, instead of being refused.
   - A fact with a ``default`` filter has the host's value, instead of always the default.
 security_fixes:
+  - A warning from Ansible about one of the collection's variables no longer quotes the lines around that variable,
+    which could hold a password.
   - With ``display_args_to_stdout`` on and ``display_skipped_hosts`` off, task headers and ansible-runner's events showed
     the replication password, users' hashes and other secret options. Rotate the passwords if such logs were kept.
   - With the same settings, the ACME example showed the account's key. Copy ``examples/acme/tasks/sign.yml`` again.
