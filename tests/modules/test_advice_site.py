@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from tests.support.advice import REMOVED, advised, says
-from tests.support.declare import PLANTED
+from tests.support.declare import PLANTED, refusal
+from tests.support.modules import run
 from tests.support.playbooks_in_process import Fleet
 from tests.support.servers import VERSIONS, free_port
 
@@ -175,3 +176,14 @@ def test_two_instances_on_one_machine_get_their_own_ports(fleet):
     says(fleet.site(), f"port {port} would be used twice ... its own ... ports")
     fleet["b"].variables["tls_port"] = free_port()
     assert fleet.site() == ""
+
+
+def test_a_tls_directive_without_a_variable_is_set_by_the_module_and_site_keeps_it(fleet, host):
+    settings = {"tls-ciphers": "ECDHE+AESGCM"}
+    module = says(refusal(server_settings=settings), "set it with the module keyfleet.valkey.VALUE")
+
+    run(module, **fleet.login("a"), path=str(host.server.conf), settings=settings)
+
+    assert not fleet.play("site").changed
+    assert fleet.restart(server_allow_restart=True, server_allow_data_loss=True) == ""
+    assert host.call("CONFIG", "GET", "tls-ciphers")[1] == "ECDHE+AESGCM"

@@ -70,10 +70,15 @@ CASES = {
     "logfile": moved("logfile", "/srv/server.log"),
     "unixsocket": moved("unixsocket", "/run/cache/server.sock"),
     "aclfile": moved("aclfile", "/srv/users.acl"),
-    "tls-protocols": (
-        setting("tls-protocols", "TLSv1.3"),
-        by_hand("valkey_tls_*", server_settings=REMOVED, tls_protocols="TLSv1.3"),
+    "tls-protocols": moved("tls-protocols", "TLSv1.3"),
+    "tls-ca-cert-file": (
+        setting("tls-ca-cert-file", "/etc/ca.crt"),
+        way("another CA, set VARIABLE", ROOT.pem, server_settings=REMOVED),
     ),
+    **{
+        name: (setting(name, value), way("VARIABLE: ... Remove it here", REMOVED))
+        for name, value in {"tls-key-file": "/etc/a.key", "tls-cluster": "no", "unixsocketperm": "770"}.items()
+    },
     "user": (setting("user", "app on"), way("Set VARIABLE", [APP], server_settings=REMOVED)),
     "requirepass": (
         setting("requirepass", PLANTED),

@@ -64,8 +64,8 @@ def test_extra_settings_win():
     [
         ("port", "valkey_tls_plaintext_port"),
         ("TLS-Port", "valkey_tls_port"),
-        ("tls-key-file-pass", "valkey_tls_*"),
-        ("unixsocketperm", "valkey_server_unix_socket"),
+        ("tls-key-file-pass", "valkey_tls_issuer"),
+        ("unixsocketperm", "Remove it here"),
         ("aclfile", "valkey_server_acl_file"),
         ("requirepass", "valkey_acl_default_passwords"),
         ("masterauth", "valkey_acl_replication_passwords"),

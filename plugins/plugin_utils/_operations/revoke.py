@@ -137,8 +137,10 @@ def _describe_lifting(fleet: Fleet, missed: list[str], unrecorded: str | None, c
     ]
     if not any(map(_readmitted, fleet.specs)):
         lines = [f"'{name}' is no longer revoked, but the inventory disables it. Enable it there, and run site."]
-    if left := [*missed, *fleet.spec.fleet.absent]:
-        lines.append(f"It stays off on {', '.join(left)}. Run this again once they answer.")
+    if fleet.spec.fleet.absent:
+        lines.append(f"It stays off on {', '.join(fleet.spec.fleet.absent)}. Run this again when they return.")
+    if missed:
+        lines.append(f"It stays off on {', '.join(missed)}. Fix the cause that follows, and run this again.")
     return lines
 
 
