@@ -57,6 +57,7 @@ PLAYBOOK_INPUTS = {
     "valkey_audit_fail_on": ("`audit`", "`error`", "The severity that fails the run: `error`, `warning` or `never`."),
     "valkey_audit_warn_days": ("`audit`", "`30`", "Warn of what expires within this many days."),
     "valkey_audit_metrics_file": ("`audit`", "none", "Also write metrics for Prometheus to this file."),
+    "valkey_access_sample_seconds": ("`access`", "`0`", "Watch the traffic for this long, and propose rules for it."),
     "valkey_output_dir": (
         _WRITERS,
         "`.valkey/<fleet name>.clients/<user>`; for `audit`, `.valkey/<fleet name>.audit`",

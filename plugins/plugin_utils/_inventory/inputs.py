@@ -25,6 +25,7 @@ def build_inputs(variables: Mapping[str, Any], output_host: str, context: Contex
         fail_on=variables["valkey_audit_fail_on"] or "error",
         metrics_file=metrics and context.locate(metrics, output_host),
         warn_days=30 if warn_days is None else warn_days,
+        sample_seconds=variables["valkey_access_sample_seconds"] or 0,
     )
 
 

@@ -117,6 +117,7 @@ PLAYBOOK_VARIABLES: dict[str, Parser] = {
     "valkey_audit_fail_on": optional(choice("error", "warning", "never", false="never")),
     "valkey_audit_warn_days": optional(number(0, 36500)),
     "valkey_audit_metrics_file": optional(text),
+    "valkey_access_sample_seconds": optional(number(0, 3600)),
     "valkey_output_dir": optional(text),
     "valkey_output_host": optional(text),
     "valkey_output_become": optional(boolean),

@@ -213,6 +213,7 @@ class Inputs:
     fail_on: Literal["error", "warning", "never"]
     metrics_file: str | None
     warn_days: int
+    sample_seconds: int
 
 
 @dataclass(frozen=True)
