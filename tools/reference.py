@@ -12,7 +12,7 @@ import yaml
 from tools.collection import ROOT
 
 PAGE = ROOT / "docs" / "variables.md"
-ROLES = ("valkey_fleet", "valkey_server", "valkey_tls", "valkey_acl", "valkey_topology")
+ROLES = ("valkey_fleet", "valkey_server", "valkey_tls", "valkey_acl", "valkey_topology", "valkey_client")
 COMPUTED = "Default: "
 """Starts the paragraph of a description that stands for a default which depends on other values."""
 
@@ -28,13 +28,19 @@ PLAYBOOK_INPUTS = {
     "valkey_acl_username": (
         "`rotate_password`, `revoke`, `issue_client`",
         "none",
-        "The user to act on. For `issue_client` it is optional, and names the certificate and its directory.",
+        "The user to act on. For `issue_client` it is optional, and names the certificate and its directory. "
+        "Beside a certificate to revoke, it is the user whose connections are closed.",
     ),
     "valkey_acl_disconnect": (
         "`rotate_password`, `site`",
         "`false`",
         "Close the connections that may have logged in with a password that is being removed, or as a `default` that "
         "is being locked.",
+    ),
+    "valkey_acl_only_due": (
+        "`rotate_password`",
+        "`false`",
+        "With the step `all`, rotate only the passwords that are past `valkey_acl_max_password_days`.",
     ),
     "valkey_tls_disconnect": (
         "`rotate_ca`, `enable_tls`",
@@ -54,6 +60,18 @@ PLAYBOOK_INPUTS = {
     "valkey_client_hours": ("`issue_client`", "`valkey_tls_client_days`", "The certificate's lifetime, in hours."),
     "valkey_client_pkcs12_passphrase": ("`issue_client`", "none", "Also write `client.p12`, under this passphrase."),
     "valkey_client_login": ("`issue_client`", "`false`", "Refuse unless the user is a `certificate_only` one."),
+    "valkey_client_revocable": (
+        "`issue_client`",
+        "`valkey_tls_revocable_clients`",
+        "With `false`, issue an ordinary certificate, for a library that sends only a file's first.",
+    ),
+    "valkey_client_name": (
+        "`issue_client`, `revoke`",
+        "none",
+        "A name for the certificate and its directory, in place of the user's. `revoke` takes all that have the name.",
+    ),
+    "valkey_client_serial": ("`revoke`", "none", "The serial number of a certificate to revoke, in hexadecimal."),
+    "valkey_client_cert": ("`revoke`", "none", "A certificate to revoke, as a path on the controller or as text."),
     "valkey_audit_fail_on": ("`audit`", "`error`", "The severity that fails the run: `error`, `warning` or `never`."),
     "valkey_audit_warn_days": ("`audit`", "`30`", "Warn of what expires within this many days."),
     "valkey_audit_metrics_file": ("`audit`", "none", "Also write metrics for Prometheus to this file."),
@@ -67,6 +85,8 @@ PLAYBOOK_INPUTS = {
     ),
     "valkey_output_host": (_WRITERS, "the controller", "The inventory host on which those files are written."),
     "valkey_output_become": (_WRITERS, "`false`", "Use `become` to write there."),
+    "valkey_output_owner": ("`issue_client`", "the account that writes", "The owner of the client's files."),
+    "valkey_output_group": ("`issue_client`", "that account's", "Their group. Only the owner may read the key."),
 }
 
 _INTRODUCTION = """\

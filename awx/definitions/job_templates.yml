@@ -12,6 +12,10 @@ __keyfleet_job_templates:
     variables:
       valkey_fleet_partial: true
     slices: "{{ keyfleet_renew_slices }}"
+  clients:
+    description: Give the applications in valkey_clients their files, and renew their certificates.
+    questions: [timeout]
+    offer_check: true
   audit:
     description: Report what is insecure, or soon will be. Changes nothing.
     questions: [fail_on, warn_days]
@@ -22,6 +26,10 @@ __keyfleet_job_templates:
   revoke:
     description: Lock a user out and close its connections.
     questions: [user]
+  revoke_certificate:
+    description: Refuse one client certificate on every node. Its user stays on.
+    playbook: revoke
+    questions: [serial]
   readmit:
     description: Let a revoked certificate user in again.
     playbook: revoke
@@ -31,6 +39,13 @@ __keyfleet_job_templates:
   rotate_password:
     description: Take one step of a password's rotation.
     questions: [step, optional_user, disconnect]
+  rotate_due:
+    description: Rotate the generated passwords that are past valkey_acl_max_password_days.
+    playbook: rotate_password
+    questions: [timeout]
+    variables:
+      valkey_step: all
+      valkey_acl_only_due: true
   rotate_ca:
     description: Take one step of the CA's rotation.
     questions: [step, tls_disconnect]

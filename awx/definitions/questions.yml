@@ -24,6 +24,14 @@ __keyfleet_questions:
     min: 0
     max: 128
     required: false
+  serial:
+    variable: valkey_client_serial
+    question_name: Serial number of the certificate
+    question_description: In hexadecimal, as the audit lists it.
+    type: text
+    min: 1
+    max: 128
+    required: true
   disconnect:
     variable: valkey_acl_disconnect
     question_name: Close connections that may have logged in with the old password?

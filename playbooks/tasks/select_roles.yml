@@ -27,3 +27,8 @@
       ansible.builtin.set_fact:
         __valkey_selected: "{{ __valkey_selected + ['topology'] }}"
       tags: [valkey_topology]
+
+    - name: Select valkey_client
+      ansible.builtin.set_fact:
+        __valkey_selected: "{{ __valkey_selected + ['client'] }}"
+      tags: [valkey_client]

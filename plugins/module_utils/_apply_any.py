@@ -15,6 +15,9 @@ __all__ = ["OCCASIONAL", "SPEC", "run"]
 
 OCCASIONAL = frozenset(
     {
+        "client_files",
+        "client_restart",
+        "revoked_certificates",
         "valkey_acl_rotation",
         "valkey_audit_info",
         "valkey_secret",
@@ -31,7 +34,14 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 
 def _work_of(name: str) -> ModuleType:
     work: ModuleType
-    if name == "valkey_acl_rotation":
+    # These three have no module of their own.
+    if name == "client_files":
+        from ._delivery import task as work
+    elif name == "client_restart":
+        from ._delivery import restart as work
+    elif name == "revoked_certificates":
+        from ._revocation import task as work
+    elif name == "valkey_acl_rotation":
         from ._rotation import task as work
     elif name == "valkey_audit_info":
         from ._audit import task as work

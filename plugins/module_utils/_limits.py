@@ -52,5 +52,6 @@ JSON_DEPTH = Limit(16, "levels of nesting", "Restore it.")
 
 BUNDLE = Limit(4 * _MIB, _BYTES, _WRONG_FILE)
 CERTIFICATES = Limit(1_000, "certificates", "Give only the CAs that are needed.")
+REVOCATIONS = Limit(1_000, "revoked certificates", "Rotate the CA, which ends all of them at once.")
 KEYS = Limit(10, "keys or archives", "Give only the key that belongs to the certificate.")
 ROUNDS = Limit(5_000_000, "rounds of key derivation", "Export it again with fewer iterations.")

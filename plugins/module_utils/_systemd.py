@@ -68,6 +68,22 @@ def restart(name: str) -> None:
     _systemctl("restart", "--no-block", "--", f"{name}.service")
 
 
+def reset_failed(name: str) -> None:
+    """A service that has failed too often is not started again otherwise."""
+    if _show(name).state == "failed":
+        _systemctl("reset-failed", "--", f"{name}.service")
+
+
+def invocation(name: str) -> str:
+    """Return a text that is another after each start."""
+    return _systemctl("show", "--value", "--property=InvocationID", "--", f"{name}.service").strip()
+
+
+def waits_to_restart(name: str) -> bool:
+    """Whether it is 'activating' only because it has ended, and is to be started again."""
+    return _systemctl("show", "--value", "--property=SubState", "--", f"{name}.service").startswith("auto-restart")
+
+
 def terminate_again(name: str) -> None:
     """systemd sends SIGTERM once, and Valkey goes on serving if it cannot save at that moment."""
     _systemctl("kill", "--kill-who=main", "--signal=SIGTERM", "--", f"{name}.service")

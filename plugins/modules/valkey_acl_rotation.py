@@ -75,6 +75,11 @@ options:
       - The passwords are put back after an error too, and on C(SIGTERM), C(SIGHUP) and C(SIGINT).
     type: float
     default: 0.0
+  drain_seconds:
+    description: First wait up to this long for the connections of O(users) from before the overlap to end.
+    type: float
+    default: 0.0
+    version_added: 0.2.0
 notes:
   - A client that does not log in during the trial is not seen. One with the old password fails until it ends.
   - If the task is killed outright, a process that it left for this purpose puts the passwords back. If that is killed

@@ -170,6 +170,10 @@ rotations:
     stage:
       description: V(added), V(ready), V(switched), or null if no rotation is open.
       type: str
+    created:
+      description: When the current password was made, or became the only one, in UTC. Null for one of release 0.1.0.
+      type: str
+      version_added: 0.2.0
     since:
       description: When the rotation first became ready, in ISO 8601 and UTC, or null.
       type: str

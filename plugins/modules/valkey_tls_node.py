@@ -70,6 +70,30 @@ options:
       - A missing file is skipped, and so is a damaged one, with a warning. When omitted, the installed ones stay.
     type: list
     elements: path
+  client_roots:
+    description:
+      - The roots of revocable client certificates. A node trusts them, but does not count them among its CAs. A
+        client's certificate may be under one, and its C(ca.crt) does not get them.
+      - When omitted, a node's installed ones stay. An empty text removes them.
+    type: str
+    version_added: 0.2.0
+  keep_client_roots:
+    description: Add O(client_roots) to a node's installed ones, instead of replacing those.
+    type: bool
+    default: false
+    version_added: 0.2.0
+  revoked:
+    description:
+      - The intermediate CAs of revoked client certificates. A client's certificate under one needs to be replaced.
+      - On a node each is marked as rejected in every trust file, in place. A mark stays until it has expired, also if
+        a later task leaves it out.
+    type: str
+    version_added: 0.2.0
+  gitignore:
+    description: Whether a client's new directory gets a C(.gitignore). When off, one that this module wrote is removed.
+    type: bool
+    default: true
+    version_added: 0.2.0
   issuer:
     description: One or more CAs, of which the certificate's chain must hold one, by subject and key.
     type: str

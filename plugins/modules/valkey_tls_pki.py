@@ -138,6 +138,32 @@ options:
     description: Record client certificates for RV(clients). A read-only store records none.
     type: bool
     default: true
+  client_root:
+    description:
+      - V(present) gives each CA that has a key a second root, for O(certificates[].revocable). Its key is kept like
+        the CA's, and it goes when a rotation drops that CA.
+      - V(ready) also records that every node trusts that root. Nothing is signed under it before.
+      - When omitted, an existing one stays.
+    type: str
+    choices: [present, ready]
+    version_added: 0.2.0
+  revoke:
+    description:
+      - Record client certificates as revoked, with any other for the same key. Give one of the suboptions.
+      - It changes no server. Give the intermediates in RV(revoked) to M(keyfleet.valkey.valkey_tls_node) on each.
+      - One that is not revocable is only listed in RV(named). This needs no passphrase, and cannot be undone.
+    type: dict
+    version_added: 0.2.0
+    suboptions:
+      serial:
+        description: The serial number of a recorded certificate, in hexadecimal, with or without colons.
+        type: str
+      name:
+        description: The O(certificates[].name) of recorded certificates, including those that were since renewed.
+        type: str
+      certificate:
+        description: The text of a client's certificate file. It need not be recorded.
+        type: str
   certificates:
     description: The certificates to issue. Each needs either O(certificates[].csr) or O(certificates[].dest).
     type: list
@@ -166,9 +192,20 @@ options:
         description: Used instead of O(certificates[].days). One in O(certificates[].dest) with longer left is renewed.
         type: int
       authority:
-        description: Sign under the rotation's new CA at any stage, instead of RV(ca) or RV(client_ca).
+        description: Sign under the rotation's new or old CA at any stage, instead of RV(ca) or RV(client_ca).
         type: str
-        choices: [new]
+        choices: [new, old]
+      revocable:
+        description:
+          - Sign a client's O(certificates[].csr) under an intermediate CA of its own, below the O(client_root).
+          - The client must send both certificates.
+        type: bool
+        default: false
+        version_added: 0.2.0
+      user:
+        description: The user that the client logs in as. It is only recorded, so that its connections can be found.
+        type: str
+        version_added: 0.2.0
       login:
         description:
           - The user that Valkey may log this client in as, with no password.
@@ -292,6 +329,14 @@ ca:
     can_sign:
       description: Whether it is in date, and has a key that could be opened with what was given.
       type: bool
+    client_root:
+      description: Its root of revocable client certificates, as PEM text, or null. For a node's C(client_roots).
+      type: str
+      version_added: 0.2.0
+    client_root_ready:
+      description: Whether certificates may be signed under that.
+      type: bool
+      version_added: 0.2.0
 client_ca:
   description: The CA that signs clients, which is the new one from the stage C(ready) on. Like RV(ca).
   returned: success
@@ -321,11 +366,25 @@ request:
     - Null, or the C(csr) and C(path) of an intermediate's request, until a CA is added. Check mode invents no C(csr).
   returned: success
   type: dict
+revoked:
+  description: The revoked certificates that would otherwise be accepted. Like RV(clients), with each C(intermediate).
+  returned: success
+  type: list
+  elements: dict
+  version_added: 0.2.0
+named:
+  description: The certificates that O(revoke) has named, like RV(revoked). C(under) is null for a foreign one.
+  returned: success
+  type: list
+  elements: dict
+  version_added: 0.2.0
 clients:
   description:
     - The recorded client certificates that have not expired.
     - Each has C(name), C(place), C(login), C(not_after), C(serial) in hex, and C(under), which is V(current), V(old),
       V(new) or V(retired). One under a retired intermediate is still accepted while its root is trusted.
+    - Each also has C(user), C(revocable), C(revoked), and the SHA-256 C(fingerprint), which is null for one that
+      release 0.1.0 recorded.
   returned: success
   type: list
   elements: dict

@@ -114,13 +114,13 @@ class Run:
     """One run of a playbook. It does nothing before ``until`` or ``finish``."""
 
     def __init__(self, fleet, operation, limit=None, lost=(), roles=ROLES, check=False, **variables):
-        self._hosts, self._check, self._batch = fleet.hosts, check, list(limit or fleet.hosts)
+        self._fleet, self._hosts, self._check, self._batch = fleet, fleet.hosts, check, list(limit or fleet.hosts)
         self._play_hosts, self._extra = [*self._batch, *lost], dict(fleet.extra_variables)
         specs = {name: fleet.spec(name, **variables) for name in self._batch}
         self._hostvars = {name: {"inventory_hostname": name} for name in fleet.hosts}
         for name, spec in specs.items():
             self._hostvars[name]["__valkey_spec"] = asdict(Reading.of(spec))
-        self._groups = {spec.fleet.name: list(fleet.hosts) for spec in specs.values()}
+        self._groups = {**fleet.groups, **{spec.fleet.name: list(fleet.hosts) for spec in specs.values()}}
         self._secrets = {PLANTED, *(secret for spec in specs.values() for secret in _declared_secrets(spec))}
         self._public, self._errors, self._steps = [], [], self._run(operation, list(roles))
         self.said, self.progress, self.diffs, self.changed, self.summary = {}, [], [], False, []
@@ -167,7 +167,7 @@ class Run:
                 self._do(action)
                 yield action["title"]
             plan = planning.next_plan(self._variables())
-        self.summary = plan["summary"]
+        self.summary, self.result = plan["summary"], plan["result"]
         self.changed |= plan["would_change"]
         if plan["next"] == "fail":
             self._fail(plan["failure"])
@@ -180,6 +180,8 @@ class Run:
             "on_all_nodes": lambda: self._on_each(action, "__valkey_results", any_errors_fatal=True),
             "on_node": lambda: self._once(action, "__valkey_answer", node=action["host"]),
             "on_host": lambda: self._once(action, "__valkey_answer"),
+            "on_clients": lambda: self._on_clients(action["parts"]),
+            "client_tasks": lambda: self._fleet.client_tasks.append(action["delivery"]),
             "read_store": lambda: self._once(action, "__valkey_store"),
             "check": lambda: self._evaluate(action),
             "report": lambda: self.said.update({action["title"]: self._evaluate(action)["lines"]}),
@@ -191,6 +193,15 @@ class Run:
             "refuse": lambda: self._fail(action["message"]),
         }
         tasks[action["do"]]()
+
+    def _on_clients(self, parts):
+        def result(part):
+            if part["host"] in self._fleet.down:
+                return {"unreachable": True, "msg": "Failed to connect to the host via ssh."}
+            return self._apply(part, self._batch[0], None)
+
+        items = [{**result(part), "__valkey_part": part} for part in parts]
+        self._register("__valkey_clients", {"results": items}, self._batch)
 
     def _take_turn(self, turn):
         self._do(turn["first"])
@@ -307,6 +318,8 @@ class Fleet:
         self.directory = Path(tempfile.mkdtemp(prefix="kf-", dir="/var/tmp"))
         self.store = self.directory / "store"
         self.hosts = {}
+        self.groups, self.down, self.client_tasks = {"web": ["web1"]}, set(), []
+        """Applications' hosts, which are all this machine; those that cannot be reached; each run of their tasks."""
         self.extra_variables = {}
         """Those that are not the collection's, such as AWX's own."""
         self.variables = {

@@ -33,6 +33,8 @@ SETTINGS = {
     "keyfleet_renew_slices": "3",
     "keyfleet_renew_rrule": "DTSTART:20260101T010000Z RRULE:FREQ=WEEKLY;INTERVAL=1",
     "keyfleet_audit_rrule": "DTSTART:20260101T020000Z RRULE:FREQ=HOURLY;INTERVAL=6",
+    "keyfleet_clients_rrule": "DTSTART:20260101T030000Z RRULE:FREQ=WEEKLY;INTERVAL=1",
+    "keyfleet_rotate_due_rrule": "DTSTART:20260101T040000Z RRULE:FREQ=WEEKLY;INTERVAL=1",
 }
 # Prints the options that a module hands to Ansible, without running it.
 READ_SPECS = """
@@ -51,6 +53,7 @@ print(json.dumps(specs))
 MAY_BE_ASKED = {
     *("valkey_step", "valkey_acl_username", "valkey_acl_disconnect", "valkey_tls_disconnect", "valkey_fleet_timeout"),
     *("valkey_client_csr", "valkey_client_hours", "valkey_audit_fail_on", "valkey_audit_warn_days"),
+    "valkey_client_serial",
 }
 ANSWER_TYPES = {"text": str, "textarea": str, "multiplechoice": str, "integer": int}
 
@@ -99,7 +102,7 @@ def test_the_settings_reach_the_definitions(awx):
         assert find_misspelt(template["extra_vars"]) == []
     assert [name for name, each in templates.items() if "valkey_output_host" in each["extra_vars"]] == ["audit"]
     rules = {name: each["rrule"] for name, each in awx.named("schedule").items()}
-    assert rules == {name: SETTINGS[f"keyfleet_{name}_rrule"] for name in ("renew", "audit")}
+    assert rules == {name: SETTINGS[f"keyfleet_{name}_rrule"] for name in ("renew", "audit", "clients", "rotate_due")}
 
 
 def test_a_setting_that_is_missing_or_names_no_template_is_refused():

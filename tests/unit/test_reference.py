@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory import users
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory import clients, users
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory.variables import (
     PLAYBOOK_VARIABLES,
     ROLE_VARIABLES,
@@ -27,14 +27,15 @@ def test_every_role_and_input_is_on_the_page():
 
 @pytest.mark.parametrize("role", ROLES)
 def test_a_role_has_a_parser_a_default_and_a_spec_for_the_same_variables(role):
-    parsed = {name for name in ROLE_VARIABLES if name.startswith(f"{role}_")}
-    assert parsed == set(role_file(role, "defaults")) == set(read_spec(role)["options"])
+    parsed = {name for name in ROLE_VARIABLES if name.startswith(role)}
+    assert parsed == set(read_spec(role)["options"])
+    assert parsed - {"valkey_clients"} == set(role_file(role, "defaults"))
 
 
 @pytest.mark.parametrize("role", ROLES)
 def test_a_spec_gives_the_real_default(role):
     for name, option in read_spec(role)["options"].items():
-        default = role_file(role, "defaults")[name]
+        default = role_file(role, "defaults").get(name)
         if marked := re.fullmatch(r"{{ __valkey_unset \| default\((\d+|'\w+'|\[.*\])\) }}", str(default)):
             default = yaml.safe_load(marked[1])
         if "{{" in str(default):
@@ -68,6 +69,10 @@ def test_every_key_of_a_user_is_documented():
     documented = read_spec("valkey_acl")["options"]["valkey_acl_users"]["options"]
     assert set(documented) == {*users.USER_SPEC, *users._EXTRAS} - set(users._NOT_IN_ROLES)
     assert all(f"C({profile})" in documented["profile"]["description"] for profile in users.PROFILES)
+
+
+def test_every_key_of_an_application_is_documented():
+    assert set(read_spec("valkey_client")["options"]["valkey_clients"]["options"]) == set(clients.KEYS)
 
 
 def test_exactly_the_internal_modules_say_that_they_are():

@@ -20,6 +20,7 @@ from .._config.material import paths, tls_is_on
 from .._config.names import canonical, is_secret
 from .._handshake import own_handshake
 from .._limits import BUNDLE
+from .._pki.manifest import REJECTS_CLIENTS
 from .._reading import read_bounded
 
 _CERTIFICATE = re.compile(rb"-----BEGIN (?:TRUSTED )?CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END")
@@ -51,8 +52,8 @@ def describe_tls(values: Mapping[str, str], running: bool, timeout: float) -> di
 
 def _read(path: Path | None) -> list[str]:
     with contextlib.suppress(OSError, ValueError):
-        blocks = _CERTIFICATE.findall(read_bounded(path, BUNDLE)) if path else []
-        return [base64.b64encode(_first_value(base64.b64decode(block))).decode() for block in blocks]
+        blocks = map(base64.b64decode, _CERTIFICATE.findall(read_bounded(path, BUNDLE)) if path else [])
+        return [base64.b64encode(_first_value(der)).decode() for der in blocks if not der.endswith(REJECTS_CLIENTS)]
     return []
 
 

@@ -23,10 +23,9 @@ _OS_RELEASE = ("/etc/os-release", "/usr/lib/os-release")
 
 def describe_host(params: Mapping[str, Any], running_version: str | None) -> dict[str, Any]:
     program = Path(params["bin_dir"], "valkey-server")
-    release = next(filter(None, map(read_text, _OS_RELEASE)), "")
     return {
-        "os": " ".join(re.findall(r"""^ID(?:_LIKE)?=["']?([\w .-]*)""", release, re.MULTILINE)).split(),
-        "os_version": "".join(re.findall(r"""^VERSION_ID=["']?([\w.-]*)""", release, re.MULTILINE)),
+        "os": os_names(),
+        "os_version": "".join(re.findall(r"""^VERSION_ID=["']?([\w.-]*)""", _release(), re.MULTILINE)),
         "machine": machine_id(),
         "client_library": client_library(),
         "cryptography": importlib.util.find_spec("cryptography") is not None,
@@ -37,6 +36,15 @@ def describe_host(params: Mapping[str, Any], running_version: str | None) -> dic
         "selinux": asdict(selinux) if (selinux := policy.describe(program)) else None,
         "cli_link": os.path.lexists(CLI_LINK),
     }
+
+
+def os_names() -> list[str]:
+    """Return the distribution, and those that it is like."""
+    return " ".join(re.findall(r"""^ID(?:_LIKE)?=["']?([\w .-]*)""", _release(), re.MULTILINE)).split()
+
+
+def _release() -> str:
+    return next(filter(None, map(read_text, _OS_RELEASE)), "")
 
 
 def machine_id() -> str:

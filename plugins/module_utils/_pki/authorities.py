@@ -25,6 +25,10 @@ class Authority:
     certificates: tuple[x509.Certificate, ...]
     """From the signing certificate to its root; of an outside issuer, its roots and then any intermediates."""
     key: StoredKey | None = None
+    client_root: Authority | None = None
+    """A second root, for revocable client certificates. It comes and goes with this authority."""
+    client_root_ready: bool = False
+    """Whether every node is known to trust it."""
 
     @property
     def roots(self) -> list[x509.Certificate]:
@@ -80,6 +84,9 @@ class State:
     def roles(self) -> dict[str, Authority]:
         """Return the authorities by what they are called, the new one first."""
         return dict(zip(("new", "old") if self.stage else ("current",), reversed(self.authorities)))
+
+    def client_roots(self) -> list[x509.Certificate]:
+        return [each.client_root.certificates[0] for each in self.authorities if each.client_root]
 
     def trust(self, now: datetime) -> list[x509.Certificate]:
         roots = list(dict.fromkeys(root for authority in self.authorities for root in authority.roots))

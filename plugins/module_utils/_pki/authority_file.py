@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -69,15 +70,17 @@ class AuthorityFile:
                 return key.text
             return seal.encrypt(self._reveal(key)) if seal else key.text
 
+        def entry(authority: Authority) -> dict[str, Any]:
+            root = authority.client_root
+            return {
+                "issuer": authority.kind,
+                "certificates": encode_certificates(authority.certificates).decode(),
+                "key": authority.key and conceal(authority.key),
+                **({"client_root": {**entry(root), "ready": authority.client_root_ready}} if root else {}),
+            }
+
         document = {
-            "authorities": [
-                {
-                    "issuer": each.kind,
-                    "certificates": encode_certificates(each.certificates).decode(),
-                    "key": each.key and conceal(each.key),
-                }
-                for each in state.authorities
-            ],
+            "authorities": list(map(entry, state.authorities)),
             "stage": state.stage,
             "since": state.since,
             "retired": state.retired,
@@ -128,14 +131,17 @@ class AuthorityFile:
         certificates = parse_certificates(str(pem).encode(errors="replace"))
         if not roots_of(certificates):
             raise self.store.damaged(AUTHORITIES, "a CA's certificate cannot be read")
-        return Authority(str(kind), tuple(certificates), self._key(key) if key else None)
+        authority = Authority(str(kind), tuple(certificates), self._key(key) if key else None)
+        if (root := entry.get("client_root")) is None:
+            return authority
+        return replace(authority, client_root=self._authority(root), client_root_ready=root.get("ready") is True)
 
     def _key(self, text: str) -> StoredKey:
         return StoredKey(text, sealed=self.sealed_under is not None)
 
 
 def _keys(state: State) -> list[StoredKey]:
-    keys = [authority.key for authority in state.authorities if authority.key]
+    keys = [one.key for each in state.authorities for one in (each, each.client_root) if one and one.key]
     return [*keys, state.pending.key] if state.pending else keys
 
 

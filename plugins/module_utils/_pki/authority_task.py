@@ -16,11 +16,12 @@ from .authorities import ISSUERS, Authority, State
 from .authority_file import PUBLIC_COPY, REQUEST, AuthorityFile
 from .certificates import current_time, encode_certificates, fingerprint, format_time
 from .checks import USAGES, check_days
-from .clients import describe_clients, entries_for, read_clients, record
+from .clients import Entry, describe_clients, new_entries, read_clients, record, standing
 from .issuers import read_declared
 from .keys import KEY_TYPES
 from .names import LOGIN_KINDS, LONGEST_SUBJECT_PART
 from .orders import Outcome, read_orders
+from .revoking import describe_revoked, find_named, read_revoked, record_revoked, refuse_revoked_keys
 from .signing import Signing
 from .steps import STEPS, advance
 
@@ -42,6 +43,8 @@ SPEC: dict[str, Any] = {
     "step": {"type": "str", "choices": list(STEPS)},
     "previous": {"type": "str"},
     "record": {"type": "bool", "default": True},
+    "client_root": {"type": "str", "choices": ["present", "ready"]},
+    "revoke": {"type": "dict", "options": {name: {"type": "str"} for name in ("serial", "name", "certificate")}},
     "certificates": {
         "type": "list",
         "elements": "dict",
@@ -52,7 +55,9 @@ SPEC: dict[str, Any] = {
             "names": {"type": "list", "elements": "str", "default": []},
             "days": {"type": "int", "default": 90},
             "hours": {"type": "int"},
-            "authority": {"type": "str", "choices": ["new"]},
+            "authority": {"type": "str", "choices": ["new", "old"]},
+            "revocable": {"type": "bool", "default": False},
+            "user": {"type": "str"},
             "login": {"type": "str"},
             "login_kind": {"type": "str", "choices": list(LOGIN_KINDS), "default": "cn"},
             "place": {"type": "str"},
@@ -87,6 +92,9 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     # Everything is predicted first, so that whatever would be refused is refused before anything is written.
     plan = _plan(store, params, now)
     before, clients = plan.signing.file, read_clients(store, now)
+    revoked = read_revoked(store, now)
+    named = find_named(params["revoke"], clients, plan.signing.state, now) if params["revoke"] else []
+    refuse_revoked_keys(orders, [*revoked, *named])
     outcomes = plan.signing.predict(orders)
     if (outdated := store.outdated()) and not check_mode:
         store.reencrypt()
@@ -95,22 +103,35 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     signing = plan.signing
     if not check_mode:
         outcomes = signing.fill(orders)
-    news = [entry for entry in entries_for(orders, outcomes, signing.state) if entry not in clients]
+    news = new_entries(orders, outcomes, signing.state, clients)
     recording = bool(news) and store.is_writable()
     if recording and not check_mode:
         record(store, news, now)
         clients = read_clients(store, now)
+    serials = {each.serial for each in revoked}
+    revoking = [each for each in named if _is_revocable(each, signing.state) and each.serial not in serials]
+    if revoking and not check_mode:
+        record_revoked(store, revoking, signing.state, now)
+    revoked = [each for each in (*revoked, *revoking) if _is_revocable(each, signing.state)]
     described = _describe(signing)
+    issued = any(outcome["changed"] for outcome in outcomes.values())
     result = {
-        "changed": plan.rewrite or plan.tidy or recording or any(outcome["changed"] for outcome in outcomes.values()),
+        "changed": plan.rewrite or plan.tidy or recording or bool(revoking) or issued,
         **described,
         "encrypted": plan.option is not None,
         "certificates": outcomes,
-        "clients": describe_clients(clients, signing.state),
+        "clients": describe_clients(clients, signing.state, revoked),
+        "revoked": describe_revoked(revoked, signing.state),
+        "named": describe_revoked(named, signing.state),
         "warnings": signing.warnings(orders, outcomes),
         "diff": _diff(before, plan, outcomes, known=described["ca"] is not None),
     }
     return with_reencryption(result, outdated)
+
+
+def _is_revocable(entry: Entry, state: State) -> bool:
+    """One under a CA that the fleet has left needs no revocation."""
+    return entry.intermediate is not None and standing(entry, state) != "retired"
 
 
 def _check_options(params: dict[str, Any]) -> None:
@@ -193,7 +214,13 @@ def _describe(signing: Signing) -> dict[str, Any]:
 
 
 def _describe_authority(authority: Authority, file: AuthorityFile, now: datetime) -> dict[str, Any]:
+    # Nor is a client root that check mode generated.
+    roots = [
+        each for each in file.state.client_roots() if authority.client_root and each in authority.client_root.roots
+    ]
     return {
+        "client_root": encode_certificates(roots).decode() or None,
+        "client_root_ready": bool(roots) and authority.client_root_ready,
         "issuer": authority.kind,
         "certificate": encode_certificates(authority.issuers).decode(),
         "chain": encode_certificates(authority.intermediates).decode(),
@@ -214,7 +241,9 @@ def _request(file: AuthorityFile, state: State) -> dict[str, str | None] | None:
 def _diff(before: AuthorityFile, plan: _Plan, outcomes: dict[str, Outcome], *, known: bool) -> dict[str, Any]:
     def summary(state: State, option: str | None) -> dict[str, Any]:
         authorities = {role: fingerprint(authority.certificates[0]) for role, authority in state.roles().items()}
-        return {"ca": authorities, "stage": state.stage, "request": bool(state.pending), "encrypted_under": option}
+        shown = {"ca": authorities, "stage": state.stage, "request": bool(state.pending), "encrypted_under": option}
+        roots = ["ready" if each.client_root_ready else "present" for each in state.authorities if each.client_root]
+        return {**shown, **({"client_roots": roots} if roots else {})}
 
     changes = {name: each["reason"] or "its files need fixing" for name, each in outcomes.items() if each["changed"]}
     return {

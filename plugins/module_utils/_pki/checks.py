@@ -53,6 +53,8 @@ class Wanted:
     login_kind: str | None = None
     lifetime: timedelta | None = None
     not_users: Sequence[str] | None = None
+    revoked: Sequence[x509.Certificate] = ()
+    """Intermediate CAs that it must not stand under."""
 
     def merely_sound(self) -> Wanted:
         """Return the requirements that remain if only an unusable certificate is to be replaced."""
@@ -123,7 +125,8 @@ def check_certificate(
     except ChainError as error:
         return Verdict(fault=error.fault)
     fault = (
-        _issuer_fault(chain, wanted)
+        ("the certificate is revoked" if set(chain) & set(wanted.revoked) else None)
+        or _issuer_fault(chain, wanted)
         or _key_fault(leaf, wanted)
         or _usage_fault(chain, wanted)
         or _name_fault(leaf, wanted)

@@ -2,83 +2,139 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import MISSING, asdict, dataclass, fields, replace
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
+from .._crypto import x509
 from .._errors import KeyfleetError
 from .._files import encode_document, read_document, write_atomically
 from .._lock import locked
 from .._store.store import Store
 from .authorities import Authority, State
-from .certificates import format_time
+from .certificates import encode_certificates, fingerprint, format_time, not_after, parse_certificates
 from .keys import key_fingerprint
 from .orders import Order, Outcome
 
 CLIENTS = "clients.json"
 
-Entry = dict[str, Any]
-
 _FORMAT = 1
 _REMEDY = "Restore it, or delete it to forget which clients have certificates."
-_TEXTS = ("name", "place", "serial", "not_after", "authority", "root")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An earlier release did not record the fields from ``fingerprint`` on."""
+
+    name: str
+    place: str
+    serial: str
+    not_after: str
+    authority: str
+    """The fingerprint of the CA's key, which stays when an intermediate is certified again."""
+    root: str
+    login: str | None = None
+    fingerprint: str | None = None
+    key: str | None = None
+    user: str | None = None
+    intermediate: str | None = None
+    """The PEM text of a revocable certificate's own CA."""
+    replaced: bool = False
+    """Whether a later one has its name and place. It is kept, as it can still be stolen."""
+
+    @classmethod
+    def of(cls, name: str, place: str, chain: Sequence[x509.Certificate], authority: Authority | None) -> Entry:
+        """``chain`` is the certificate, followed by its own CA if it is revocable."""
+        return cls(
+            name,
+            place,
+            f"{chain[0].serial_number:x}",
+            format_time(not_after(chain[0])),
+            *(_identity(authority) if authority else ("", "")),
+            fingerprint=fingerprint(chain[0]),
+            key=key_fingerprint(chain[0].public_key()),
+            intermediate=encode_certificates(chain[1:]).decode() or None,
+        )
+
+    def describe(self) -> dict[str, Any]:
+        shown = ("name", "place", "login", "user", "not_after", "serial", "fingerprint")
+        return {**{name: getattr(self, name) for name in shown}, "revocable": self.intermediate is not None}
+
+
+def read_entries(path: Path, remedy: str, now: datetime) -> list[Entry]:
+    """Return a file's entries that have not expired."""
+    document = read_document(path, _FORMAT, remedy)
+    entries = [] if document is None else document.get("clients")
+    if not isinstance(entries, list) or not all(map(_is_entry, entries)):
+        raise KeyfleetError(f"{path} is damaged: an entry cannot be read. {remedy}")
+    known = [
+        Entry(**{each.name: entry[each.name] for each in fields(Entry) if each.name in entry}) for entry in entries
+    ]
+    return [entry for entry in known if entry.not_after > format_time(now)]
+
+
+def write_entries(path: Path, entries: Iterable[Entry]) -> None:
+    ordered = sorted(entries, key=lambda entry: (entry.name, entry.place, entry.not_after))
+    write_atomically(path, encode_document({"clients": list(map(asdict, ordered))}, _FORMAT), mode=0o644)
 
 
 def read_clients(store: Store, now: datetime) -> list[Entry]:
-    """Return the entries that have not expired."""
-    document = read_document(store.path / CLIENTS, _FORMAT, _REMEDY)
-    entries = [] if document is None else document.get("clients")
-    if not isinstance(entries, list) or not all(map(_is_entry, entries)):
-        raise KeyfleetError(f"{store.path / CLIENTS} is damaged: an entry cannot be read. {_REMEDY}")
-    return [entry for entry in entries if entry["not_after"] > format_time(now)]
+    return read_entries(store.path / CLIENTS, _REMEDY, now)
 
 
-def entries_for(orders: Iterable[Order], outcomes: Mapping[str, Outcome], state: State) -> list[Entry]:
+def new_entries(
+    orders: Iterable[Order], outcomes: Mapping[str, Outcome], state: State, recorded: Iterable[Entry]
+) -> list[Entry]:
     """Existing bundles are recorded too, in case an earlier run was killed before it recorded them."""
-    return [
-        {
-            "name": order.profile.name,
-            "place": order.place.encode(errors="replace").decode(),
-            "login": order.profile.login,
-            "serial": outcome["serial"],
-            "not_after": outcome["not_after"],
-            **_identity(order.authority(state)),
-        }
-        for order in orders
-        if order.place is not None and (outcome := outcomes[order.profile.name])["serial"]
-    ]
+    entries = []
+    for order in orders:
+        name = order.profile.name
+        if order.place is not None and (pem := outcomes[name]["certificate"]):
+            chain = parse_certificates(pem.encode())[: 2 if order.revocable else 1]
+            entry = Entry.of(name, order.place.encode(errors="replace").decode(), chain, order.authority(state))
+            entries.append(replace(entry, login=order.profile.login, user=order.user))
+    known = {(each.name, each.place, each.serial) for each in recorded if not each.replaced}
+    return [each for each in entries if (each.name, each.place, each.serial) not in known]
 
 
-def record(store: Store, entries: list[Entry], now: datetime) -> None:
+def record(store: Store, entries: Sequence[Entry], now: datetime) -> None:
+    places = {(entry.name, entry.place): entry.serial for entry in entries}
     with locked(store.path):
-        merged = {(entry["name"], entry["place"]): entry for entry in [*read_clients(store, now), *entries]}
-        content = encode_document({"clients": [merged[key] for key in sorted(merged)]}, _FORMAT)
-        write_atomically(store.path / CLIENTS, content, mode=0o644)
+        earlier = [
+            replace(each, replaced=each.replaced or (each.name, each.place) in places)
+            for each in read_clients(store, now)
+            if places.get((each.name, each.place)) != each.serial
+        ]
+        write_entries(store.path / CLIENTS, [*earlier, *entries])
 
 
-def describe_clients(entries: Iterable[Entry], state: State) -> list[Entry]:
+def standing(entry: Entry, state: State) -> str:
+    """Return what the authority that signed it is called now."""
     roles = state.roles().items()
-    signers = {tuple(_identity(authority).values()): role for role, authority in roles if authority.key}
+    signers = {_identity(authority): role for role, authority in roles if authority.key}
     # Of an authority that was recovered without its key, only the roots are known.
     roots = {root: role for role, authority in roles if not authority.key for root in authority.root_fingerprints}
+    return signers.get((entry.authority, entry.root)) or roots.get(entry.root, "retired")
+
+
+def describe_clients(entries: Iterable[Entry], state: State, revoked: Iterable[Entry]) -> list[dict[str, Any]]:
+    serials = {each.serial for each in revoked}
     return [
-        {
-            **{name: entry.get(name) for name in ("name", "place", "login", "not_after", "serial")},
-            "under": signers.get((entry["authority"], entry["root"])) or roots.get(entry["root"], "retired"),
-        }
+        {**entry.describe(), "under": standing(entry, state), "revoked": entry.serial in serials}
         for entry in entries
+        if not entry.replaced
     ]
 
 
-def _identity(authority: Authority) -> dict[str, str]:
-    """The fingerprint is that of the key, which stays when an intermediate is certified again."""
-    return {
-        "authority": key_fingerprint(authority.certificates[0].public_key()),
-        "root": authority.root_fingerprints[0],
-    }
+def _identity(authority: Authority) -> tuple[str, str]:
+    return key_fingerprint(authority.certificates[0].public_key()), authority.root_fingerprints[0]
 
 
 def _is_entry(entry: object) -> bool:
-    if not isinstance(entry, dict) or not isinstance(entry.get("login"), (str, type(None))):
-        return False
-    return all(isinstance(entry.get(name), str) for name in _TEXTS)
+    def fits(name: str, default: object) -> bool:
+        value = entry.get(name, default) if isinstance(entry, dict) else MISSING
+        return isinstance(value, bool if default is False else str) or (value is None and default is None)
+
+    return all(fits(each.name, each.default) for each in fields(Entry))

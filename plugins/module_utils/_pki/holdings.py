@@ -62,6 +62,10 @@ class Material:
     own: Pair = Pair()
     outbound: Pair | None = None
     also_trust: Sequence[x509.Certificate] = ()
+    client_roots: Sequence[x509.Certificate] = ()
+    """The roots of revocable client certificates. They are no ``authorities``: they sign no server."""
+    revoked: Sequence[x509.Certificate] = ()
+    """The intermediate CAs of revoked client certificates."""
 
     @property
     def authorities(self) -> list[str]:
@@ -69,9 +73,9 @@ class Material:
 
     def chain(self) -> list[x509.Certificate]:
         """Return the way from the certificate to a trusted root, in date or not; nothing if there is none."""
-        certificates = self.own.certificates
+        certificates, roots = self.own.certificates, [*self.trust, *self.client_roots]
         try:
-            return trace_chain(certificates[0], certificates[1:], self.trust) if certificates else []
+            return trace_chain(certificates[0], certificates[1:], roots) if certificates else []
         except ChainError:
             return []
 
@@ -89,7 +93,7 @@ class Material:
         """Return the content of each kind of file that there is."""
         outbound = self.outbound or Pair()
         files = {
-            "trust": encode_certificates([*self.trust, *self.also_trust]) if self.trust else None,
+            "trust": encode_certificates([*self.trust, *self.also_trust, *self.client_roots]) if self.trust else None,
             "key": self.own.key,
             "certificate": self.own.certificate,
             "client_key": outbound.key,

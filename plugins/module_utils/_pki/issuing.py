@@ -67,6 +67,16 @@ class Signer:
             builder = builder.add_extension(names, critical=False)
         return builder.sign(self.key, _digest(self.key))
 
+    def delegate(self, profile: Profile, now: datetime) -> Signer:
+        """Return an intermediate CA for one revocable certificate. Its key is used once, and never stored."""
+        key = generate_key("ecdsa-p256")
+        # One that ended with its certificate would look like a CA that is running out, under which nothing is renewed.
+        end = min(now + profile.lifetime + timedelta(hours=1), chain_end(self.chain))
+        subject = _authority_name(profile.fleet, "client CA", random_bytes=16)
+        builder = _for_clients(_builder(subject, self.chain[0].subject, key.public_key(), now, end), path_length=0)
+        certificate = builder.add_extension(self._identifier(), critical=False).sign(self.key, _digest(self.key))
+        return Signer([certificate, *self.chain], key)
+
     def _identifier(self) -> x509.AuthorityKeyIdentifier:
         # OpenSSL finds the issuer by this, and CAs derive it from their key in different ways.
         if own := extension(self.chain[0], x509.SubjectKeyIdentifier):
@@ -84,6 +94,21 @@ def create_authority(fleet: str, key_type: str, days: int, now: datetime) -> Sig
         .add_extension(_key_usage(authority=True), critical=True)
     )
     return Signer([builder.sign(key, _digest(key))], key)
+
+
+def create_client_root(fleet: str, key_type: str, end: datetime, now: datetime) -> Signer:
+    """Return a new root for the intermediate CAs of revocable client certificates."""
+    key, subject = generate_key(key_type), _authority_name(fleet, "client root")
+    builder = _for_clients(_builder(subject, subject, key.public_key(), now, end), path_length=1)
+    return Signer([builder.sign(key, _digest(key))], key)
+
+
+def _for_clients(builder: x509.CertificateBuilder, path_length: int) -> x509.CertificateBuilder:
+    return (
+        builder.add_extension(x509.BasicConstraints(ca=True, path_length=path_length), critical=True)
+        .add_extension(_key_usage(authority=True), critical=True)
+        .add_extension(x509.ExtendedKeyUsage([oid.ExtendedKeyUsageOID.CLIENT_AUTH]), critical=False)
+    )
 
 
 def create_authority_request(fleet: str, key: PrivateKey) -> str:
@@ -124,12 +149,12 @@ def _digest(key: PrivateKey) -> hashes.SHA256 | None:
     return None if isinstance(key, ed25519.Ed25519PrivateKey) else hashes.SHA256()
 
 
-def _authority_name(fleet: str) -> x509.Name:
+def _authority_name(fleet: str, what: str = "fleet CA", random_bytes: int = 4) -> x509.Name:
     # The random part tells two CAs of one fleet apart, in a bundle and in a log.
     return x509.Name(
         [
             x509.NameAttribute(oid.NameOID.ORGANIZATION_NAME, fleet),
-            x509.NameAttribute(oid.NameOID.COMMON_NAME, f"Valkey fleet CA {os.urandom(4).hex()}"),
+            x509.NameAttribute(oid.NameOID.COMMON_NAME, f"Valkey {what} {os.urandom(random_bytes).hex()}"),
         ]
     )
 

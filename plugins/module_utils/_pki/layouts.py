@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .._crypto import pkcs12, serialization
 from .._errors import KeyfleetError
 from .certificates import (
+    current_time,
     encode_certificates,
     fingerprint,
     parse_certificates,
@@ -19,7 +20,9 @@ from .directory import Directory
 from .holdings import Material, Pair
 from .keys import parse_key, same_key
 from .manifest import HASHED_NAME, LINKS, MANIFEST, Manifest, hashed_name, read_manifest
+from .marks import add_marks, due_marks, with_marks
 
+_IGNORE_ALL = b"# keyfleet.valkey: this directory holds a private key.\n*\n"
 _OUTBOUND = ("client_certificate", "client_key")
 
 
@@ -34,18 +37,27 @@ class Saved:
 class Bundle:
     """Plain files under fixed names, which can be copied to an application."""
 
-    def __init__(self, directory: Directory, usage: str, archive_passphrase: str | None = None) -> None:
+    def __init__(
+        self, directory: Directory, usage: str, archive_passphrase: str | None = None, gitignore: bool = True
+    ) -> None:
         if (directory.path / MANIFEST).exists() and (directory.path / LINKS["trust"]).is_symlink():
             raise KeyfleetError(f"{directory.path} holds a server's certificate. Give this one its own directory.")
         self.directory = directory
         self.archive = f"{usage}.p12"
         self._passphrase = archive_passphrase
+        self._gitignore = gitignore
         self._names = {"certificate": f"{usage}.crt", "key": f"{usage}.key", "trust": "ca.crt"}
         self.paths = {kind: str(directory.path / name) for kind, name in self._names.items()}
 
     def create(self) -> None:
         """A directory that was there is the user's, so its mode and its standing with git are left alone."""
-        self.directory.create({".gitignore": b"# keyfleet.valkey: this directory holds a private key.\n*\n"})
+        directory = self.directory
+        directory.create({".gitignore": _IGNORE_ALL} if self._gitignore else {})
+        if not self._gitignore and directory.read(".gitignore") == _IGNORE_ALL:
+            # An earlier run made this one, perhaps for another owner.
+            if directory.access.owner:
+                directory.protect()
+            directory.remove(".gitignore")
 
     def load(self) -> Material:
         found = {kind: self.directory.read(name) for kind, name in self._names.items()}
@@ -53,7 +65,7 @@ class Bundle:
 
     def save(self, material: Material) -> Saved:
         files: dict[str, str | None] = dict.fromkeys([*LINKS, "pkcs12"])
-        names, contents = {**self._names, "pkcs12": self.archive}, material.contents()
+        names, contents = {**self._names, "pkcs12": self.archive}, replace(material, client_roots=()).contents()
         if self._passphrase and (archive := self._pack(material, self._passphrase.encode(errors="surrogateescape"))):
             contents["pkcs12"] = archive
         rewritten = False
@@ -83,7 +95,8 @@ class Bundle:
 class Generations:
     """Files named by their content, of which the manifest names the current ones.
 
-    New files lie beside the old ones until the manifest is replaced, so a run that stops leaves a whole set.
+    New files lie beside the old ones until the manifest is replaced, so a run that stops leaves a whole set. Only
+    revocation marks are added in place, and do not count for a file's name.
     """
 
     def __init__(self, directory: Directory, keep: Sequence[str]) -> None:
@@ -105,6 +118,7 @@ class Generations:
             own,
             outbound if "client_certificate" in manifest.files else None,
             parse_certificates(manifest.also_trust.encode()),
+            parse_certificates(manifest.client_roots.encode()),
         )
 
     def save(self, material: Material) -> Saved:
@@ -113,6 +127,10 @@ class Generations:
         before = manifest.files if manifest else {}
         contents = material.contents()
         names = {kind: hashed_name(kind, content) for kind, content in contents.items()}
+        marks = due_marks(self.directory, material.revoked, current_time())
+        add_marks(self.directory, marks, but=names.get("trust"))
+        if "trust" in names:
+            contents["trust"] = with_marks(contents["trust"], self.directory.read(names["trust"]), marks)
         key_mode = 0o640 if self.directory.access.shared else 0o600
         rewritten = False
         for kind, name in names.items():
@@ -149,4 +167,6 @@ def _manifest(files: dict[str, str], material: Material) -> Manifest:
     top = material.chain()[-1:]
     root = {"fingerprint": fingerprint(top[0]), "certificate": encode_certificates(top).decode()} if top else None
     trust, also_trust = (encode_certificates(each).decode() for each in (material.trust, material.also_trust))
-    return Manifest(files, material.authorities, trust, also_trust, root)
+    return Manifest(
+        files, material.authorities, trust, also_trust, root, encode_certificates(material.client_roots).decode()
+    )

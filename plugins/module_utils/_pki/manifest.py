@@ -21,7 +21,12 @@ LINKS = {
 }
 HASHED_NAME = re.compile(r"(node|outbound)-[0-9a-f]{16}\.(crt|key)|ca-[0-9a-f]{16}\.crt")
 
+REJECTS_CLIENTS = bytes.fromhex("300ca00a06082b06010505070302")
+"""The trust settings that follow a certificate's DER in a revocation mark: reject for clientAuth."""
+
 _FORMAT = 1
+# Only a manifest with client roots gets this. An earlier release would drop them, and so must refuse it.
+_CLIENT_ROOTS_FORMAT = 2
 _REMEDY = "Restore it, or delete it to have a new certificate issued."
 
 
@@ -37,9 +42,13 @@ class Manifest:
     """The PEM text that follows theirs in the trust file."""
     root: dict[str, str] | None
     """The ``fingerprint`` and ``certificate`` of the trusted root above the current certificate."""
+    client_roots: str = ""
+    """The PEM text of the roots of revocable client certificates, which comes last before any revocation marks."""
 
     def encode(self) -> bytes:
-        return encode_document(asdict(self), _FORMAT)
+        if self.client_roots:
+            return encode_document(asdict(self), _CLIENT_ROOTS_FORMAT)
+        return encode_document({key: value for key, value in asdict(self).items() if key != "client_roots"}, _FORMAT)
 
 
 def hashed_name(kind: str, content: bytes) -> str:
@@ -48,11 +57,12 @@ def hashed_name(kind: str, content: bytes) -> str:
 
 
 def read_manifest(directory: Path) -> Manifest | None:
-    document = read_document(directory / MANIFEST, _FORMAT, _REMEDY)
+    document = read_document(directory / MANIFEST, _CLIENT_ROOTS_FORMAT, _REMEDY)
     if document is None:
         return None
     files, authorities, trust = (document.get(field) for field in ("files", "authorities", "trust"))
     also_trust, root = document.get("also_trust", ""), document.get("root")
+    client_roots = document.get("client_roots", "")
     if not (
         isinstance(files, dict)
         and all(kind in LINKS and HASHED_NAME.fullmatch(str(name)) for kind, name in files.items())
@@ -60,11 +70,12 @@ def read_manifest(directory: Path) -> Manifest | None:
         and all(isinstance(each, str) for each in authorities)
         and isinstance(trust, str)
         and isinstance(also_trust, str)
-        and files.get("trust") == hashed_name("trust", (trust + also_trust).encode(errors="replace"))
+        and isinstance(client_roots, str)
+        and files.get("trust") == hashed_name("trust", (trust + also_trust + client_roots).encode(errors="replace"))
         and (root is None or _is_root(root))
     ):
         raise KeyfleetError(f"{directory / MANIFEST} is damaged: its entries do not fit together. {_REMEDY}")
-    return Manifest(files, authorities, trust, also_trust, root)
+    return Manifest(files, authorities, trust, also_trust, root, client_roots)
 
 
 def _is_root(root: object) -> bool:

@@ -25,6 +25,9 @@ SPEC: dict[str, Any] = {
     "names": {"type": "list", "elements": "str"},
     "trust": {"type": "str"},
     "also_trust": {"type": "list", "elements": "path"},
+    "client_roots": {"type": "str"},
+    "keep_client_roots": {"type": "bool", "default": False},
+    "revoked": {"type": "str"},
     "issuer": {"type": "str"},
     "certificate": {"type": "str"},
     "chain": {"type": "str"},
@@ -46,6 +49,7 @@ SPEC: dict[str, Any] = {
     "login_kind": {"type": "str", "choices": list(LOGIN_KINDS)},
     "pkcs12_passphrase": {"type": "str", "no_log": False},
     "trust_only": {"type": "bool", "default": False},
+    "gitignore": {"type": "bool", "default": True},
     "owner": {"type": "str"},
     "group": {"type": "str"},
     "keep": {"type": "list", "elements": "path", "default": []},
@@ -54,7 +58,7 @@ SPEC: dict[str, Any] = {
 WITHHELD = ("certificate", "client_certificate", "chain", "request", "key_passphrase", "pkcs12_passphrase")
 
 _ONLY_FOR = {
-    "node": ("keep", "also_trust", "successor", "client_certificate", "client_key"),
+    "node": ("keep", "also_trust", "keep_client_roots", "successor", "client_certificate", "client_key"),
     "client": ("request", "login", "pkcs12_passphrase", "trust_only"),
 }
 _EXCLUDES = {
@@ -90,16 +94,21 @@ def read_wanted(params: dict[str, Any]) -> Wanted:
         renew_before=window,
         exact=params["exact"],
         issuers=() if params["issuer"] is None else certificates_in(params, "issuer"),
-        intermediates=certificates_in(params, "chain") if (params["chain"] or "").strip() else (),
+        intermediates=any_certificates_in(params, "chain"),
         login=params["login"],
         login_kind=params["login_kind"],
         lifetime=None if hours is None else check_hours(hours, where="lifetime_hours"),
         not_users=params["not_users"],
+        revoked=any_certificates_in(params, "revoked"),
     )
 
 
 def certificates_in(params: dict[str, Any], option: str) -> list[x509.Certificate]:
     return read_certificates(params[option].encode(errors="replace"), where=option)
+
+
+def any_certificates_in(params: dict[str, Any], option: str) -> list[x509.Certificate]:
+    return certificates_in(params, option) if (params[option] or "").strip() else []
 
 
 def read_offer(params: dict[str, Any], prefix: str = "") -> Offer | None:

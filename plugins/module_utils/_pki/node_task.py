@@ -18,7 +18,7 @@ from .issuing import create_request, requested_key
 from .keys import encode_key, generate_key, parse_key, type_of
 from .layouts import Bundle, Generations
 from .material import read_certificates, read_request
-from .node_options import SPEC, WITHHELD, certificates_in, read_wanted
+from .node_options import SPEC, WITHHELD, any_certificates_in, certificates_in, read_wanted
 
 __all__ = ["SPEC", "WITHHELD", "run"]
 
@@ -34,7 +34,7 @@ def run(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         layout = (
             Generations(directory, params["keep"] or [])
             if wanted.usage == "node"
-            else Bundle(directory, "client", params["pkcs12_passphrase"])
+            else Bundle(directory, "client", params["pkcs12_passphrase"], params["gitignore"])
         )
         layout.create()
         return layout
@@ -54,12 +54,15 @@ def _reconcile(layout: Bundle | Generations, wanted: Wanted, params: dict[str, A
     pending = f"{wanted.usage}.pending.key"
     before, request = layout.load(), params["request"]
     trust = before.trust if params["trust"] is None else certificates_in(params, "trust")
-    choice = Choice(params, trust, now, requested_key(request, where="request") if request else None)
+    kept = before.client_roots if params["client_roots"] is None or params["keep_client_roots"] else ()
+    client_roots = list(dict.fromkeys([*kept, *any_certificates_in(params, "client_roots")]))
+    anchors = [*trust, *client_roots] if wanted.usage == "client" else trust
+    choice = Choice(params, anchors, now, requested_key(request, where="request") if request else None)
     own, outbound, reason = (
         (Pair(), None, None) if params["trust_only"] else choice.make(before, directory.read(pending), wanted)
     )
     also_trust = before.also_trust if params["also_trust"] is None else _local_trust(params, now, choice.warnings)
-    after = Material(unexpired(trust, now) or trust, own, outbound, also_trust)
+    after = Material(unexpired(trust, now) or trust, own, outbound, also_trust, client_roots, wanted.revoked)
     saved = layout.save(after)
     if isinstance(layout, Bundle) and saved.rewritten and not saved.files["pkcs12"] and directory.read(layout.archive):
         choice.warnings.append(

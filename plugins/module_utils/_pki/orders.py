@@ -35,23 +35,39 @@ _DETAILS = ("certificate", "serial", "fingerprint", "not_after", "names", "subje
 @dataclass(frozen=True)
 class Order(ABC):
     profile: Profile
-    under_new: bool
+    under: str | None
+    """``new`` or ``old``, to choose one of a rotation's authorities."""
+    revocable: bool
+    user: str | None
     place: str | None
     """Where the client ledger says that it is kept; None for one that is not recorded."""
 
     def authority(self, state: State) -> Authority:
-        if self.under_new and state.stage is None:
+        if self.under and state.stage is None:
             raise KeyfleetError(
-                f"certificates: '{self.profile.name}' asks for the new authority, but no rotation is open. Run the "
-                "step 'add' first, or remove authority."
+                f"certificates: '{self.profile.name}' asks for the {self.under} authority, but no rotation is open. "
+                "Run the step 'add' first, or remove authority."
             )
-        return state.authorities[-1] if self.under_new else state.signing(self.profile.usage)
+        return state.roles()[self.under] if self.under else state.signing(self.profile.usage)
+
+    def issuer(self, state: State) -> Authority:
+        """Return the authority, or for a revocable certificate its client root."""
+        authority = self.authority(state)
+        if not self.revocable:
+            return authority
+        if not (authority.client_root and authority.client_root_ready):
+            raise KeyfleetError(
+                f"certificates: '{self.profile.name}' is to be revocable, but the nodes are not known to trust a root "
+                "for that. Set client_root: present, give that root to every node, and set client_root: ready."
+            )
+        return authority.client_root
 
     @abstractmethod
     def fill(self, signer: Signer | None, state: State, now: datetime, *, check_mode: bool) -> Outcome:
         """Without a signer, nothing is issued, and the outcome's ``reason`` says whether something should be."""
 
     def _issue(self, signer: Signer, key: CertificatePublicKeyTypes, now: datetime) -> list[x509.Certificate]:
+        signer = signer.delegate(self.profile, now) if self.revocable else signer
         return below_root([signer.sign(key, self.profile, now), *signer.chain])
 
 
@@ -123,7 +139,10 @@ def _read_order(entry: dict[str, Any], params: dict[str, Any]) -> Order:
     profile = _read_profile(entry, params["name"], names, where)
     dest = Path(entry["dest"]).absolute() if entry["dest"] else None
     recorded = profile.usage == "client" and (params["record"] if entry["record"] is None else entry["record"])
-    common = (profile, entry["authority"] == "new", (entry["place"] or str(dest or "")) if recorded else None)
+    place = (entry["place"] or str(dest or "")) if recorded else None
+    common = (profile, entry["authority"], entry["revocable"], entry["user"] or entry["login"], place)
+    if entry["revocable"] and (dest or profile.usage != "client"):
+        raise KeyfleetError(f"{where}: revocable applies only to a csr with the usage client. Remove it.")
     if dest is None:
         for option in ("key_type", "renew_before_days"):
             if entry[option] is not None:
@@ -144,7 +163,7 @@ def _read_profile(entry: dict[str, Any], fleet: str, names: list[str], where: st
     lifetime = timedelta(days=check_days(entry["days"], where=f"{where}: days"))
     if entry["hours"] is not None:
         lifetime = check_hours(entry["hours"], where=f"{where}: hours")
-    for option in ("login", "place"):
+    for option in ("login", "place", "user"):
         if entry[option] is not None and entry["usage"] != "client":
             raise KeyfleetError(f"{where}: {option} applies only to the usage client. Remove it.")
     if entry["login"] is not None:

@@ -39,7 +39,7 @@ class Signing:
         signers = self._signers(orders, outcomes)
         for order in orders:
             if outcomes[order.profile.name]["changed"]:
-                signer = signers.get(order.authority(self.state))
+                signer = signers.get(order.issuer(self.state))
                 outcomes[order.profile.name] = order.fill(signer, self.state, self.now, check_mode=False)
         return outcomes
 
@@ -49,7 +49,7 @@ class Signing:
             name, lifetime = order.profile.name, order.profile.lifetime
             if isinstance(order, BundleOrder) and order.wanted.renew_before >= lifetime:
                 warnings.append(f"certificates: '{name}' is renewed by every run. Set renew_before_days below days.")
-            if outcomes[name]["reason"] and self.now + lifetime > (end := order.authority(self.state).end(self.now)):
+            if outcomes[name]["reason"] and self.now + lifetime > (end := order.issuer(self.state).end(self.now)):
                 warnings.append(
                     f"The CA ends at {format_time(end)}, which cuts new certificates short. Plan its replacement."
                 )
@@ -60,7 +60,7 @@ class Signing:
         for order in orders:
             if not outcomes[order.profile.name]["reason"]:
                 continue
-            authority = order.authority(self.state)
+            authority = order.issuer(self.state)
             if authority not in signers:
                 signers[authority] = self._signer(authority)
             if fault := constraint_fault(authority.certificates, order.profile.names):

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from .._errors import KeyfleetError
 from .authorities import Authority, Pending, State, StoredKey
 from .certificates import format_time
 from .issuers import Declared, outside_authority, require_in_date, with_key
-from .issuing import create_authority, create_authority_request
+from .issuing import create_authority, create_authority_request, create_client_root
 from .keys import encode_key, generate_key
 
 STEPS = ("add", "ready", "switch", "unswitch", "remove", "abort")
@@ -32,10 +32,31 @@ def advance(state: State, declared: Declared, params: dict[str, Any], now: datet
     state, step = declared.refresh(state, now), params["step"]
     previous = None if params["previous"] is None else outside_authority(params, "previous")
     if step == "add":
-        return _add(state, declared, previous, params, now)
-    if params["create"] and not state.authorities:
-        state = _bring_in(state, (), declared, params, now)
-    return _move(state, step, now) if step else state
+        state = _add(state, declared, previous, params, now)
+    else:
+        if params["create"] and not state.authorities:
+            state = _bring_in(state, (), declared, params, now)
+        state = _move(state, step, now) if step else state
+    return _with_client_roots(state, params, now) if params["client_root"] else state
+
+
+def _with_client_roots(state: State, params: dict[str, Any], now: datetime) -> State:
+    if params["issuer"] == "outside":
+        raise KeyfleetError("client_root is set, but the store signs nothing under an outside issuer. Remove it.")
+
+    def equip(authority: Authority) -> Authority:
+        if authority.key is None:
+            return authority
+        if authority.client_root is None:
+            end = max(authority.end(now), now + timedelta(days=params["ca_days"]))
+            made = create_client_root(params["name"], params["key_type"], end, now)
+            root = Authority("fleet", tuple(made.chain), StoredKey(encode_key(made.key).decode()))
+            # A rotation gives clients nothing under its new authority until every node trusts that.
+            is_new = state.stage == "added" and authority is state.authorities[-1]
+            authority = replace(authority, client_root=root, client_root_ready=is_new)
+        return replace(authority, client_root_ready=True) if params["client_root"] == "ready" else authority
+
+    return replace(state, authorities=tuple(map(equip, state.authorities)))
 
 
 def _add(state: State, declared: Declared, previous: Authority | None, params: dict[str, Any], now: datetime) -> State:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -32,6 +33,7 @@ SPEC: dict[str, Any] = {
     "since": {"type": "str"},
     "overlaps_file": {"type": "path"},
     "disconnect": {"type": "str", "choices": ["none", "older", "all"], "default": "none"},
+    "drain_seconds": {"type": "float", "default": 0.0},
     "watch_seconds": {"type": "float", "default": 0.0},
 }
 
@@ -50,6 +52,8 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         others = trial.find_others(client, kept) if params["watch_seconds"] else {}
         for name, texts in passwords.items():
             prove_login(client.login, name, texts)
+        if not check_mode:
+            _drain(client, {name: since[name] for name in passwords if name in since}, params["drain_seconds"])
         if check_mode or not params["watch_seconds"]:
             return {**_sweep(client, params, since, check_mode), "failures": []}
         baseline = trial.read_baseline(client)
@@ -64,6 +68,15 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         return {**result, "failures": failures}
 
 
+def _drain(client: Client, since: Mapping[str, float], seconds: float) -> None:
+    """Wait for the older connections to end. Those that are left are no failure here: the result lists them."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        if all(each.opened > since[each.user] for each in list_connections(client, since)):
+            return
+        time.sleep(0.25)
+
+
 def _openings(params: Mapping[str, Any]) -> dict[str, float]:
     """Return when each overlap opened. ``since`` is by another host's clock, so the later of the two times counts."""
     opened = {name: parse_since(time) for name, time in read_overlaps(params["overlaps_file"]).items()}
@@ -74,6 +87,8 @@ def _openings(params: Mapping[str, Any]) -> dict[str, float]:
 
 
 def _check_options(params: Mapping[str, Any]) -> None:
+    if params["drain_seconds"] and not (params["since"] or params["overlaps_file"]):
+        raise KeyfleetError("drain_seconds is set, but since is not. Give the time at which the overlap opened.")
     if params["disconnect"] == "older" and not (params["since"] or params["overlaps_file"]):
         raise KeyfleetError("disconnect is older, but since is not set. Give the time at which the overlap opened.")
     for option in ("everyone", "links_of"):

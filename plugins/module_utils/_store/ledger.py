@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from typing import Any
 
 from .._errors import KeyfleetError
@@ -37,6 +38,7 @@ class Ledger:
                 self._reveal(entry["next"]) if "next" in entry else None,
                 entry.get("stage"),
                 entry.get("since"),
+                entry.get("created"),
             )
             for name, entry in found.items()
         }
@@ -71,8 +73,8 @@ class Ledger:
 
         entries = {}
         for name, secret in {**self.secrets(self.entries), **secrets}.items():
-            rotation = {"next": secret.next and conceal(secret.next), "stage": secret.stage, "since": secret.since}
-            entries[name] = {"current": conceal(secret.current), **{key: one for key, one in rotation.items() if one}}
+            concealed = {"current": conceal(secret.current), "next": secret.next and conceal(secret.next)}
+            entries[name] = {key: one for key, one in {**asdict(secret), **concealed}.items() if one}
         hashes = {name: sorted(map(conceal, values)) for name, values in revoked.items()}
         document = {**self._document, "secrets": entries, "revoked": hashes}
         self._store.write(SECRETS, document, seal.header if seal else None)

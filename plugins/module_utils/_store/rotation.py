@@ -27,6 +27,8 @@ class Secret:
     next: str | None = field(default=None, repr=False)
     stage: str | None = None
     since: str | None = None
+    created: str | None = None
+    """When ``current`` was made, or became the only one. An earlier release did not record that."""
 
     @property
     def for_clients(self) -> str | None:
@@ -40,11 +42,11 @@ def advance(name: str, secret: Secret, step: str, *, fresh: str, now: str) -> Se
         state = f"its rotation is at the stage '{secret.stage}'" if secret.stage else "no rotation is open"
         raise KeyfleetError(f"The step '{step}' is out of order for '{name}': {state}. Run the step '{first}' first.")
     if step == "abort":
-        return Secret(secret.current)
+        return Secret(secret.current, created=secret.created)
     if step == "remove":
-        return Secret(secret.next or secret.current)
+        return Secret(secret.next, created=now) if secret.next else secret
     moves = {
-        ("add", None): Secret(secret.current, fresh, "added"),
+        ("add", None): replace(secret, next=fresh, stage="added"),
         ("ready", "added"): replace(secret, stage="ready", since=now),
         ("switch", "ready"): replace(secret, stage="switched"),
         ("unswitch", "switched"): replace(secret, stage="ready"),

@@ -136,7 +136,7 @@ def _reconcile(store: Store, names: list[str], params: dict[str, Any], *, write:
 def _apply(
     params: dict[str, Any], held: dict[str, Secret], revoked: Revoked, new: list[str], make: Callable[[], str]
 ) -> tuple[dict[str, Secret], Revoked]:
-    held = {**held, **{name: Secret(make()) for name in new}}
+    held = {**held, **{name: Secret(make(), created=now()) for name in new}}
     name = params["name"]
     if params["step"] and name in held:
         held[name] = advance(name, held[name], params["step"], fresh=make(), now=now())
@@ -144,7 +144,7 @@ def _apply(
         hashes = parse_hashes(params["password_hashes"] or [], "password_hashes") | revoked.get(name, frozenset())
         if name in held:
             hashes |= {hash_password(text) for text in (held[name].current, held[name].next) if text}
-            held[name] = Secret(held[name].current)
+            held[name] = Secret(held[name].current, created=held[name].created)
         revoked = {**revoked, name: hashes}
     if params["reinstate"]:
         lifted = parse_hashes(params["password_hashes"], "password_hashes")

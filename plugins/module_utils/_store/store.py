@@ -26,12 +26,14 @@ Document = dict[str, Any]
 _DOCUMENTS = (AUTHORITIES, SECRETS)
 # Where each keeps its secret values. A star stands for every item of a list or mapping.
 _SECRET_PLACES = {
-    AUTHORITIES: ("authorities * key", "pending key"),
+    AUTHORITIES: ("authorities * key", "authorities * client_root key", "pending key"),
     SECRETS: ("secrets * current", "secrets * next", "revoked * *"),
 }
 _FORMAT = 1
-# Only a file that needs the later format gets it, so that earlier releases go on reading all others.
+# Only a file that needs a later format gets it, so that earlier releases go on reading all others.
 _PBKDF2_FORMAT = 2
+_CLIENT_ROOT_FORMAT = 3
+_NEWEST_FORMAT = {AUTHORITIES: _CLIENT_ROOT_FORMAT, SECRETS: _PBKDF2_FORMAT}
 _REMEDY = "Restore it from a backup or from version control; nothing is made in its place."
 _IGNORE_RULE = b"\n# keyfleet.valkey: this store holds unencrypted secrets. A passphrase lifts this rule.\n*\n"
 
@@ -106,8 +108,7 @@ class Store:
         """Store a document whose secret values are already encrypted by the seal with this header, if there is one."""
         if header is None:
             self._ignore(True)
-        later = header and kdf_of(header) == PBKDF2
-        content = encode_document({**document, "encryption": header}, _PBKDF2_FORMAT if later else _FORMAT)
+        content = encode_document({**document, "encryption": header}, _format_of(document, header))
         write_atomically(self.path / name, content, mode=0o600)
         self.path.chmod(0o700)
 
@@ -129,7 +130,7 @@ class Store:
         self._ignore(bool(plain))
 
     def _as_stored(self, name: str) -> Document | None:
-        document = read_document(self.path / name, _PBKDF2_FORMAT, _REMEDY)
+        document = read_document(self.path / name, _NEWEST_FORMAT[name], _REMEDY)
         if document is not None:
             header = document.get("encryption", "missing")
             if header is not None and not is_header(header):
@@ -186,6 +187,12 @@ class Store:
             write_atomically(self.path / ".gitignore", after)
         else:
             (self.path / ".gitignore").unlink()
+
+
+def _format_of(document: Document, header: Header | None) -> int:
+    if any("client_root" in authority for authority in document.get("authorities", ())):
+        return _CLIENT_ROOT_FORMAT
+    return _PBKDF2_FORMAT if header and kdf_of(header) == PBKDF2 else _FORMAT
 
 
 def with_reencryption(result: Document, names: Sequence[str]) -> Document:

@@ -112,6 +112,9 @@ CATALOGUE = {
         "error", "A restart can lose data", "Leave default all rights, and lock it by switching it off."
     ),
     "revoked-login-works": Kind("error", "A revoked login still works", "Take it away, and close its connections."),
+    "revoked-certificate-works": Kind(
+        "error", "A revoked certificate is still accepted", "Give the node the revocation, and have it load that."
+    ),
     "user-nopass": Kind("error", "A user accepts any password", "Give it a password, or switch it off."),
     "user-can-escalate": Kind(
         "warning", "A user can take over the server", "Take those rights away, or declare the user with allow_admin."
@@ -125,6 +128,7 @@ CATALOGUE = {
     "users-differ": Kind(
         "error", "Users differ between linked nodes", "Valkey does not replicate users: give every node the same."
     ),
+    "password-old": Kind("warning", "A generated password is past its maximum age", "Rotate it.", "rotate_password"),
     "overlap-open": Kind(
         "warning", "A user has several passwords", "Remove the old one once its clients have moved.", "rotate_password"
     ),

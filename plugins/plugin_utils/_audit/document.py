@@ -38,6 +38,17 @@ class CertificateRow(TypedDict):
     nodes: list[str]
 
 
+class ClientRow(TypedDict):
+    name: str
+    place: str
+    user: str | None
+    serial: str
+    fingerprint: str | None
+    not_after: str
+    revocable: bool
+    revoked: bool
+
+
 class TrustRow(TypedDict):
     group: int
     nodes: list[str]
@@ -69,5 +80,6 @@ class Report(TypedDict):
     findings: list[FindingRow]
     nodes: list[NodeRow]
     certificates: list[CertificateRow]
+    clients: list[ClientRow]
     trust: list[TrustRow]
     users: list[UserRow]

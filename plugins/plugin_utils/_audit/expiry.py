@@ -60,10 +60,10 @@ def list_terms(audit: Audit, materials: Mapping[Subject, Material]) -> list[Term
 
 
 def _issued_to_clients(audit: Audit) -> Iterator[Term]:
-    for client in audit.store.clients:
+    for client in (each for each in audit.store.clients if not each.revoked):
         end = datetime.fromisoformat(client.not_after.replace("Z", "+00:00"))
         personal = client.login and end - audit.now <= timedelta(days=1)
-        yield Term("client", f"{client.name} ({client.place})", None, end, [], None, not personal)
+        yield Term("client", f"{client.name} ({client.place})", client.fingerprint, end, [], None, not personal)
 
 
 def describe_terms(audit: Audit, terms: list[Term]) -> list[CertificateRow]:

@@ -9,7 +9,8 @@ from dataclasses import replace
 from ...module_utils._audit.text import printable
 from ...module_utils._pki.certificates import format_time
 from .._model.fleet import Fleet
-from . import expiry, links, state, trust, users
+from .._resources.revocation import TryRevokedCertificates
+from . import clients, expiry, links, state, trust, users
 from .catalogue import CATALOGUE, SEVERITIES
 from .certificates import read_materials
 from .document import FindingRow, NodeRow, Report
@@ -34,8 +35,13 @@ def gather(fleet: Fleet) -> Audit:
             if kind in spec.instances or _is_discovery(seen, taken):
                 subjects.append(Subject(spec, seen, kind))
                 taken.add((seen.machine, seen.config_file))
-        if results.failures:
-            unreached[spec.name] = _shortened(results.failures[0])
+        # An instance that is busy or refuses the login has a finding of its own.
+        serving = {kind for kind, seen in results.by_kind(LABEL, AuditState).items() if seen.state == "serving"}
+        telling = [
+            each for each in results.outcomes if each.label != TryRevokedCertificates.label or each.kind in serving
+        ]
+        if failures := replace(results, outcomes=telling).failures:
+            unreached[spec.name] = _shortened(failures[0])
         elif spec.name in fleet.uninspected:
             unreached[spec.name] = f"It was not compared with the inventory: {_shortened(fleet.uninspected[spec.name])}"
     return Audit(fleet, subjects, unreached)
@@ -70,6 +76,8 @@ def make_report(fleet: Fleet) -> Report:
         *links.find_bad_buses(audit, groups, materials),
         *users.find_bad_users(audit),
         *users.find_revoked(audit),
+        *clients.find_accepted(audit),
+        *clients.find_old_passwords(audit),
         *users.find_differing_users(links.find_families(audit, resolved)),
     ]
     findings = _merge(found, audit)
@@ -86,6 +94,7 @@ def make_report(fleet: Fleet) -> Report:
         "findings": findings,
         "nodes": list(_describe_nodes(audit)),
         "certificates": expiry.describe_terms(audit, terms),
+        "clients": clients.describe_clients(audit),
         "trust": trust.describe_trust(groups),
         "users": users.describe_users(audit),
     }

@@ -23,6 +23,7 @@ from .._model.plan import Request
 from .._model.results import Outcome, Results
 from .._model.spec import HostSpec, Options
 from .awx_wording import Job
+from .inventory import TaskInventory
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,8 @@ class Variables:
             stored=self._results(self._own, "__valkey_store"),
             results=results,
             answer=self._results(self._own, "__valkey_answer"),
+            clients=self._client_results(),
+            inventory=TaskInventory(self._own),
             signed_outside=signed,
             nonce=self.progress.nonce,
         )
@@ -124,8 +127,14 @@ class Variables:
         variables: Mapping[str, Any] = self._own if host == self.host else self._own["hostvars"][host]
         return variables
 
+    def _client_results(self) -> dict[str, Results]:
+        items = (self._own.get("__valkey_clients") or {}).get("results", ())
+        return {str(each["__valkey_part"]["host"]): self._parse(each) for each in items}
+
     def _results(self, variables: Mapping[str, Any], name: str) -> Results:
-        registered = variables.get(name) or {}
+        return self._parse(variables.get(name) or {})
+
+    def _parse(self, registered: Mapping[str, Any]) -> Results:
         if "outcomes" not in registered:
             # The host was unreachable, or the task failed in Ansible itself.
             return Results(task_failure=str(registered["msg"]) if "msg" in registered else None)

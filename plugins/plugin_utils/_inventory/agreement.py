@@ -23,6 +23,9 @@ _FLEET_WIDE: dict[str, Callable[[HostSpec], object]] = {
     "valkey_tls_ca_days": lambda host: host.tls.ca_days,
     "valkey_tls_issuer, or its CA,": lambda host: (host.tls.issuer.kind, host.tls.issuer.store),
     "valkey_tls_certificate_user": lambda host: host.tls.certificate_user,
+    "valkey_tls_revocable_clients": lambda host: host.tls.revocable_clients,
+    "valkey_acl_max_password_days": lambda host: host.max_password_days,
+    "valkey_clients": lambda host: host.clients,
     "valkey_topology_upstream": lambda host: host.topology.upstream,
     "valkey_topology_mode": lambda host: host.topology.mode,
     "valkey_topology_primary": lambda host: host.topology.primary,
@@ -33,8 +36,13 @@ _FLEET_WIDE: dict[str, Callable[[HostSpec], object]] = {
     "valkey_acl_replication_passwords": lambda host: host.accounts.get(REPLICATION),
     "valkey_acl_sentinel_passwords": lambda host: host.accounts.get(SENTINEL),
     # Valkey does not replicate users, and after a failover clients need theirs on another node.
-    "valkey_acl_users": lambda host: host.topology.mode == "standalone" or _logins(host),
+    "valkey_acl_users": lambda host: (_delivered_logins if host.topology.mode == "standalone" else _logins)(host),
 }
+
+
+def _delivered_logins(host: HostSpec) -> dict[str, Sequence[str]]:
+    delivered = {client.user for client in host.clients}
+    return {user.name: list(user.password_hashes) for user in host.users if user.name in delivered}
 
 
 def _logins(host: HostSpec) -> dict[str, Sequence[str]]:

@@ -61,7 +61,7 @@ class Evaluator:
         else:
             self._templar = templar.copy_with_new_env(available_variables=self._variables)
         # With DEFAULT_PRIVATE_ROLE_VARS, a role does not see the defaults of those that it imports.
-        if any(name not in variables for name in ROLE_VARIABLES):
+        if any(name not in variables for name in ROLE_VARIABLES if name != "valkey_clients"):
             for name in _role_defaults().keys() - variables.keys():
                 self.reset(name)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from ...module_utils._node.record import DEFAULT_INSTANCE
 from ...module_utils._pki.names import is_valid_name, normalise_names
 from .._model.adoption import as_adopted
 from .._model.spec import FirstLogin, FleetSpec, HostSpec, StoreSpec, TopologySpec
+from .clients import build_clients
 from .context import Context
 from .inputs import build_inputs, build_output
 from .instances import build_instances, build_sentinel
@@ -49,6 +51,8 @@ def build_host(given: Mapping[str, Any], context: Context) -> HostSpec:
         allow_cutover=variables["valkey_acl_allow_cutover"],
         purge=variables["valkey_acl_purge"],
         watch_seconds=variables["valkey_acl_watch_seconds"],
+        max_password_days=variables["valkey_acl_max_password_days"],
+        drain_seconds=variables["valkey_client_drain_seconds"],
         **_build_parts(variables, context),
     )
     return as_adopted(spec) if spec.adopt else spec
@@ -63,12 +67,14 @@ def _build_parts(variables: Mapping[str, Any], context: Context) -> dict[str, An
     def output_host() -> str:
         return _known_host("valkey_output_host", variables, context)
 
+    users = functools.cache(lambda: build_users(variables))
     builders: dict[str, Callable[[], object]] = {
         "fleet": lambda: _fleet(variables, context),
         "store": lambda: _store(variables, context),
         "address": lambda: _address(variables),
         "tls": lambda: build_tls(variables, _address(variables), context),
-        "users": lambda: build_users(variables),
+        "users": users,
+        "clients": lambda: build_clients(variables, users(), context),
         "accounts": lambda: build_accounts(variables),
         "topology": topology,
         "instances": lambda: build_instances(variables, _address(variables), topology()),

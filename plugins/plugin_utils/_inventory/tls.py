@@ -15,7 +15,7 @@ from .issuer import build_issuer, build_trusted_cas, build_vault
 _PROTOCOLS = {"tlsv1.2": "TLSv1.2", "tlsv1.3": "TLSv1.3"}
 _AS_GIVEN = (
     *("port", "plaintext_port", "client_auth", "certificate_user", "allow_foreign_users", "key_type"),
-    *("days", "renew_before_days", "client_days", "ca_days", "ca_warn_days"),
+    *("days", "renew_before_days", "client_days", "ca_days", "ca_warn_days", "revocable_clients"),
 )
 
 
@@ -34,6 +34,11 @@ def build_tls(variables: Mapping[str, Any], address: str, context: Context) -> T
     except KeyfleetError as error:
         raise KeyfleetError(f"valkey_tls_sans: {error}") from None
     _check_logins(tls)
+    if tls["revocable_clients"] and tls["issuer"] not in ("fleet", "intermediate"):
+        raise KeyfleetError(
+            f"With valkey_tls_issuer: {tls['issuer']}, an outside CA signs the clients' certificates, and those cannot "
+            "be revoked in Valkey. Remove valkey_tls_revocable_clients, and keep valkey_tls_client_days short."
+        )
     # An outside CA may refuse an inventory name, which nobody has to dial.
     own = [context.name] if is_valid_name(context.name) else []
     directory = f"{home_of(variables)}/tls"

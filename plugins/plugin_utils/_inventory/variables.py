@@ -8,13 +8,14 @@ from typing import Any
 from ...module_utils._errors import closest, did_you_mean
 from ...module_utils._node.record import INSTANCE_NAME
 from ...module_utils._pki.keys import KEY_TYPES
+from ...module_utils._pki.revoking import parse_serial
 from ...module_utils._store.sealing import KDFS
 from . import values
 from .issuer import ISSUERS, VAULT
 from .values import Parser, boolean, choice, matching, node_path, number, optional, text
 
-_ACCOUNT = matching(r"[A-Za-z_][\w.-]*", "the name of a system account")
-_SERVICE = matching(r"\w[\w.@:-]*", "the name of a systemd service")
+ACCOUNT = matching(r"[A-Za-z_][\w.-]*", "the name of a system account")
+SERVICE = matching(r"\w[\w.@:-]*", "the name of a systemd service")
 _DAYS = number(1, 36500)
 
 ROLE_VARIABLES: dict[str, Parser] = {
@@ -48,9 +49,9 @@ ROLE_VARIABLES: dict[str, Parser] = {
     "valkey_server_data_dir": node_path,
     "valkey_server_log_file": node_path,
     "valkey_server_unix_socket": node_path,
-    "valkey_server_service": optional(_SERVICE),
-    "valkey_server_user": _ACCOUNT,
-    "valkey_server_group": _ACCOUNT,
+    "valkey_server_service": optional(SERVICE),
+    "valkey_server_user": ACCOUNT,
+    "valkey_server_group": ACCOUNT,
     "valkey_tls_port": number(1, 65535),
     "valkey_tls_plaintext_port": number(0, 65535),
     "valkey_tls_client_auth": choice("required", "optional", "disabled", true="required", false="disabled"),
@@ -64,6 +65,7 @@ ROLE_VARIABLES: dict[str, Parser] = {
     "valkey_tls_ca_warn_days": number(0, 36500),
     "valkey_tls_certificate_user": choice("off", "cn", "uri", false="off"),
     "valkey_tls_allow_foreign_users": boolean,
+    "valkey_tls_revocable_clients": boolean,
     "valkey_tls_trusted_cas": values.sources,
     "valkey_tls_issuer": choice(*ISSUERS),
     "valkey_tls_issuer_cert": optional(text),
@@ -86,6 +88,7 @@ ROLE_VARIABLES: dict[str, Parser] = {
     "valkey_acl_allow_cutover": boolean,
     "valkey_acl_min_password_length": number(1, 1024),
     "valkey_acl_watch_seconds": number(0, 3600),
+    "valkey_acl_max_password_days": optional(_DAYS),
     "valkey_acl_replication_passwords": values.passwords,
     "valkey_acl_sentinel_passwords": values.passwords,
     "valkey_topology_mode": choice("standalone", "replication", "sentinel", "cluster"),
@@ -98,9 +101,11 @@ ROLE_VARIABLES: dict[str, Parser] = {
     "valkey_topology_sentinel_name": matching(r"[\w.-]+", "letters, digits, '.', '_' and '-'"),
     "valkey_topology_sentinel_port": number(1, 65535),
     "valkey_topology_sentinel_config_file": optional(node_path),
-    "valkey_topology_sentinel_service": optional(_SERVICE),
+    "valkey_topology_sentinel_service": optional(SERVICE),
     "valkey_topology_sentinel_quorum": optional(number(1, 1000)),
     "valkey_topology_sentinel_settings": values.numbers,
+    "valkey_clients": values.mappings,
+    "valkey_client_drain_seconds": number(0, 3600),
 }
 
 PLAYBOOK_VARIABLES: dict[str, Parser] = {
@@ -108,12 +113,17 @@ PLAYBOOK_VARIABLES: dict[str, Parser] = {
     "valkey_step": optional(choice("status", "add", "switch", "remove", "abort", "all")),
     "valkey_acl_disconnect": optional(boolean),
     "valkey_acl_username": optional(text),
+    "valkey_acl_only_due": optional(boolean),
     "valkey_tls_disconnect": optional(boolean),
     "valkey_fleet_new_store": optional(boolean),
     "valkey_client_csr": optional(text),
     "valkey_client_hours": optional(number(1, 87600)),
     "valkey_client_pkcs12_passphrase": optional(values.secret),
     "valkey_client_login": optional(boolean),
+    "valkey_client_revocable": optional(boolean),
+    "valkey_client_name": optional(matching(r"[^\x00-\x1f\x7f]{1,200}", "a name of at most 200 characters")),
+    "valkey_client_serial": optional(lambda value: parse_serial(text(value))),
+    "valkey_client_cert": optional(text),
     "valkey_audit_fail_on": optional(choice("error", "warning", "never", false="never")),
     "valkey_audit_warn_days": optional(number(0, 36500)),
     "valkey_audit_metrics_file": optional(text),
@@ -121,18 +131,25 @@ PLAYBOOK_VARIABLES: dict[str, Parser] = {
     "valkey_output_dir": optional(text),
     "valkey_output_host": optional(text),
     "valkey_output_become": optional(boolean),
+    "valkey_output_owner": optional(ACCOUNT),
+    "valkey_output_group": optional(ACCOUNT),
 }
 """These belong to no role, and have no default there."""
 
 VARIABLES = {**ROLE_VARIABLES, **PLAYBOOK_VARIABLES}
 
-EXCHANGED = ("valkey_tls_request", "valkey_tls_signed", "valkey_result")
-"""What a signer's task file is given and sets, and what a run publishes."""
+EXCHANGED = ("valkey_tls_request", "valkey_tls_signed", "valkey_delivery", "valkey_result")
+"""What the user's task files are given and set, and what a run publishes."""
 
 _RESERVED = ("valkey_fleet_", "valkey_server_", "valkey_tls_", "valkey_acl_", "valkey_topology_")
+# These came after the first release, outside those prefixes. An inventory may have had a similar name of its own.
+_NEVER_SUGGESTED = {
+    *("valkey_clients", "valkey_client_name", "valkey_client_serial", "valkey_client_cert", "valkey_client_revocable"),
+    *("valkey_output_owner", "valkey_output_group"),
+}
 # The common prefix would make all names look alike. People also leave the role's word out, as in valkey_users.
 _TAILS = {
-    **{name.removeprefix("valkey_"): name for name in VARIABLES},
+    **{name.removeprefix("valkey_"): name for name in VARIABLES if name not in _NEVER_SUGGESTED},
     "users": "valkey_acl_users",
     "mode": "valkey_topology_mode",
     "topology": "valkey_topology_mode",

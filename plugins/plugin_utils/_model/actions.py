@@ -165,6 +165,23 @@ class OnHost(Action):
 
 
 @dataclass(frozen=True)
+class OnClients(Action):
+    """Calls on applications' hosts, one after another. A failure is only a result, and so is an unreachable host."""
+
+    do: ClassVar[str] = "on_clients"
+    title: str
+    calls: Mapping[str, Sequence[Call]]
+
+    def item(self) -> Options:
+        parts = [OnHost(self.title, host, True, calls, keep_going=True).item() for host, calls in self.calls.items()]
+        return {"do": self.do, "title": self.title, "parts": parts}
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.calls
+
+
+@dataclass(frozen=True)
 class ReadStore(OnHost):
     """The only action whose results may hold secrets. It never fails: ``Fleet.store`` raises the reason later."""
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from typing import Protocol, cast
 
 from ...module_utils._errors import KeyfleetError
 from ...module_utils._replication.address import Address
@@ -151,6 +152,18 @@ class Node:
         return self.server.state.tls_files.root
 
 
+class Inventory(Protocol):
+    """What is known of hosts that do not take part in the play."""
+
+    def match(self, pattern: str, within_limit: bool = False) -> list[str]:
+        """Return the hosts that a pattern matches; or only those that --limit allows."""
+
+    def has_group(self, name: str) -> bool: ...
+
+    def spec_of(self, member: str) -> HostSpec | None:
+        """Return a member's declared spec, if this play has read it. That includes a host that was then lost."""
+
+
 @dataclass(frozen=True)
 class Fleet:
     """The hosts of this run. A task on a single node sees only that host."""
@@ -175,6 +188,9 @@ class Fleet:
     """What the last action on all nodes returned, by host."""
     answer: Results = field(default_factory=Results)
     """What the last action on a single host returned."""
+    clients: Mapping[str, Results] = field(default_factory=dict)
+    """What the last action on applications' hosts returned, by host."""
+    inventory: Inventory = field(default=cast(Inventory, None), compare=False)
     signed_outside: Mapping[str, str] = field(default_factory=dict)
     """What the task file in valkey_tls_sign_tasks returned, by host."""
     nonce: str = field(default="", repr=False)

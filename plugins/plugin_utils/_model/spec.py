@@ -80,6 +80,7 @@ class TlsSpec:
     issuer: IssuerSpec
     vault: Mapping[str, str | None] = field(repr=False)
     trusted_cas: str
+    revocable_clients: bool
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,21 @@ class UserSpec:
     cannot: Sequence[str] = ()
     discovery: bool = False
     """Whether it also exists on the Sentinels, to ask them for the primary."""
+
+
+@dataclass(frozen=True)
+class ClientSpec:
+    """An entry of valkey_clients."""
+
+    hosts: str
+    """A pattern."""
+    user: str
+    path: str
+    owner: str
+    group: str | None
+    services: Sequence[str]
+    tasks: str | None
+    revocable: bool
 
 
 @dataclass(frozen=True)
@@ -190,6 +206,8 @@ class OutputSpec:
     audit_path: str
     name: str
     """valkey_acl_username, made fit for a file name."""
+    owner: str | None
+    group: str | None
 
 
 @dataclass(frozen=True)
@@ -198,6 +216,21 @@ class ClientRequest:
     hours: int | None
     pkcs12_passphrase: str | None = field(repr=False)
     login: bool | None
+
+
+@dataclass(frozen=True)
+class CertificateChoice:
+    """Which client certificates to revoke. For issue_client, ``name`` is that of the new one."""
+
+    serial: str | None
+    name: str | None
+    certificate: str | None = None
+    unreadable: str | None = None
+    """Why valkey_client_cert cannot be read. Only revoke minds: an inventory may use that name for its own ends."""
+
+    @property
+    def given(self) -> Mapping[str, str]:
+        return {name: value for name, value in vars(self).items() if value}
 
 
 @dataclass(frozen=True)
@@ -210,6 +243,9 @@ class Inputs:
     tls_disconnect: bool
     new_store: bool
     client: ClientRequest
+    revocable: bool
+    chosen: CertificateChoice
+    only_due: bool
     fail_on: Literal["error", "warning", "never"]
     metrics_file: str | None
     warn_days: int
@@ -247,6 +283,9 @@ class HostSpec:
     allow_cutover: bool
     purge: bool
     watch_seconds: int
+    max_password_days: int | None
+    clients: Sequence[ClientSpec]
+    drain_seconds: int
     users: Sequence[UserSpec] = ()
     adopted: bool = False
     """Whether somebody else set the server up, now or before an earlier run."""

@@ -19,6 +19,9 @@ class Authority:
     expired: bool
     roots: Sequence[str]
     can_sign: bool
+    client_root: str | None = None
+    """The root of revocable client certificates, as PEM text."""
+    client_root_ready: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,15 @@ class IssuedCertificate:
     place: str
     login: str | None
     not_after: str
-    under: Literal["current", "old", "new", "retired"]
+    under: Literal["current", "old", "new", "retired"] | None
+    """None for one that this store did not sign."""
+    serial: str
+    fingerprint: str | None = None
+    user: str | None = None
+    revocable: bool = False
+    revoked: bool = False
+    intermediate: str | None = None
+    """Its own CA, which the nodes mark. Only the store's ``revoked`` and ``named`` have it."""
 
 
 @dataclass(frozen=True)
@@ -61,12 +72,24 @@ class Store:
     trust: str = ""
     retired: Sequence[str] = ()
     clients: Sequence[IssuedCertificate] = ()
+    revoked: Sequence[IssuedCertificate] = ()
+    named: Sequence[IssuedCertificate] = ()
+    """The certificates that a request to revoke has named."""
     request: SigningRequest | None = None
     """For an intermediate CA that waits for its certificate."""
 
     @property
     def authorities(self) -> list[Authority]:
         return [self.rotation.old, self.rotation.new] if self.rotation else [self.ca] if self.ca else []
+
+    @property
+    def client_roots(self) -> str:
+        return "".join(each.client_root or "" for each in self.authorities)
+
+    @property
+    def marks(self) -> str:
+        """The intermediate CAs of the revoked certificates, as PEM text."""
+        return "".join(each.intermediate or "" for each in self.revoked)
 
     @property
     def stage(self) -> Stage | None:
@@ -79,6 +102,7 @@ class GeneratedPassword:
     next: str | None = field(repr=False)
     stage: Stage | None
     since: str | None
+    created: str | None = None
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from .._model.plan import Ending, Plan, Request
 from .._model.spec import HostSpec, Kind, Options
 from .._resources.inspection import inspect
 from .._resources.login import first_login, login
+from .._resources.revocation import TryRevokedCertificates
 from .._resources.store import read_store
 from .._validation.store import NO_STORE_IN_JOB
 
@@ -33,7 +34,8 @@ _IN_ARTIFACT = (
 
 def plan(fleet: Fleet, request: Request) -> Plan:
     if request.phase is None:
-        calls = {spec.name: [AuditInstance("server"), AuditInstance("sentinel")] for spec in fleet.specs}
+        both = [AuditInstance("server"), AuditInstance("sentinel")]
+        calls = {spec.name: [*both, *map(TryRevokedCertificates, spec.instances)] for spec in fleet.specs}
         read = OnNodes.of("Read the data server and any Sentinel", calls, keep_going=True)
         return Plan([read_store(fleet), read], then=["compare"])
     if request.phase == "compare":

@@ -10,21 +10,13 @@ from ...module_utils._errors import KeyfleetError, did_you_mean
 from .._model.actions import Action, Call, ModuleCall, OnHost
 from .._model.fleet import Fleet
 from .._model.plan import Ending, Plan, Request
-from .._model.spec import HostSpec, Options
+from .._model.spec import HostSpec
 from .._model.store import Store
-from .._resources.certificates import (
-    Order,
-    TlsResult,
-    signed_certificate,
-    signer_of,
-    trust_of,
-    uses_sign_tasks,
-    vault_call,
-    vault_label,
-)
-from .._resources.store import ReadCa, ca_options, on_store, read_store, secret_options
+from .._resources.certificates import TlsResult, trust_of
+from .._resources.client_certificates import NO_CLIENT_ROOT, Holder, SignClient, file_options, signed_for
+from .._resources.store import ReadCa, read_store, secret_options
 from .._validation.store import require_declared_ca
-from .shared.certificates import RunSignTasks
+from .shared.certificates import sign_clients
 
 WITHOUT_FACTS = "omit"
 
@@ -32,28 +24,27 @@ _ARTIFACT = "this job's artifact valkey_result"
 
 
 def plan(fleet: Fleet, request: Request) -> Plan:
-    spec, login = fleet.spec, _login(fleet.specs)
+    spec, inputs, login = fleet.spec, fleet.spec.inputs, _login(fleet.specs)
+    name = inputs.chosen.name or spec.output.name
+    holder = Holder(name, _place(spec), inputs.username, login, inputs.revocable, inputs.client.hours)
     if request.phase is None:
         return Plan([read_store(fleet, [ReadCa(), *([ReadRevocations(login)] if login else [])])], then=["request"])
     if request.phase == "request":
-        _require_issuable(fleet, login)
-        return Plan([_on_output("Make a key and a request if one is due", fleet, ClientFiles(login))], then=["sign"])
+        _require_issuable(fleet, holder)
+        return Plan([_on_output("Make a key and a request if one is due", fleet, ClientFiles(holder))], then=["sign"])
     if request.phase == "install":
-        outside = uses_sign_tasks(spec, signer_of(fleet.store.client_ca, spec, fleet.store))
-        certificate = signed_certificate(spec.output.name, spec.name, fleet, outside)
-        if certificate is None:
-            raise KeyfleetError("The signer's tasks failed, so there is no certificate. Fix that, and run this again.")
-        install = _on_output("Install the certificate", fleet, ClientFiles(login, certificate))
+        certificate = signed_for(holder, fleet)
+        install = _on_output("Install the certificate", fleet, ClientFiles(holder, certificate))
         return Plan([install], then=["report"], ending=Ending(published={"certificate": certificate}))
     result = fleet.answer.by_kind(ClientFiles.label, TlsResult)["server"]
     if request.phase == "sign" and result.csr:
-        return Plan([_sign(fleet, _order(spec, login, result.csr))], then=["install"])
+        return Plan([sign_clients(fleet, [SignClient(holder, result.csr)])], then=["install"])
     published = {
         "trust": trust_of(spec, fleet.store),
         "certificate": request.ending.published.get("certificate"),
         "not_after": result.certificate and result.certificate.not_after,
     }
-    return Plan(ending=Ending(_summary(fleet, login), published))
+    return Plan(ending=Ending(_summary(fleet, holder), published))
 
 
 def _login(hosts: Sequence[HostSpec]) -> str | None:
@@ -71,36 +62,17 @@ def _login(hosts: Sequence[HostSpec]) -> str | None:
     return name if kinds == {True} else None
 
 
-def _require_issuable(fleet: Fleet, login: str | None) -> None:
+def _require_issuable(fleet: Fleet, holder: Holder) -> None:
     require_declared_ca(fleet.spec, fleet.store)
-    if login and REVOKED_CERTIFICATES in fleet.secrets.revoked.get(login, ()):
+    if (login := holder.login) and REVOKED_CERTIFICATES in fleet.secrets.revoked.get(login, ()):
         raise KeyfleetError(
             f"'{login}' is revoked, so it gets no certificate. Give its clients a user of another name; or, once its "
             f"certificates have expired, run revoke with -e valkey_acl_username={login} -e valkey_step=abort."
         )
-    if not _issues(fleet) and any(vars(fleet.spec.inputs.client).values()):
+    if not holder.gets_certificate(fleet) and any(vars(fleet.spec.inputs.client).values()):
         raise KeyfleetError("This fleet's CA issues nothing through the collection. Ask it for the certificate.")
-
-
-def _issues(fleet: Fleet) -> bool:
-    return signer_of(fleet.store.client_ca, fleet.spec, fleet.store) in ("store", "csr")
-
-
-def _hours(spec: HostSpec) -> int:
-    return spec.inputs.client.hours or spec.tls.client_days * 24
-
-
-def _order(spec: HostSpec, login: str | None, csr: str) -> Order:
-    kind = spec.tls.certificate_user if login else None
-    return Order(spec.output.name, csr, spec.tls.client_days, "client", [], _hours(spec), login, kind)
-
-
-def _sign(fleet: Fleet, order: Order) -> Action:
-    if signer_of(fleet.store.client_ca, fleet.spec, fleet.store) == "store":
-        return on_store("Sign the request", fleet, SignOrder(order))
-    if fleet.spec.tls.issuer.sign_tasks == "vault":
-        return OnHost("Have Vault sign the request", "localhost", False, [SignOrderWithVault(order)])
-    return RunSignTasksOnce(fleet.spec.name, order)
+    if holder.lacks_root(fleet):
+        raise KeyfleetError(NO_CLIENT_ROOT)
 
 
 def _on_output(title: str, fleet: Fleet, call: Call) -> Action:
@@ -108,17 +80,21 @@ def _on_output(title: str, fleet: Fleet, call: Call) -> Action:
 
 
 def _place(spec: HostSpec) -> str:
-    """The store knows a client by this text, so that a renewal replaces its record."""
     return f"{spec.output.path} on {spec.output.host}"
 
 
-def _summary(fleet: Fleet, login: str | None) -> list[str]:
-    if not _issues(fleet):
-        place = f"{_ARTIFACT}, as trust" if fleet.spec.output.vanishes else _place(fleet.spec)
+def _summary(fleet: Fleet, holder: Holder) -> list[str]:
+    if not holder.gets_certificate(fleet):
+        place = f"{_ARTIFACT}, as trust" if fleet.spec.output.vanishes else holder.place
         return [f"ca.crt is in {place}. The client's certificate has to come from the fleet's CA itself."]
+    login = holder.login
+    revocable = (
+        f"It can be revoked, and is named '{holder.name}'. The client must send both certificates in client.crt."
+    )
     return [
         _describe_files(fleet.spec),
         f"The certificate logs in as '{login}'." if login else "The client still logs in with its user's password.",
+        *([revocable] if holder.is_revocable(fleet) else []),
         *_during_rotation(fleet.store),
     ]
 
@@ -158,64 +134,21 @@ class ClientFiles(Call):
     """Keep the client's files. Where a certificate is due, make a key and a request; or install the ``certificate``."""
 
     label = "files"
-    login: str | None
+    holder: Holder
     certificate: str | None = None
 
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
-        files = {"path": spec.output.path, "usage": "client", "trust": trust_of(spec, fleet.store)}
-        own = self._own_certificate(spec, fleet) if _issues(fleet) else {"trust_only": True}
-        return ModuleCall("valkey_tls_node", {**files, **own})
-
-    def _own_certificate(self, spec: HostSpec, fleet: Fleet) -> Options:
-        tls, client, hours, authority = spec.tls, spec.inputs.client, _hours(spec), fleet.store.client_ca
-        outside = signer_of(authority, spec, fleet.store) == "csr"
-        users = {"default", *(user.name for host in fleet.specs for user in host.users)}
-        return {
-            "login": self.login,
-            "login_kind": tls.certificate_user if self.login else None,
-            "issuer": authority and authority.certificate,
-            "chain": (authority and authority.chain) or None,
-            "exact": not outside,
-            "key_type": tls.key_type,
-            "renew_before_hours": max(1, min(tls.renew_before_days * 24, hours // 3)) if hours > 1 else 0,
-            "lifetime_hours": client.hours,
+        output, client = spec.output, spec.inputs.client
+        options = {
+            "path": output.path,
+            "owner": output.owner,
+            "group": output.group,
+            "usage": "client",
             "request": client.csr,
             "pkcs12_passphrase": client.pkcs12_passphrase,
-            "not_users": sorted(users - {self.login}) if outside and tls.certificate_user != "off" else None,
             "certificate": self.certificate,
+            # Only the controller's directory may be in a repository.
+            "gitignore": output.host == "localhost",
+            **file_options(self.holder, fleet),
         }
-
-
-@dataclass(frozen=True)
-class SignOrder(Call):
-    label = "sign"
-    order: Order
-
-    def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
-        order = self.order
-        entry = {"name": order.name, "usage": "client", "csr": order.csr, "hours": order.hours, "place": _place(spec)}
-        entry.update({"login": order.login, "login_kind": order.login_kind} if order.login else {})
-        return ModuleCall(
-            "valkey_tls_pki", {**ca_options(spec), "certificates": [entry], "record": not spec.store.vanishes}
-        )
-
-
-@dataclass(frozen=True)
-class SignOrderWithVault(Call):
-    order: Order
-
-    @property
-    def reported_as(self) -> str:
-        return vault_label(self.order.name)
-
-    def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
-        return vault_call(spec, self.order)
-
-
-@dataclass(frozen=True)
-class RunSignTasksOnce(RunSignTasks):
-    host: str
-    request: Order
-
-    def order(self, fleet: Fleet) -> Order | None:
-        return self.request if fleet.spec.name == self.host else None
+        return ModuleCall("valkey_tls_node", options)

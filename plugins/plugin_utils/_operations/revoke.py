@@ -1,4 +1,7 @@
-"""revoke: switch a user off everywhere. It inspects nothing, so that no other fault of the fleet can delay it."""
+"""revoke: switch a user off everywhere, or refuse one certificate.
+
+It inspects nothing, so that no other fault of the fleet can delay it.
+"""
 
 from __future__ import annotations
 
@@ -17,11 +20,14 @@ from .._resources.store import secret_options
 from .._resources.users import Revoke, Users, declared_hashes
 from .._validation.store import NO_STORE_IN_JOB
 from .._wording import by_message
+from .shared import certificate_revocation
 
 WITHOUT_FACTS = "omit"
 
 
 def plan(fleet: Fleet, request: Request) -> Plan:
+    if fleet.spec.inputs.chosen.given:
+        return certificate_revocation.plan(fleet, request)
     lifts = fleet.spec.inputs.step == "abort"
     if request.phase is None:
         _require_revocable(fleet)

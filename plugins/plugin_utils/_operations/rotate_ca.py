@@ -20,7 +20,7 @@ from .._resources.store import WriteCa, read_store
 from .._topology.peers import fleet_peers
 from .._validation.fleet import require_manageable, require_readable_store, require_sound_specs
 from .._validation.store import refuse_foreign_users, require_one_ca, require_signer
-from .shared import ca_status, ca_steps, restart_rules, rolling
+from .shared import applications, ca_clients, ca_status, ca_steps, restart_rules, rolling
 from .shared.certificates import sign, write_ca
 from .shared.steps import NobodyMissing, take_step
 from .shared.summary import left_alone
@@ -28,6 +28,7 @@ from .shared.summary import left_alone
 
 def plan(fleet: Fleet, request: Request) -> Plan:
     if request.phase is None:
+        applications.require_sound(fleet)
         return Plan([read_store(fleet), _inspect(fleet)], then=["sentinels"])
     require_readable_store(fleet)
     step = fleet.spec.inputs.step
@@ -39,10 +40,12 @@ def plan(fleet: Fleet, request: Request) -> Plan:
     if request.phase == "step":
         phases, summary = ca_steps.plan_step(fleet)
         if request.check_mode:
-            waiting = ca_status.clients_under(fleet.store, "new" if step == "abort" else "old")
+            waiting = ca_status.clients_under(fleet, "new" if step == "abort" else "old")
             summary = [f"The step {step} can be taken.", *waiting]
-        return take_step(fleet, request, [*summary, *left_alone(fleet)], then=phases)
+        return take_step(fleet, request, [*summary, *left_alone(fleet)], then=ca_clients.with_deliveries(fleet, phases))
     NobodyMissing().verify(fleet)
+    if request.phase in ca_clients.PHASES:
+        return ca_clients.plan(fleet, request)
     actions = _PHASES[request.phase](fleet) if request.phase in _PHASES else _record(fleet, request.phase)
     return Plan(actions, request.later, request.ending)
 

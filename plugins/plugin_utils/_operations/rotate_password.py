@@ -1,18 +1,18 @@
 """rotate_password: one step of replacing a generated password, through an overlap.
 
 Every action may be repeated, and the store moves on only when every node has, so a step can stop anywhere.
+Where a user's clients are declared, a step has a part before their delivery and a part after it.
 """
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, cast
 
 from ...module_utils._errors import KeyfleetError, did_you_mean
 from ...module_utils._node.record import OPERATOR
-from .._model.actions import Action, Call, Check, File, OnAllNodes, OnNodes, WriteFiles
+from .._model.actions import Action, Call, File, OnAllNodes, OnNodes, WriteFiles
 from .._model.fleet import Fleet
 from .._model.plan import Plan, Request
 from .._model.spec import Kind, Step
@@ -20,35 +20,83 @@ from .._resources.connections import Disconnect, Disconnection, ProveLogins, Tri
 from .._resources.inspection import inspect
 from .._resources.links import Link
 from .._resources.node import SetUp
+from .._resources.passwords import overdue
 from .._resources.store import RecordPasswordStep, on_store, read_store
 from .._resources.users import Users
 from .._topology.accounts import LINK_ACCOUNT
 from .._validation.coverage import missed_members, require_whole_fleet
 from .._validation.fleet import require_readable_store
 from .._validation.passwords import losing
-from .shared import trials
+from .._wording import name_some
+from .shared import applications, delivery, trials
 from .shared.links import reconnect, wait_for_links
 from .shared.password_status import describe_status, holders, is_revoked
-from .shared.steps import NobodyMissing, take_step
+from .shared.steps import LetASecondPass, NobodyMissing, take_step
 from .shared.summary import left_alone
 
+_SERVED = "delivered_users"
 _IDLE = "A client that was idle meanwhile could not be seen. If it has not moved, its next login fails."
 
 
 def plan(fleet: Fleet, request: Request) -> Plan:
+    step, name = fleet.spec.inputs.step, fleet.spec.inputs.username
     if request.phase is None:
+        applications.require_sound(fleet)
         return Plan([read_store(fleet), inspect()], then=["step"])
     require_readable_store(fleet)
-    step, name = fleet.spec.inputs.step, fleet.spec.inputs.username
+    if request.phase != "step":
+        return _serve_applications(fleet, request)
     names = _known_names(fleet, name)
+    if fleet.spec.inputs.only_due:
+        return _take(fleet, request, *_choose_due(fleet, names))
     if step == "status":
         return take_step(fleet, request, describe_status(fleet, names))
     if name is None:
         raise KeyfleetError(f"The step {step} needs a user. Add -e valkey_acl_username=NAME.")
-    actions, summary = _rotate_operator(fleet, step) if name == OPERATOR else _Rotation(fleet, name).plan(step)
-    if request.check_mode:
-        summary = [f"The step {step} can be taken for '{name}'."]
-    return take_step(fleet, request, [*summary, *left_alone(fleet, name)], actions)
+    return _take(fleet, request, [name], left_alone(fleet, name))
+
+
+def _take(fleet: Fleet, request: Request, names: Sequence[str], notices: Sequence[str]) -> Plan:
+    step, actions, summary, served = fleet.spec.inputs.step, [], [], []
+    for name in names:
+        rotation = None if name == OPERATOR else _Rotation(fleet, name)
+        own, lines = rotation.plan(step) if rotation else _rotate_operator(fleet, step)
+        actions += own
+        summary += [f"The step {step} can be taken for '{name}'."] if request.check_mode else lines
+        served += [name] if rotation and rotation.delivers(step) else []
+    then = [delivery.START, "after delivery"] if served else []
+    taken = take_step(fleet, request, [*summary, *notices], [*actions, *([LetASecondPass()] if served else [])], then)
+    published = {**taken.ending.published, _SERVED: served} if served else taken.ending.published
+    return replace(taken, ending=replace(taken.ending, published=published))
+
+
+def _serve_applications(fleet: Fleet, request: Request) -> Plan:
+    step, names = fleet.spec.inputs.step, cast("Sequence[str]", request.ending.published[_SERVED])
+    if request.phase in delivery.PHASES:
+        NobodyMissing().verify(fleet)
+        return delivery.plan(fleet, request, delivery.Scope(names, old_password=step == "abort"))
+    advice = (
+        "Both passwords still work. Run the same command when that is fixed, or take the host out of valkey_clients."
+    )
+    delivery.require_all(request, advice)
+    actions = [action for name in names for action in _Rotation(fleet, name).after_delivery(step)]
+    summary = [*delivery.describe_done(request), *request.ending.summary]
+    return Plan(actions, ending=replace(request.ending, summary=summary))
+
+
+def _choose_due(fleet: Fleet, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return the names past valkey_acl_max_password_days that need nobody's help, and a word on the others."""
+    if fleet.spec.inputs.step != "all":
+        raise KeyfleetError("valkey_acl_only_due makes whole rotations. Add -e valkey_step=all.")
+    if fleet.spec.max_password_days is None:
+        return [], ["No password is due, as valkey_acl_max_password_days is not set."]
+    # Whether a revoked user comes back is for a person to decide.
+    due = [name for name in overdue(fleet.specs, fleet.secrets, fleet.now) if not is_revoked(name, fleet.secrets)]
+    due = [name for name in due if name in names]
+    chosen = [name for name in due if name in LINK_ACCOUNT.values() or applications.declared(fleet, [name])]
+    if others := [name for name in due if name not in chosen]:
+        return chosen, [f"Also due, but with no clients in valkey_clients: {name_some(others)}. Rotate those by steps."]
+    return chosen, [] if chosen else ["No generated password is due."]
 
 
 def _known_names(fleet: Fleet, name: str | None) -> list[str]:
@@ -96,6 +144,15 @@ class _Rotation:
         self.linking = [(node, each) for node, each in fleet.instances() if LINK_ACCOUNT[each.kind] == name]
         self.links_behind = any(each.predicted("link").login_changed for _node, each in self.linking)
         self.barrier = NobodyMissing(missed_members(fleet))
+        self.has_clients = bool(applications.declared(fleet, [name]))
+
+    def delivers(self, step: Step) -> bool:
+        may_have_moved = self.stage in ("ready", "switched")
+        steps = {"add": True, "all": True, "remove": may_have_moved, "abort": may_have_moved and not self.revoked}
+        return self.has_clients and steps.get(step, False)
+
+    def after_delivery(self, step: Step) -> list[Action]:
+        return [] if step == "add" else self._abort() if step == "abort" else self._remove()
 
     def plan(self, step: Step) -> tuple[list[Action], list[str]]:
         if step != "add" and (step, self.stage) != ("abort", "added"):
@@ -108,16 +165,18 @@ class _Rotation:
 
     def _plan_step(self, step: Step) -> tuple[list[Action], list[str]]:
         name, stage = self.name, self.stage
+        last = [] if self.delivers(step) else self.after_delivery(step)
         if step == "add":
             return self._add(), self._say_ready()
         if step == "abort":
-            return self._abort(), [f"'{name}' has only its earlier password. Discard any copy of the new one."]
+            return last, [f"'{name}' has only its earlier password. Discard any copy of the new one."]
         if step == "all":
-            if not (self.is_account or self.revoked):
+            if not (self.is_account or self.revoked or self.has_clients):
                 raise KeyfleetError(
-                    f"The clients of '{name}' have to move between the steps add and remove. Run those."
+                    f"The clients of '{name}' have to move between the steps add and remove. Run those, or declare "
+                    "its clients in valkey_clients."
                 )
-            actions = [*self._add(), LetASecondPass(), *self._switch(), *self._remove()]
+            actions = [*self._add(), *([LetASecondPass(), *self._switch(), *last] if last else [])]
             return actions, [f"'{name}' has a new password, and only that.", *self._say_ready()[1:2]]
         if stage == "added" or (stage is None and step == "switch"):
             raise KeyfleetError(f"'{name}' has no new password that is proved on every node. Run the step add first.")
@@ -128,7 +187,7 @@ class _Rotation:
             return [self._set_passwords()], [f"'{name}' has one password; no rotation is open."]
         if self.is_account and (stage != "switched" or self.links_behind):
             raise KeyfleetError(f"Links still log in with the old password of '{name}'. Run the step switch first.")
-        return [*self._prove(), *self._remove()], [f"The old password of '{name}' is gone from every node.", _IDLE]
+        return [*self._prove(), *last], [f"The old password of '{name}' is gone from every node.", _IDLE]
 
     def _add(self) -> list[Action]:
         file = [WritePassword(self.fleet.spec.output, self.name)] if self._output_file else []
@@ -141,7 +200,8 @@ class _Rotation:
 
     def _remove(self) -> list[Action]:
         calls = self._trials(["next"], "older" if self.fleet.spec.inputs.disconnect else "none")
-        trial = [*trials.list_older_connections(calls), *trials.try_without(calls)]
+        drains = self.has_clients and not self.fleet.spec.inputs.disconnect
+        trial = [*trials.list_older_connections(calls, drains), *trials.try_without(calls)]
         return [*trial, self.barrier, *self._record("remove"), self._set_passwords()]
 
     def _abort(self) -> list[Action]:
@@ -192,7 +252,8 @@ class _Rotation:
             return [f"{proved} Next is the step switch."]
         file = f"It is in {self._output_file}, and" if self._output_file else "The module"
         source = f"{file} keyfleet.valkey.valkey_secret returns it."
-        return [f"{proved} Clients may move now.", source, "When they have moved, run the step remove."]
+        moved = "Its clients in valkey_clients have it, and any others" if self.has_clients else "Clients"
+        return [f"{proved} {moved} may move now.", source, "When they have moved, run the step remove."]
 
 
 def _require_generated(fleet: Fleet, name: str) -> None:
@@ -214,16 +275,6 @@ def _require_generated(fleet: Fleet, name: str) -> None:
 
 def _password_file(fleet: Fleet) -> str:
     return f"{fleet.spec.output.path}/{fleet.spec.output.name}.password"
-
-
-@dataclass(frozen=True)
-class LetASecondPass(Check):
-    """Valkey gives a connection's age in whole seconds. A link from the overlap's first second would count as older."""
-
-    title: str = "Wait until the overlap is a second old"
-
-    def verify(self, fleet: Fleet) -> None:
-        time.sleep(1)
 
 
 @dataclass(frozen=True)

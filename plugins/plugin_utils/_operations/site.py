@@ -2,6 +2,7 @@
 
 The work is done in phases, each followed by a new inspection and a new plan. No phase is taken twice. The last plan is
 the proof: it must find nothing left to do, and a new TLS handshake must show the right certificate.
+Only then do the applications get their files.
 """
 
 from __future__ import annotations
@@ -18,16 +19,17 @@ from .._model.state import Label
 from .._resources.certificates import Certificate
 from .._resources.connections import Disconnect, Trial
 from .._resources.inspection import inspect
-from .._resources.store import GenerateSecrets, WriteCa, on_store, read_store
+from .._resources.store import GenerateSecrets, RecordClientRootReady, WriteCa, on_store, read_store
 from .._topology import cluster_health
 from .._topology.links import former_link_users, plan_links
 from .._validation.coverage import why_partial
 from .._validation.default_user import refuse_locking
 from .._validation.fleet import require_manageable, require_sound_specs
 from .._validation.passwords import losing, require_safe_removals
-from .._validation.store import plan_store, require_signer
+from .._validation.store import lacks_client_root, plan_store, require_signer
 from .._wording import by_message, refuse
-from .shared import preview, restart_rules, rolling, summary, trials
+from . import clients
+from .shared import applications, delivery, preview, restart_rules, rolling, summary, trials
 from .shared.certificates import sign, write_ca
 from .shared.link_work import link_nodes
 from .shared.machine_work import plan_machines
@@ -43,8 +45,16 @@ _LABELS: Mapping[Role, Sequence[Label]] = {
 
 
 def plan(fleet: Fleet, request: Request) -> Plan:
+    if list(request.roles) == ["client"]:
+        return clients.plan(fleet, request)
     if request.phase is None:
+        applications.require_sound(fleet)
         return Plan([read_store(fleet), inspect(diff=request.check_mode)], then=["nodes"])
+    if request.phase in delivery.PHASES:
+        return delivery.plan(fleet, request, delivery.Scope())
+    if request.phase == "summary":
+        lines = [*Work(fleet, request.roles).summary(request), *request.ending.summary]
+        return Plan(ending=delivery.conclude(request, lines, tolerant=True))
     if set(fleet.inspected_with) - {fleet.store_version}:
         # Another run has revoked or rotated a password meanwhile.
         return Plan([inspect()], then=[request.phase])
@@ -54,7 +64,9 @@ def plan(fleet: Fleet, request: Request) -> Plan:
     # With the package managers' answers, the first phase is planned again.
     phase = "nodes" if request.phase == "offers" else request.phase
     if request.check_mode:
-        return Plan(work.predict(), ending=Ending(work.summary(request), changed=bool(work.store_changes)))
+        last = work.record_client_root()
+        changed = bool(work.store_changes or last.changes)
+        return _then_deliver(Plan(work.predict(), ending=Ending(changed=changed)), work, request)
     phases: dict[str, Callable[[], Plan]] = {
         "nodes": work.set_up_nodes,
         "links": work.link,
@@ -69,7 +81,14 @@ def plan(fleet: Fleet, request: Request) -> Plan:
             shown = [preview.show(work.changes)] if phase == "nodes" else []
             return replace(part, actions=[*shown, *_then_inspect(part.actions, fleet)], then=[following])
     work.require_finished()
-    return Plan(ending=Ending(work.summary(request)))
+    return _then_deliver(work.record_client_root(), work, request)
+
+
+def _then_deliver(last: Plan, work: Work, request: Request) -> Plan:
+    if "client" in request.roles and work.fleet.spec.clients:
+        return replace(last, then=[delivery.START, "summary"])
+    done = replace(request, done=[*request.done, *last.changes])
+    return replace(last, ending=replace(last.ending, summary=work.summary(done)))
 
 
 def _then_inspect(actions: Sequence[Action], fleet: Fleet) -> list[Action]:
@@ -85,6 +104,7 @@ class Work:
     """All that the roles have to do, as the last inspection shows it. The constructor raises if the run is refused."""
 
     def __init__(self, fleet: Fleet, roles: Sequence[Role]) -> None:
+        roles = [role for role in roles if role != "client"]
         self.fleet, self.roles = fleet, roles
         require_manageable(fleet, roles)
         # With a missing or a wrong store, each prediction would only complain about its passwords.
@@ -95,7 +115,8 @@ class Work:
         # Changing a user that links log in as would break them, so that waits until they have moved.
         former = former_link_users(fleet) if "topology" in roles else []
         self.spared = [*former, DEFAULT] if former else []
-        self.nodes = {node.name: plan_node(node, roles, self.spared) for node in fleet.nodes}
+        new_root = lacks_client_root(fleet)
+        self.nodes = {node.name: plan_node(node, roles, self.spared, new_root) for node in fleet.nodes}
         self.due_for_certificate = [host for host, work in self.nodes.items() if work.needs_certificate]
         if self.due_for_certificate:
             require_signer(fleet.spec, fleet.store)
@@ -127,7 +148,8 @@ class Work:
     @property
     def store_changes(self) -> list[Change]:
         store = self.fleet.store
-        creates = "write the fleet's CA" if store.exists else "create the store"
+        writes = "make the root of revocable certificates" if lacks_client_root(self.fleet) else "write the fleet's CA"
+        creates = writes if store.exists else "create the store"
         first = f"change the encryption of {' and '.join(store.reencrypted)}" if store.reencrypted else creates
         generates = self.store.secrets and bool(self.fleet.secrets.missing or not store.reencrypted)
         steps = {first: self.store.ca, "generate or encrypt passwords": generates}
@@ -200,6 +222,17 @@ class Work:
 
     def spread(self) -> Plan:
         return Plan(rolling.spread_primaries(self.fleet))
+
+    def record_client_root(self) -> Plan:
+        """A certificate under it would be turned away by a node that does not trust it yet."""
+        fleet = self.fleet
+        waiting = any(each.client_root and not each.client_root_ready for each in fleet.store.authorities)
+        if not (waiting and fleet.spec.tls.revocable_clients and "tls" in self.roles) or why_partial(fleet):
+            return Plan()
+        record = on_store(
+            "Record that every node trusts the root of revocable certificates", fleet, RecordClientRootReady()
+        )
+        return Plan([record, read_store(fleet)], changes=[Change(STORE, "allow revocable client certificates")])
 
     def require_finished(self) -> None:
         nodes = self.fleet.nodes

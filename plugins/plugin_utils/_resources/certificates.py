@@ -107,6 +107,10 @@ class Certificate(Call):
             "names": tls.names,
             "group": spec.group,
             "trust": trust_of(spec, store),
+            "client_roots": store.client_roots,
+            # A store that was recovered does not know the root that the old CA's clients are under.
+            "keep_client_roots": bool(store.rotation) or not store.ca,
+            "revoked": store.marks or None,
             "key_type": tls.key_type,
             "renew_before_days": tls.renew_before_days,
             "issuer": authority and authority.certificate,

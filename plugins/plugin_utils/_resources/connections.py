@@ -99,6 +99,8 @@ class Trial(Call):
     keep: Sequence[Literal["current", "next"]] | None = None
     disconnect: Disconnect = "none"
     only_lists: bool = False
+    drains: bool = False
+    """Whether the listing first waits for those connections to end."""
 
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
         kept, since = _hashes(spec, self.kind, fleet), None
@@ -112,8 +114,22 @@ class Trial(Call):
             users=[{"name": name, "keep_hashes": kept[name]} for name in self.names if kept.get(name)],
             since=since,
             overlaps_file=overlaps_file(spec.instances[self.kind]),
+            drain_seconds=spec.drain_seconds if self.only_lists and self.drains else None,
             **({} if self.only_lists else {"disconnect": self.disconnect, "watch_seconds": spec.watch_seconds}),
         )
+
+
+@dataclass(frozen=True)
+class ListOlderThanRotation(Call):
+    """Wait for the users' connections from before every node trusted the new CA to end, and list those that stay."""
+
+    label = LABEL
+    names: Sequence[str]
+    kind: Kind = "server"
+
+    def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
+        users, since = [{"name": name} for name in self.names], fleet.store.rotation and fleet.store.rotation.since
+        return _call(spec, self.kind, users=users, since=since, drain_seconds=spec.drain_seconds)
 
 
 def _hashes(spec: HostSpec, kind: Kind, fleet: Fleet) -> dict[str, Sequence[str]]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta
 from urllib.parse import quote
 
 from ...module_utils._acl.revocations import REVOKED_CERTIFICATES
 from ...module_utils._acl.user import DEFAULT, EVERYTHING, generate_password, hash_password
+from ...module_utils._pki.certificates import format_time
 from .._model.spec import HostSpec, Kind, UserSpec
 from .._model.store import Secrets
 from .._topology.accounts import DISCOVERY_RULES, REPLICATION, SENTINEL
@@ -27,6 +29,15 @@ def generated_names(hosts: Iterable[HostSpec]) -> list[str]:
         names.update(user.name for user in host.users if user.generated)
         names.update(name for name, declared in host.accounts.items() if not declared)
     return sorted(names)
+
+
+def overdue(hosts: Sequence[HostSpec], secrets: Secrets, now: datetime) -> dict[str, str | None]:
+    """Return when each password in use that is past valkey_acl_max_password_days was made, if that is known."""
+    if (days := hosts[0].max_password_days) is None:
+        return {}
+    disabled = {user.name for host in hosts for user in host.users if not user.enabled}
+    made = {name: each.created for name, each in secrets.rotations.items() if name not in disabled}
+    return {name: time for name, time in made.items() if (time or "") <= format_time(now - timedelta(days=days))}
 
 
 def users_on(kind: Kind, spec: HostSpec, secrets: Secrets) -> list[UserSpec]:

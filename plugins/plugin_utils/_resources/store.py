@@ -23,7 +23,8 @@ def on_store(title: str, fleet: Fleet, *calls: Call) -> OnHost:
 def ca_options(spec: HostSpec) -> Options:
     new_ca = {"name": spec.fleet.name, "key_type": spec.tls.key_type, "ca_days": spec.tls.ca_days}
     own = {"ca_passphrase": spec.store.ca_passphrase, "previous_ca_passphrase": spec.store.previous_ca_passphrase}
-    return {**secret_options(spec), **own, **new_ca, **spec.tls.issuer.store}
+    client_root = {"client_root": "present" if spec.tls.revocable_clients else None}
+    return {**secret_options(spec), **own, **new_ca, **client_root, **spec.tls.issuer.store}
 
 
 def secret_options(spec: HostSpec) -> Options:
@@ -53,6 +54,16 @@ class WriteCa(Call):
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
         change = {"create": self.create, "step": self.step, "previous": self.previous}
         return ModuleCall("valkey_tls_pki", {**ca_options(spec), **change})
+
+
+@dataclass(frozen=True)
+class RecordClientRootReady(Call):
+    """From now on, client certificates may be issued under it."""
+
+    label = "ca"
+
+    def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
+        return ModuleCall("valkey_tls_pki", {**ca_options(spec), "client_root": "ready"})
 
 
 @dataclass(frozen=True)

@@ -44,12 +44,18 @@ def plan_store(fleet: Fleet, roles: Collection[Role]) -> StoreWrites:
         _require_new_fleet([] if store.ca else fleet.nodes, why_partial(fleet), spec.store)
     if not spec.store.vanishes:
         return StoreWrites(ca=creates or store.changed, secrets=generates or secrets.changed)
-    if creates or generates:
+    unready = any(each.issuer != "outside" and not each.client_root_ready for each in store.authorities)
+    if creates or generates or (unready and spec.tls.revocable_clients):
         raise KeyfleetError(
             "What this AWX job writes to the store would vanish with it. Set valkey_fleet_store_host; or run "
             "once elsewhere with valkey_fleet_passphrase, and commit the store."
         )
     return StoreWrites()
+
+
+def lacks_client_root(fleet: Fleet) -> bool:
+    lacking = any(each.issuer != "outside" and not each.client_root for each in fleet.store.authorities)
+    return lacking and fleet.spec.tls.revocable_clients
 
 
 def require_declared_ca(spec: HostSpec, store: Store) -> None:

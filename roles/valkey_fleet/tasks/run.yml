@@ -28,6 +28,11 @@
     name: keyfleet.valkey.valkey_topology
     tasks_from: defaults
 
+- name: Load the defaults of valkey_client
+  ansible.builtin.import_role:
+    name: keyfleet.valkey.valkey_client
+    tasks_from: defaults
+
 - name: Read the variables
   keyfleet.valkey.valkey_spec:
   no_log: true
@@ -37,7 +42,7 @@
 - name: Check the variables
   keyfleet.valkey.valkey_plan:
     operation: "{{ __valkey_operation }}"
-    roles: "{{ __valkey_roles | default(['server', 'tls', 'acl', 'topology']) }}"
+    roles: "{{ __valkey_roles | default(['server', 'tls', 'acl', 'topology', 'client']) }}"
   run_once: true
   no_log: true
   register: __valkey_plan

@@ -13,6 +13,7 @@ valkey_tls_ca_days: 3650
 valkey_tls_ca_warn_days: 180
 valkey_tls_certificate_user: "{{ __valkey_unset | default('off') }}"
 valkey_tls_allow_foreign_users: false
+valkey_tls_revocable_clients: false
 valkey_tls_trusted_cas: []
 valkey_tls_issuer: fleet
 valkey_tls_issuer_cert:

@@ -66,6 +66,11 @@ argument_specs:
         default: false
         description: Consent to C(valkey_tls_certificate_user) while a CA other than the fleet's own is trusted. That
           CA can name any account.
+      valkey_tls_revocable_clients:
+        type: bool
+        default: false
+        description: Issue client certificates that C(revoke) can revoke one by one. It needs the issuer C(fleet) or
+          C(intermediate).
       valkey_tls_trusted_cas:
         type: raw
         default: []

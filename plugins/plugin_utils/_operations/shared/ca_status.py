@@ -8,6 +8,7 @@ from ..._model.fleet import Fleet, Node
 from ..._model.store import Authority, Store
 from ..._validation.coverage import missed_members
 from ..._wording import by_message, first_lines, name_some
+from . import applications
 from .summary import distrust, failed_handshakes
 
 _NEXT = {"added": "add", "ready": "switch", "switched": "remove"}
@@ -50,15 +51,18 @@ def _probes(node: Node) -> Iterator[str]:
             yield f"{who} does not accept a certificate under the new CA, and must trust it first: {probe.problem}."
 
 
-def clients_under(store: Store, which: str, before: str | None = None) -> list[str]:
+def clients_under(fleet: Fleet, which: str, before: str | None = None) -> list[str]:
     """Name the unexpired certificates from issue_client that are under the ``old`` or the ``new`` CA.
 
     ``before`` is what that CA is called while no rotation is open yet.
     """
+    store, delivered = fleet.store, {each.place for each in applications.declared(fleet)}
     lines = [
         f"Still under the {which} CA: '{client.name}' in {client.place}, until {client.not_after[:10]}."
         for client in store.clients
         if client.under == (which if store.rotation else before)
+        and not client.revoked
+        and client.place not in delivered
     ]
     return [*first_lines(lines), "Run issue_client for each that is in use."] if lines else []
 
@@ -79,7 +83,7 @@ def describe_status(fleet: Fleet) -> list[str]:
     serving = [node for node in fleet.nodes if node.name not in down]
     problems = obstacles(serving, store, staged=store.stage in ("added", "ready"))
     ready = [] if problems or not serving else [f"{name_some([node.name for node in serving])}: Up to date, checked."]
-    return [*lines, *problems, *ready, *clients_under(store, "old")]
+    return [*lines, *problems, *ready, *clients_under(fleet, "old")]
 
 
 def _describe(authority: Authority) -> str:

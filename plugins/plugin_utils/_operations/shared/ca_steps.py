@@ -14,6 +14,7 @@ from ..._resources.certificates import signer_of
 from ..._validation.coverage import require_whole_fleet
 from ..._validation.store import refuse_foreign_users, require_one_ca
 from ..._wording import name_some
+from . import applications
 from .ca_status import clients_under, is_behind, obstacles
 
 StoreStep = Literal["add", "ready", "switch", "unswitch", "remove", "abort"]
@@ -84,7 +85,7 @@ def _add(fleet: Fleet) -> _Step:
         summary = "The old CA no longer works, so every node has switched to the new one at once."
         return ["add", "stage", "ready", "switch", *_FOLLOW_THE_STORE], [summary, _MOVE, "Then run the step remove."]
     proved = ["Every node trusts both CAs, as new handshakes show.", _MOVE, "Then run the step switch."]
-    waiting = clients_under(fleet.store, "old", before="current")
+    waiting = clients_under(fleet, "old", before="current")
     return ["add", "stage", "renew", "restart", "prove staged", "ready"], [*proved, *waiting]
 
 
@@ -111,7 +112,7 @@ def _switch(fleet: Fleet) -> _Step:
     if store.stage == "ready":
         _require(obstacles(fleet.nodes, store, staged=True), "Run the step add again.")
     summary = ["Every node serves a certificate under the new CA. Next is the step remove."]
-    return ["switch", *_FOLLOW_THE_STORE], [*summary, *clients_under(store, "old")]
+    return ["switch", *_FOLLOW_THE_STORE], [*summary, *clients_under(fleet, "old")]
 
 
 def _require_new_issuer(fleet: Fleet, rotation: CaRotation) -> None:
@@ -130,7 +131,7 @@ def _remove(fleet: Fleet) -> _Step:
     shares_root = rotation and set(old) & set(rotation.new.roots)
     return _closing("remove", fleet), [
         _SHARED_ROOT if shares_root else _still_trusted(fleet, old) or "The fleet trusts only the new CA.",
-        *clients_under(store, "old"),
+        *clients_under(fleet, "old"),
         "Only certificates that this store has signed and recorded are known.",
         "Users' connections were closed." if closed else "Open connections stay; valkey_tls_disconnect closes them.",
     ]
@@ -159,17 +160,18 @@ def _abort(fleet: Fleet) -> _Step:
             )
         phases = ["unswitch", *_FOLLOW_THE_STORE, *phases]
     summary = ["The fleet trusts only its earlier CA. If the issuer's variables were changed, change them back."]
-    return phases, [*summary, *clients_under(store, "new")]
+    return phases, [*summary, *clients_under(fleet, "new")]
 
 
 def _all(fleet: Fleet) -> _Step:
     store, nodes = fleet.store, fleet.nodes
-    if not fleet.spec.inputs.tls_disconnect:
+    cuts_off = fleet.spec.inputs.tls_disconnect
+    if not (cuts_off or applications.declared(fleet)):
         raise KeyfleetError(
-            "Clients have to move between the steps add and switch. Run those; or, after a leak, cut them all off "
-            "with -e valkey_tls_disconnect=true."
+            "Clients have to move between the steps add and switch. Run those, or declare the clients in "
+            "valkey_clients; or, after a leak, cut them all off with -e valkey_tls_disconnect=true."
         )
-    summary = ["The fleet is under the new CA. Run issue_client for every client."]
+    summary = ["The fleet is under the new CA." + (" Run issue_client for every client." if cuts_off else "")]
     if store.exists and fleet.spec.tls.issuer.kind != "fleet":
         summary.append("If the old CA has the same root as the new one, its certificates are still accepted.")
     summary += filter(None, [_still_trusted(fleet, [node.root.fingerprint for node in nodes if node.root])])

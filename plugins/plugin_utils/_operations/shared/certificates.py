@@ -11,6 +11,7 @@ from ..._model.fleet import Fleet
 from ..._model.spec import Options
 from ..._model.store import Store
 from ..._resources.certificates import Order, SignRequests, SignWithVault, authority_for_nodes, node_order, signer_of
+from ..._resources.client_certificates import SignClient
 from ..._resources.store import WriteCa, on_store
 
 
@@ -41,6 +42,25 @@ class RunSignTasks(Action):
         tasks = fleet.spec.tls.issuer.sign_tasks
         order = self.order(fleet) if tasks != "vault" else None
         return {"tasks": tasks, "request": asdict(order)} if order else {}
+
+
+@dataclass(frozen=True)
+class RunSignTasksOnce(RunSignTasks):
+    host: str
+    request: Order
+
+    def order(self, fleet: Fleet) -> Order | None:
+        return self.request if fleet.spec.name == self.host else None
+
+
+def sign_clients(fleet: Fleet, calls: Sequence[SignClient], keep_going: bool = False) -> Action:
+    """Return what signs clients' requests, all under one CA. valkey_tls_sign_tasks takes only one at a time."""
+    spec, first = fleet.spec, calls[0]
+    if first.holder.signer(fleet) == "store":
+        return OnHost("Sign the clients' requests", spec.store.host, spec.store.become, calls, keep_going)
+    if spec.tls.issuer.sign_tasks == "vault":
+        return OnHost("Have Vault sign the clients' requests", "localhost", False, calls, keep_going)
+    return RunSignTasksOnce(spec.name, first.holder.order(spec, first.csr))
 
 
 @dataclass(frozen=True)

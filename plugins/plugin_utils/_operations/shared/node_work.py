@@ -29,10 +29,13 @@ class NodeWork:
     needs_certificate: bool = False
 
 
-def plan_node(node: Node, roles: Collection[Role], spared: Sequence[str] = ()) -> NodeWork:
-    """The ``spared`` users are left for later, as links still log in as them."""
+def plan_node(node: Node, roles: Collection[Role], spared: Sequence[str] = (), new_root: bool = False) -> NodeWork:
+    """The ``spared`` users are left for later, as links still log in as them.
+
+    With ``new_root``, the store is about to make a client root, which no prediction could know of.
+    """
     work, server = NodeWork(), node.server
-    tls = "tls" in roles and node.has_tls and _plan_certificate(node, work)
+    tls = "tls" in roles and node.has_tls and _plan_certificate(node, work, new_root)
     # A stopped server's directives are written with those for TLS, in one edit.
     together = tls and "server" in roles and not server.serving
     if "server" in roles:
@@ -51,15 +54,17 @@ def plan_node(node: Node, roles: Collection[Role], spared: Sequence[str] = ()) -
     return work
 
 
-def _plan_certificate(node: Node, work: NodeWork) -> bool:
+def _plan_certificate(node: Node, work: NodeWork, new_root: bool) -> bool:
     """Return whether anything about TLS has to be done."""
     files = node.server.predicted("files")
     work.needs_certificate = files.needs_certificate is not False
     if work.needs_certificate:
         work.steps.append(f"issue a certificate: {files.reason or 'there is none yet'}")
+    elif new_root:
+        work.steps.append("trust the root of revocable certificates")
     elif files.changed:
         work.steps.append("fix the TLS files")
-    return work.needs_certificate or files.changed or node.server.predicted("tls").changed
+    return work.needs_certificate or new_root or files.changed or node.server.predicted("tls").changed
 
 
 def _stays_up(node: Node, instance: Instance) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -34,3 +35,13 @@ class NobodyMissing(Check):
                 f"{', '.join(missing)} did not take part, so the rotation stops here and clients must not move yet. "
                 "Run the same command when the whole fleet answers, or list dead hosts in valkey_fleet_absent."
             )
+
+
+@dataclass(frozen=True)
+class LetASecondPass(Check):
+    """Valkey gives a connection's age in whole seconds. One from the overlap's first second would count as older."""
+
+    title: str = "Wait until the overlap is a second old"
+
+    def verify(self, fleet: Fleet) -> None:
+        time.sleep(1)

@@ -12,8 +12,8 @@ from ..._resources.connections import LABEL, LoginsResult, Trial
 from ..._wording import first_lines
 
 
-def list_older_connections(trials: Mapping[str, Sequence[Trial]]) -> list[Action]:
-    listings = {host: [replace(each, only_lists=True) for each in calls] for host, calls in trials.items()}
+def list_older_connections(trials: Mapping[str, Sequence[Trial]], drains: bool = False) -> list[Action]:
+    listings = {host: [replace(one, only_lists=True, drains=drains) for one in calls] for host, calls in trials.items()}
     return [OnAllNodes.of("List the connections that are older than the overlap", listings), NoOlderConnections()]
 
 
@@ -22,19 +22,23 @@ def try_without(trials: Mapping[str, Sequence[Trial]]) -> list[Action]:
     return [OnAllNodes.of("Watch for failed logins without the password", trials), NoFailedLogins(advice)]
 
 
+def describe_older_connections(fleet: Fleet) -> list[str]:
+    return first_lines(
+        [
+            f"{host}: {_client(seen.user, seen.address, seen.name)} has been connected for {seen.age} s, since before "
+            "the overlap."
+            for host, result in _results(fleet)
+            for seen in result.connections
+        ]
+    )
+
+
 @dataclass(frozen=True)
 class NoOlderConnections(Report):
     title: str = "Check that no connection may still use the old password"
 
     def verify(self, fleet: Fleet) -> Sequence[str]:
-        lines = first_lines(
-            [
-                f"{host}: {_client(seen.user, seen.address, seen.name)} has been connected for {seen.age} s, since "
-                "before the overlap."
-                for host, result in _results(fleet)
-                for seen in result.connections
-            ]
-        )
+        lines = describe_older_connections(fleet)
         if lines and not fleet.spec.inputs.disconnect:
             advice = (
                 "They may have logged in with the old password, so it stays. Have them reconnect, or close them with "

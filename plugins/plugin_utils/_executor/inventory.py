@@ -1,0 +1,48 @@
+"""Host patterns, and the specs of members that have left the play."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.inventory.manager import InventoryManager
+from ansible.parsing.dataloader import DataLoader
+
+from ...module_utils._errors import KeyfleetError
+from .._inventory.reading import Reading
+from .._model.parsing import parse
+from .._model.spec import HostSpec
+
+
+class TaskInventory:
+    """The inventory as a task's variables show it."""
+
+    def __init__(self, variables: Mapping[str, Any]) -> None:
+        self._variables = variables
+
+    def match(self, pattern: str, within_limit: bool = False) -> list[str]:
+        try:
+            return [str(host.name) for host in self._manager.get_hosts(pattern, ignore_limits=not within_limit)]
+        except AnsibleError:
+            raise KeyfleetError(f"valkey_clients: '{pattern}' is not a valid host pattern. Correct it.") from None
+
+    def has_group(self, name: str) -> bool:
+        return name in self._variables["groups"]
+
+    def spec_of(self, member: str) -> HostSpec | None:
+        registered = self._variables["hostvars"][member].get("__valkey_spec") or {}
+        return parse(Reading, dict(registered)).spec if registered.get("spec_json") else None
+
+    @functools.cached_property
+    def _manager(self) -> InventoryManager:
+        """A task cannot reach the real one. The lookup inventory_hostnames rebuilds it from the groups too."""
+        manager = InventoryManager(DataLoader(), parse=False)
+        for group, hosts in self._variables["groups"].items():
+            manager.add_group(str(group))
+            for host in hosts:
+                manager.add_host(str(host), group=str(group))
+        limit = self._variables.get("ansible_limit")
+        manager.subset(str(limit) if limit else None)
+        return manager
