@@ -27,7 +27,7 @@ keyfleet_renew_rrule: DTSTART:20260101T030000Z RRULE:FREQ=DAILY;INTERVAL=1
 keyfleet_audit_rrule: DTSTART:20260101T050000Z RRULE:FREQ=DAILY;INTERVAL=1
 keyfleet_clients_rrule: DTSTART:20260101T040000Z RRULE:FREQ=DAILY;INTERVAL=1
 # It does nothing until the inventory sets valkey_acl_max_password_days.
-keyfleet_rotate_due_rrule: DTSTART:20260101T050000Z RRULE:FREQ=DAILY;INTERVAL=1
+keyfleet_rotate_due_rrule: DTSTART:20260101T020000Z RRULE:FREQ=DAILY;INTERVAL=1
 
 # A person logs in as this prefix followed by their name in AWX.
 keyfleet_login_prefix: ""

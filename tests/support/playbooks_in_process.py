@@ -181,7 +181,7 @@ class Run:
             "on_node": lambda: self._once(action, "__valkey_answer", node=action["host"]),
             "on_host": lambda: self._once(action, "__valkey_answer"),
             "on_clients": lambda: self._on_clients(action["parts"]),
-            "client_tasks": lambda: self._fleet.client_tasks.append(action["delivery"]),
+            "client_tasks": lambda: self._fleet.run_client_tasks(action["delivery"]),
             "read_store": lambda: self._once(action, "__valkey_store"),
             "check": lambda: self._evaluate(action),
             "report": lambda: self.said.update({action["title"]: self._evaluate(action)["lines"]}),
@@ -304,7 +304,8 @@ def _stored_secrets(registered):
     for result in (each["result"] for each in json.loads(registered["outcomes"])):
         for entry in result.get("rotations", {}).values():
             yield from (entry["current"], entry["next"])
-        yield from re.findall(r"[0-9a-f]{64}", str(result.get("revoked")))
+        if "trust" not in result:
+            yield from re.findall(r"[0-9a-f]{64}", str(result.get("revoked")))
 
 
 class Fleet:
@@ -318,8 +319,9 @@ class Fleet:
         self.directory = Path(tempfile.mkdtemp(prefix="kf-", dir="/var/tmp"))
         self.store = self.directory / "store"
         self.hosts = {}
-        self.groups, self.down, self.client_tasks = {"web": ["web1"]}, set(), []
-        """Applications' hosts, which are all this machine; those that cannot be reached; each run of their tasks."""
+        self.groups, self.down = {"web": ["web1"]}, set()
+        """Applications' hosts, which are all this machine, and those of them that cannot be reached."""
+        self.run_client_tasks = lambda _delivery: None
         self.extra_variables = {}
         """Those that are not the collection's, such as AWX's own."""
         self.variables = {
