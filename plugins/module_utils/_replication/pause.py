@@ -30,7 +30,7 @@ def begin(client: Client, duration: int) -> None:
     if not detach_until_ready(lambda ready: _guard(client.login, duration, replicas, ready)):
         raise KeyfleetError(
             f"Could not leave a process that pauses the server at {client.login.address} and ends that safely. Log in "
-            "as a user who may use CLIENT SETNAME, ID, KILL, PAUSE and UNPAUSE, and check maxclients."
+            "as a user who may use CLIENT SETNAME, ID, LIST, KILL, PAUSE and UNPAUSE, and check maxclients."
         )
 
 

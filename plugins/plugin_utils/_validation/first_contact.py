@@ -23,7 +23,10 @@ SENTINELS_ELSEWHERE = (
     "Sentinels watch this set, and none was found beside these servers. The collection manages a Sentinel only beside "
     "a data server: move them there, or set valkey_topology_sentinel_config_file if they are."
 )
-LOGIN_ADVICE = "Give the login of a user with all rights in valkey_server_login_user and valkey_server_login_password."
+LOGIN_ADVICE = (
+    "Give the login of a user with all rights in valkey_server_login_user and valkey_server_login_password. If a data "
+    "server runs from another file than the declared one, set valkey_server_config_file."
+)
 
 
 def describe_unmanaged(nodes: Sequence[Node]) -> list[str]:

@@ -126,7 +126,10 @@ def require_signer(spec: HostSpec, store: Store) -> None:
     if authority.expired:
         problem = f"the CA ended on {authority.not_after[:10]}. Replace it with rotate_ca."
     elif signer is None:
-        problem = "the variables no longer describe the CA that the nodes are under. Go on with rotate_ca."
+        problem = (
+            "the variables no longer describe the CA that the nodes are under. Go on with rotate_ca; until its step "
+            "switch is done, list any new host in valkey_fleet_absent."
+        )
     elif signer == "store" and not authority.can_sign:
         problem = (
             f"the CA's key in {where} is encrypted. Set valkey_fleet_passphrase, or valkey_fleet_ca_passphrase if it "
