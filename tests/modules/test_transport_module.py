@@ -4,6 +4,7 @@ import pytest
 import valkey
 import yaml
 
+from tests.support.advice import mended, says
 from tests.support.modules import run
 from tests.support.playbook import run_playbook
 from tests.support.servers import VERSIONS, wait_until
@@ -112,7 +113,8 @@ def test_a_stopped_sentinel_keeps_what_it_learnt_and_loses_only_ghosts(fleet, ma
     ]
     with sentinel.server.conf.open("a") as file:
         file.write(fleet.content + "".join(f"{line}\n" for line in lines))
-    options = {"stage": "switched", "sentinel_path": sentinel.server.conf, **one.ports}
+    options = {"stage": "switched", "sentinel_path": one.server.conf, **one.ports}
+    options = mended(options, one.refuse(**options), ("a TLS port. Correct VALUE", sentinel.server.conf))
     one.run(**options)
     assert not one.run(**options)["changed"]
     assert [line for line in sentinel.server.conf.read_text().splitlines() if line.startswith("sentinel")] == [
@@ -123,7 +125,11 @@ def test_a_stopped_sentinel_keeps_what_it_learnt_and_loses_only_ghosts(fleet, ma
     ]
     sentinel.server.start()
     assert "Stop every Sentinel first" in one.refuse(**options)
-    assert "is a Sentinel" in sentinel.refuse(stage="removed", **sentinel.ports)
+    module = says(sentinel.refuse(stage="removed", **sentinel.ports), "is a Sentinel ... Use VALUE for that")
+    sentinel.server.stop()
+    run(module, **sentinel.server.login, **sentinel.login, name="cache", settings={"port": 0})
+    sentinel.server.start()
+    assert sentinel.run()["ports"] == {"plain": 0, "tls": sentinel.tls_port}
 
 
 def test_an_armed_process_outlives_its_ansible_task_and_heeds_only_its_token(fleet, make_server, work):

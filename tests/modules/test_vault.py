@@ -19,6 +19,7 @@ from cryptography import x509
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils import _apply_any
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._resources.certificates import Order, vault_call
+from tests.support.advice import mended, says
 from tests.support.declare import accepted
 from tests.support.modules import fail, run
 from tests.support.pki import NAMES
@@ -316,6 +317,20 @@ def test_a_lost_answer_repeats_the_signing_but_never_spends_a_secret_id_twice(va
         assert "may have used up" in refusal(**options(url=url, ca_cert=None, token=None, **vault.approle))
         assert chain(run(MODULE, **options(url=url, ca_cert=None)))
     assert paths(seen) == [LOGIN, SIGN, SIGN]
+
+
+def test_a_login_whose_answer_was_lost_is_made_again_with_a_new_secret_id(vault, options):
+    with balancer(vault, {LOGIN: [DROPPED]}) as (url, _seen):
+        login = options(url=url, ca_cert=None, token=None, **vault.approle)
+        new = vault.call("auth/approle/role/fleet/secret-id")["secret_id"]
+        assert chain(run(MODULE, **mended(login, refusal(**login), ("Run again, with a new VALUE", new))))
+
+
+def test_the_active_node_is_asked_in_place_of_a_standby(vault, options):
+    with answering(307, Location=f"{vault.url}/v1/{SIGN}") as (url, _seen):
+        message = refusal(**options(url=url, ca_cert=None))
+    active = says(message, "redirects to 'VALUE'")
+    assert chain(run(MODULE, **mended(options(), message, ("or the load balancer's as VALUE", active))))
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,11 @@ def advised(message, phrase, value=_FROM_MESSAGE):
     return {found["variable"]: yaml.safe_load(found["value"]) if value is _FROM_MESSAGE else value}
 
 
+def mended(options, message, *ways):
+    """Return a module's options after ``ways``: each a phrase whose VALUE is an option, and the value to give it."""
+    return edited(options, *({says(message, phrase): value} for phrase, value in ways))
+
+
 def edited(variables, *changes):
     merged = {name: value for each in (variables, *changes) for name, value in each.items()}
     return {name: value for name, value in merged.items() if value is not REMOVED}

@@ -1,5 +1,6 @@
 """Real Valkey processes on loopback, and a client to judge them from outside."""
 
+import contextlib
 import os
 import re
 import socket
@@ -29,6 +30,14 @@ def free_port():
                 continue
             return port
     raise AssertionError("no free port")
+
+
+@contextlib.contextmanager
+def closed_port(address="127.0.0.1", port=0):
+    """Yield a port that refuses connections, and that nothing else can take meanwhile."""
+    with socket.socket() as held:
+        held.bind((address, port))
+        yield held.getsockname()[1]
 
 
 def wait_until(condition, what, seconds=20):
