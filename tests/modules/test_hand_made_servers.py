@@ -369,6 +369,17 @@ def test_a_sentinel_elsewhere_is_retired_and_the_service_of_the_other_is_printed
     assert (pasted["topology_sentinel_service"], pasted["topology_sentinels"]) == (fleet["a"].unit, ["a"])
 
 
+def test_a_sentinel_with_its_file_elsewhere_is_found_by_the_named_variable(fleet, watched):
+    sentinel = watched()
+    sentinel.stop()
+    sentinel.conf = shutil.move(sentinel.conf, fleet.directory / "elsewhere.conf")
+    sentinel.start()
+    wait_until(lambda: "none was found beside" in refused(fleet.check()), "the Sentinel to connect")
+    fleet["a"].variables |= advised(refused(fleet.check()), "move them there, or set VARIABLE", str(sentinel.conf))
+    assert obstacles(fleet) == []
+    assert paste(fleet)["topology_sentinels"] == ["a"]
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can start a process in another group")
 def test_a_sentinel_is_moved_to_the_servers_account(fleet, watched):
     sentinel = watched("a", group=next(each.gr_gid for each in grp.getgrall() if each.gr_gid != os.getegid()))

@@ -99,7 +99,10 @@ def test_ubuntu_24_04_is_refused_and_both_ways_out_work(fleet, apt, monkeypatch,
 
 def test_logins_by_certificate_are_refused_by_the_version_on_offer(fleet, apt):
     apt.add_source("main", VALKEY)
-    says(fleet.site(tls_certificate_user="CN"), "needs Valkey 9.0, and this is 8.1.1")
+    needed = says(fleet.site(tls_certificate_user="CN"), "needs Valkey VALUE, and this is 8.1.1. Upgrade it")
+    assert needed == "9.0"
+    apt.add_source("later", dict.fromkeys(VALKEY, f"{needed}.0-1"))
+    assert installs(fleet, tls_certificate_user="CN") == "valkey-server"
 
 
 def test_an_old_cryptography_is_refused(fleet, apt, monkeypatch):

@@ -10,6 +10,7 @@ from ansible.parsing.vault import VaultLib, VaultSecret
 
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory.reading import Reading
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.parsing import parse
+from tests.support.advice import says
 from tests.support.declare import PLANTED
 from tests.support.pki import authority
 from tests.support.playbook import run_playbook
@@ -119,6 +120,22 @@ def test_a_role_used_alone_keeps_the_secret_too(play, work):
     status, output = play("play.yml", variables=UNDEFINED)
     assert status == 2
     assert "'vault_missing' is undefined" in output
+
+
+def test_variables_that_cannot_be_evaluated_are_written_as_advised(play, work):
+    text, own = "this is {{ no template", work / "host_vars"
+    own.mkdir()
+    (own / "a.yml").write_text(f"valkey_fleet_passphrase: '{text}'")
+    (own / "b.yml").write_text("valkey_fleet_absent: '{{ ansible_facts.dead }}'")
+    _status, output = play(SITE)
+    tag = says(output, "valkey_fleet_passphrase cannot be evaluated ... with !VALUE.")
+    says(output, "valkey_fleet_absent is read before facts are gathered. Set it without them")
+
+    (own / "a.yml").write_text(f"valkey_fleet_passphrase: !{tag} '{text}'\nvalkey_fleet_absent: [b]")
+    (work / "play.yml").write_text(READ)
+    play("play.yml")
+    spec = read_spec(work)
+    assert (spec.store.passphrase, list(spec.fleet.absent)) == (text, ["b"])
 
 
 def test_vaulted_unsafe_and_text_forms_are_read(play, work):

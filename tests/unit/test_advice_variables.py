@@ -79,6 +79,22 @@ CASES = {
         name: (setting(name, value), way("VARIABLE: ... Remove it here", REMOVED))
         for name, value in {"tls-key-file": "/etc/a.key", "tls-cluster": "no", "unixsocketperm": "770"}.items()
     },
+    "protected-mode": (
+        setting("protected-mode", "no"),
+        way("It follows VARIABLE", "open", server_settings=REMOVED),
+    ),
+    "primaryauth": (
+        setting("primaryauth", PLANTED),
+        lambda message: {
+            **advised(message, "It follows VARIABLE", "replication"),
+            **advised(message, " and VARIABLE", [PLANTED]),
+            "server_settings": REMOVED,
+        },
+    ),
+    "cluster-enabled": (
+        setting("cluster-enabled", "yes"),
+        way("It follows VARIABLE", "cluster", server_settings=REMOVED),
+    ),
     "user": (setting("user", "app on"), way("Set VARIABLE", [APP], server_settings=REMOVED)),
     "requirepass": (
         setting("requirepass", PLANTED),
@@ -158,6 +174,10 @@ CASES = {
         way("VARIABLE and ... Keep one", REMOVED),
         way("and VARIABLE both ... Keep one", REMOVED),
     ),
+    "upstream's port": (
+        {"topology_upstream": {**UPSTREAM, "port": "tls"}},
+        lambda message: {"topology_upstream": {**UPSTREAM, "port": says(message, "port is not valid ... from VALUE")}},
+    ),
     "upstream's key": (
         {"topology_upstream": {**UPSTREAM, "username": "copy"}},
         way("VARIABLE has an unknown key. Use only host, port, user, password", {**UPSTREAM, "port": 6380}),
@@ -171,6 +191,10 @@ CASES = {
         by_hand("Set passwords", acl_users=[APP]),
         by_hand("password_hashes", acl_users=[{"name": "app", "password_hashes": ["0" * 64]}]),
         by_hand("generate_password", acl_users=[{"name": "app", "generate_password": True}]),
+    ),
+    "a user's option": (
+        {"acl_users": [{**APP, "sentinel_discovery": "maybe"}], "topology_mode": "sentinel"},
+        lambda message: {"acl_users": [{**APP, "sentinel_discovery": says(message, "not valid. Give it VALUE")}]},
     ),
     "certificate user": (
         {"acl_users": [ROBOT]},
@@ -282,6 +306,16 @@ def test_each_way_out_of_a_bad_layout_is_accepted(case):
     message = layout_error(machines, **given)
     for follow in ways:
         assert layout_error(machines, **edited(given, follow(message))) == ""
+
+
+def test_sentinels_are_spread_over_more_machines():
+    def check(topology_sentinels):
+        check_sentinels(3, [machines[host] for host in topology_sentinels], 2)
+
+    machines = {"a": "x", "b": "x", "c": "y", "d": "z"}
+    with pytest.raises(KeyfleetError) as error:
+        check("abc")
+    check(**advised(str(error.value), "Spread VARIABLE over more machines", "acd"))
 
 
 def test_hosts_of_one_machine_get_one_zone():
