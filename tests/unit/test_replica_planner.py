@@ -8,6 +8,7 @@ from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.replicat
     current_primary,
     plan_replication,
 )
+from tests.support.advice import says
 from tests.support.cluster import successors
 
 
@@ -80,6 +81,14 @@ def test_plans(members, first, expected):
 def test_refusals(members, first, words):
     with pytest.raises(KeyfleetError, match=words):
         joins(members, first)
+
+
+def test_a_primary_that_sentinel_does_not_know_joins_once_its_replicas_have_moved():
+    primary = up("a", sentinel=view("a"))
+    with pytest.raises(KeyfleetError) as error:
+        joins([primary, up("b", None, "c"), up("c", "b")])
+    leader = says(str(error.value), "the fleet's primary is VALUE. Send them REPLICAOF with its address")
+    assert joins([primary, up("b"), up("c", leader)]) == {"b": "a"}
 
 
 def test_a_partial_run_adds_but_does_not_form():
