@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils._inspection import host as inspected
-from tests.support.advice import advised, says
+from tests.support.advice import advised, mended, says
 from tests.support.by_hand import paste, tls_by_hand
 from tests.support.declare import PLANTED
 from tests.support.modules import fail, run
@@ -116,16 +116,20 @@ def test_another_service_for_the_same_file_is_declared_or_disabled(fleet, needed
     assert (host.server.directory / "units/valkey-a.service").exists() != needed
 
 
-def test_a_missing_service_is_written_by_the_named_module(fleet):
-    host = with_key(fleet)
-    host.server.stop()
+def test_a_server_is_stopped_by_its_service_and_a_missing_one_is_written(fleet):
+    host, spec = with_key(fleet), fleet.spec("a")
+    node = {"config_file": host.server.conf, "acl_file": spec.server.acl_file, "bin_dir": spec.bin_dir}
+    node |= {**host.server.login, "owner": spec.user, "group": spec.group}
+    with host.as_this_machine():
+        message = fail("valkey_node", **node, stop=True)["msg"]
+        run("valkey_node", **mended(node, message, ("without VALUE. Name the service", [host.unit])), stop=True)
+    assert host.server.process.poll() is not None
+
     Units(host, {})
-    spec = fleet.spec("a")
     start = {**fleet.login("a"), "service": ["own"]}
     with host.as_this_machine():
         module = says(fail("valkey_service", **start)["msg"], "or let VALUE write a unit")
-        files = {"config_file": host.server.conf, "acl_file": spec.server.acl_file, "bin_dir": spec.bin_dir}
-        run(module, **host.server.login, **files, service=["own"], owner=spec.user, group=spec.group)
+        run(module, **node, service=["own"])
         run("valkey_service", **start)
     assert host.call("GET", "key") == "kept"
 

@@ -327,6 +327,10 @@ def test_a_login_whose_answer_was_lost_is_made_again_with_a_new_secret_id(vault,
 
 
 def test_the_active_node_is_asked_in_place_of_a_standby(vault, options):
+    with balancer(vault, {SIGN: [BEHIND]}) as (url, _seen):
+        message = refusal(**options(url=url, ca_cert=None, retry_timeout=0))
+    assert chain(run(MODULE, **mended(options(url=url), message, ("give the active node as VALUE", vault.url))))
+
     with answering(307, Location=f"{vault.url}/v1/{SIGN}") as (url, _seen):
         message = refusal(**options(url=url, ca_cert=None))
     active = says(message, "redirects to 'VALUE'")
