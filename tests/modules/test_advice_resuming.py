@@ -1,6 +1,7 @@
 """A run that stops half way, or at a fault of the fleet, is finished as its message says, and no data is lost."""
 
 import json
+import subprocess
 import threading
 from pathlib import Path
 from unittest import mock
@@ -205,7 +206,7 @@ def test_a_set_is_formed_with_the_named_primary_and_address(fleet):
     assert fleet.site() == ""
 
 
-def test_a_cluster_that_is_half_formed_gets_its_missing_member_back(fleet):
+def test_a_cluster_gets_its_missing_member_back_and_forgets_one_that_is_gone(fleet):
     fleet.new("abcd", topology_mode="cluster", topology_replicas_per_shard=0)
     assert fleet.site(roles=["server", "tls", "acl"]) == ""
     first = fleet["a"].variables["tls_port"]
@@ -214,6 +215,16 @@ def test_a_cluster_that_is_half_formed_gets_its_missing_member_back(fleet):
     wait_until(lambda: "0-4095" in fleet["b"].call("CLUSTER", "NODES"), "gossip")
     says(fleet.site(fleet_absent=["a"]), "has not inspected. Bring that node back into the run")
     assert fleet.site() == ""
+
+    fleet["a"].server.stop()
+    known = fleet["a"].server.directory / "nodes.conf"
+    known.write_text(f"{'0' * 40} :0@0 master,fail,noaddr - 0 0 0 disconnected\n{known.read_text()}")
+    fleet["a"].start_service()
+    message = fleet.restart(check=True)
+    gone = says(message, "run 'sudo keyfleet-cli cluster forget VALUE'")
+    cli = fleet[says(message, f"{gone}' on VALUE")].server.directory / "keyfleet/default/server/cli"
+    subprocess.run([cli, "cluster", "forget", gone], check=True)
+    assert fleet.restart(check=True) == ""
 
 
 def test_a_start_that_outlasts_its_wait_is_given_more_time(fleet, monkeypatch):
