@@ -121,6 +121,7 @@ class Run:
         for name, spec in specs.items():
             self._hostvars[name]["__valkey_spec"] = asdict(Reading.of(spec))
         self._groups = {**fleet.groups, **{spec.fleet.name: list(fleet.hosts) for spec in specs.values()}}
+        self._groups["all"] = [host for hosts in self._groups.values() for host in hosts]
         self._secrets = {PLANTED, *(secret for spec in specs.values() for secret in _declared_secrets(spec))}
         self._public, self._errors, self._steps = [], [], self._run(operation, list(roles))
         self.said, self.progress, self.diffs, self.changed, self.summary = {}, [], [], False, []

@@ -20,7 +20,9 @@ WRITERS = {
     "plugins/module_utils/_config/material.py": [".tls-loaded"],
     "plugins/module_utils/_node/operator.py": ["operator.overlap.json"],
     "plugins/module_utils/_node/record.py": ["node.json"],
-    "plugins/module_utils/_pki/clients.py": ["clients.json"],
+    "plugins/module_utils/_pki/clients.py": ["clients.json", "revoked-clients.json"],
+    "plugins/module_utils/_delivery/connection.py": ["valkey.json"],
+    "plugins/module_utils/_delivery/files.py": ["restart.json"],
     "plugins/module_utils/_pki/manifest.py": ["manifest.json"],
     "plugins/module_utils/_acl/overlaps.py": ["overlaps.json"],
     "plugins/module_utils/_acl/revocations.py": ["revoked.json"],
@@ -29,6 +31,7 @@ WRITERS = {
     "plugins/plugin_utils/_resources/service.py": ["hand-back.json"],
 }
 NAMES = {name for names in WRITERS.values() for name in names}
+NEVER_WRITTEN = {(3, "secrets.json")}
 
 
 def formats_written(source):
@@ -39,6 +42,7 @@ def formats_written(source):
         calls = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call)]
         given = [call.args[1] for call in calls if ast.unparse(call.func).endswith("encode_document")]
         given = [one for each in given for one in ([each.body, each.orelse] if isinstance(each, ast.IfExp) else [each])]
+        words += re.findall(r"^(\w+) = \d+$", text, re.M) if "_format_of(" in text else []
         # A number that is looked up in a stored document is not a new one.
         words += [ast.unparse(each) for each in given if not isinstance(each, ast.Call)]
     return [int(word if word.isdigit() else re.search(rf"^{word} = (\d+)$", text, re.M)[1]) for word in words]
@@ -48,7 +52,7 @@ def test_every_file_and_format_that_is_written_has_a_fixture():
     written = {source: numbers for source in SOURCES if (numbers := formats_written(source))}
     assert set(written) == set(WRITERS), "add the file to tests/formats, to its tests and to WRITERS"
     for source, numbers in written.items():
-        for number, name in itertools.product(numbers, WRITERS[source]):
+        for number, name in set(itertools.product(numbers, WRITERS[source])) - NEVER_WRITTEN:
             kept = {json.loads(path.read_text())["format"] for path in FORMATS.glob(f"{number}/**/*{name}")}
             assert kept == {number}, f"tests/formats/{number} needs a {name}"
 

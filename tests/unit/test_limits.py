@@ -1,9 +1,11 @@
 """Input at each limit works, and one step past it is refused, in a process whose memory and time are capped."""
 
+import dataclasses
 import functools
 import json
 import os
 import re
+import types
 from pathlib import Path
 
 import pytest
@@ -19,7 +21,11 @@ from ansible_collections.keyfleet.valkey.plugins.module_utils._config import dec
 from ansible_collections.keyfleet.valkey.plugins.module_utils._errors import KeyfleetError
 from ansible_collections.keyfleet.valkey.plugins.module_utils._login import Login
 from ansible_collections.keyfleet.valkey.plugins.module_utils._node.record import read_record
+from ansible_collections.keyfleet.valkey.plugins.module_utils._pki.authorities import Authority, State
+from ansible_collections.keyfleet.valkey.plugins.module_utils._pki.certificates import current_time
+from ansible_collections.keyfleet.valkey.plugins.module_utils._pki.clients import Entry
 from ansible_collections.keyfleet.valkey.plugins.module_utils._pki.material import read_certificates, read_key
+from ansible_collections.keyfleet.valkey.plugins.module_utils._pki.revoking import read_revoked, record_revoked
 from ansible_collections.keyfleet.valkey.plugins.module_utils._pki.rounds import rounds_in
 from ansible_collections.keyfleet.valkey.plugins.module_utils._store.ledger import Ledger
 from ansible_collections.keyfleet.valkey.plugins.module_utils._store.passphrases import Passphrases
@@ -245,6 +251,15 @@ def signing_request(size, work):
         role(client_csr="-----BEGIN ".ljust(size, "A"), acl_username="app")
     if "holds no signing request" not in str(refusal.value):
         raise refusal.value
+
+
+@case("REVOCATIONS")
+def revocations(count, work):
+    state = State((Authority("outside", (CA.certificate,)),))
+    entry = Entry.of("laptop", "here", [CA.certificate] * 2, state.authorities[0])
+    entries = [dataclasses.replace(entry, serial=str(number)) for number in range(count)]
+    record_revoked(types.SimpleNamespace(path=work), entries, state, current_time())
+    assert len(read_revoked(types.SimpleNamespace(path=work), current_time())) == count
 
 
 @case("KEYS")

@@ -43,7 +43,7 @@ FORMS = {
     "fleet_name topology_sentinel_name": required([("cache-1.a", "cache-1.a"), (7, "7")], ["a b", True]),
     "fleet_store server_address": required(TEXT, [" ", True, ["a"]]),
     (
-        "server_login_user client_csr audit_metrics_file tls_issuer_cert tls_issuer_key tls_cert tls_key "
+        "server_login_user client_csr client_cert audit_metrics_file tls_issuer_cert tls_issuer_key tls_cert tls_key "
         "tls_client_cert tls_client_key tls_sign_tasks tls_vault_url tls_vault_mount tls_vault_role "
         "tls_vault_client_role "
         "tls_vault_namespace tls_vault_token tls_vault_role_id tls_vault_secret_id tls_vault_ca_cert"
@@ -62,14 +62,24 @@ FORMS = {
     "tls_issuer": required(*choice("fleet", "intermediate", "files", "csr")),
     "audit_fail_on": optional(*choice("error", "warning", "never")),
     "audit_warn_days": optional(*number(0, 36500)),
+    "access_sample_seconds": optional(*number(0, 3600)),
+    "acl_max_password_days": optional(*number(1, 36500)),
+    "client_name": optional([("app@web1", "app@web1"), ("a laptop", "a laptop")], ["a\nb", True]),
+    "client_serial": optional(
+        [(form, "a1b") for form in ("0A1B", "serial=0A1B\n", "0a:1b", " 0x0a1b")] + [(1234, "1234")], ["xyz", True]
+    ),
+    "output_owner output_group": optional([("www-data", "www-data")], ["a b", True]),
     "client_hours": optional(*number(1, 87600)),
     "topology_sentinel_config_file": optional([("/srv/a", "/srv/a")], ["a/b"]),
     "fleet_store_host topology_primary topology_zone acl_username output_dir output_host": optional(TEXT, [False, {}]),
     (
         "fleet_store_become fleet_partial server_install server_allow_restart server_allow_data_loss acl_purge "
-        "acl_allow_cutover server_adopt tls_allow_foreign_users tls_remote_src fleet_allow_decrypt"
+        "acl_allow_cutover server_adopt tls_allow_foreign_users tls_remote_src fleet_allow_decrypt "
+        "tls_revocable_clients"
     ): required(BOOLEAN, ["maybe", 2, []]),
-    "acl_disconnect output_become tls_disconnect fleet_new_store client_login": optional(BOOLEAN, ["maybe"]),
+    "acl_disconnect output_become tls_disconnect fleet_new_store client_login client_revocable acl_only_due": optional(
+        BOOLEAN, ["maybe"]
+    ),
     "fleet_passphrase fleet_ca_passphrase fleet_previous_passphrase fleet_previous_ca_passphrase": (
         [(None, None), (" a b ", " a b ")],
         ["", 123456, True, [PLANTED]],
@@ -86,7 +96,7 @@ FORMS = {
         [*((form, {"a": 1}) for form in ({"a": 1}, '{"a": 1}', "a: 1")), (None, {}), ("", {})],
         [["a"], "a 1", "{a: ", False],
     ),
-    "acl_users": (
+    "acl_users clients": (
         [*((form, [{"name": "a"}]) for form in ([{"name": "a"}], '[{"name": "a"}]', "- name: a")), (None, [])],
         [{"name": "a", "passwords": PLANTED}, [PLANTED], f"[{{passwords: {PLANTED}"],
     ),
@@ -111,7 +121,7 @@ FORMS = {
     "tls_days tls_client_days tls_ca_days": required(*number(1, 36500)),
     "tls_renew_before_days tls_ca_warn_days": required(*number(0, 36500)),
     "acl_min_password_length": required(*number(1, 1024)),
-    "acl_watch_seconds": required(*number(0, 3600)),
+    "acl_watch_seconds client_drain_seconds": required(*number(0, 3600)),
     "topology_replicas_per_shard": required(*number(0, 100)),
     "topology_sentinel_quorum": optional(*number(1, 1000)),
     "tls_client_auth": required(
@@ -204,3 +214,7 @@ def test_a_misspelt_name_gets_a_suggestion(typed, meant):
 def test_only_the_roles_prefixes_are_reserved():
     assert find_misspelt([*VARIABLES, "valkey_exporter_version", "vault_valkey_tls_port", "__valkey_plan"]) == []
     assert "There is no variable valkey_tls_zzzzzzzzzzzzzz." in find_misspelt(["valkey_tls_zzzzzzzzzzzzzz"])[0]
+
+
+def test_names_of_an_inventorys_own_beside_later_variables_are_still_accepted():
+    assert find_misspelt(["valkey_client", "valkey_client_certs", "valkey_client_names", "valkey_output_groups"]) == []

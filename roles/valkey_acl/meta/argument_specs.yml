@@ -101,7 +101,7 @@ argument_specs:
         description: Before a password is removed for good, it is removed on trial for this many seconds (0 to 3600),
           and put back if a login fails. With C(0), C(site) makes no such trial.
       valkey_acl_max_password_days:
-        type: int
+        type: raw
         description: The age at which C(audit) reports a generated password, and C(valkey_acl_only_due) rotates it.
       valkey_acl_replication_passwords:
         type: raw
