@@ -15,6 +15,9 @@ __keyfleet_job_templates:
   audit:
     description: Report what is insecure, or soon will be. Changes nothing.
     questions: [fail_on, warn_days]
+  access:
+    description: Show who uses which account and what was denied, and propose rules. Changes nothing.
+    questions: [sample_seconds]
   restart:
     description: Restart the fleet, one instance at a time.
     questions: [timeout]

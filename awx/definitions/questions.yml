@@ -58,6 +58,14 @@ __keyfleet_questions:
     min: 1
     max: 3650
     required: false
+  sample_seconds:
+    variable: valkey_access_sample_seconds
+    question_name: Seconds to watch the traffic
+    question_description: Watching slows the servers. With 0 or no answer, no rules are proposed.
+    type: integer
+    min: 0
+    max: 3600
+    required: false
   request:
     variable: valkey_client_csr
     question_name: Certificate signing request

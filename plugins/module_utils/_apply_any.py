@@ -15,6 +15,7 @@ __all__ = ["OCCASIONAL", "SPEC", "run"]
 
 OCCASIONAL = frozenset(
     {
+        "access",
         "valkey_acl_rotation",
         "valkey_audit_info",
         "valkey_secret",
@@ -43,6 +44,9 @@ def _work_of(name: str) -> ModuleType:
         from ._vault import task as work
     elif name == "valkey_transport":
         from ._transport import task as work
+    # This one has no module of its own.
+    elif name == "access":
+        from ._access import task as work
     else:
         return node_work_of(name)
     return work

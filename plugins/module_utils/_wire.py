@@ -89,7 +89,7 @@ class PlainWire:
         refusals: list[Exception] = []
         try:
             connection, stream = self._connected()
-            connection.sendall(b"".join(map(_pack, commands)))
+            connection.sendall(b"".join(map(pack, commands)))
             for _unused in commands:
                 try:
                     replies.append(read_reply(stream))
@@ -111,7 +111,7 @@ class PlainWire:
     def _connected(self) -> tuple[socket.socket, BinaryIO]:
         """One stream serves all exchanges, as its buffer may already hold a subscriber's next message."""
         if not self._open:
-            connection = _connect(self._login)
+            connection = connect(self._login)
             self._open = connection, connection.makefile("rb")
         return self._open
 
@@ -159,7 +159,7 @@ def _refusal(text: str) -> Refusal:
     return Refusal(text.removeprefix("ERR ").removeprefix("NOPERM "))
 
 
-def _pack(command: Command) -> bytes:
+def pack(command: Command) -> bytes:
     words = [str(word).encode(errors="surrogateescape") for word in command]
     return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in words)
 
@@ -176,7 +176,7 @@ def _cause_of(error: BaseException | None) -> Cause:
     return "silent" if isinstance(error, socket.timeout) else "other"
 
 
-def _connect(login: Login) -> socket.socket:
+def connect(login: Login) -> socket.socket:
     if not login.tls:
         return open_socket(login.unix_socket or (login.host, login.port), login.timeout)
     # Imported late, as most inspections go over a unix socket.

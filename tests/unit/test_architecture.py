@@ -15,8 +15,9 @@ PLUGINS = ROOT / "plugins"
 ORDER = {
     "module_utils": """payload errors release clock crypto limits reading lock detached files programs packages
         systemd processes selinux handshake login wire waiting entry route connection config contact acl rotation
-        store pki vault replication sentinel cluster transport node calls inspection audit apply apply_any""",
-    "plugin_utils": "action wording model topology inventory resources transport validation audit operations executor",
+        store pki vault replication sentinel cluster transport node calls inspection audit access apply apply_any""",
+    "plugin_utils": """action wording model topology inventory resources transport validation audit access operations
+        executor""",
 }
 LAYERS = [f"{top}/_{name}" for top, names in ORDER.items() for name in names.split()]
 # The files that lower packages import too.
