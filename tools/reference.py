@@ -16,7 +16,7 @@ ROLES = ("valkey_fleet", "valkey_server", "valkey_tls", "valkey_acl", "valkey_to
 COMPUTED = "Default: "
 """Starts the paragraph of a description that stands for a default which depends on other values."""
 
-_WRITERS = "`issue_client`, `rotate_password`, `audit`"
+_WRITERS = "`issue_client`, `rotate_password`, `audit`, `access`"
 PLAYBOOK_INPUTS = {
     "valkey_target": ("all", "`valkey`", "The hosts to run on, as a pattern. Matching no host is a failure."),
     "valkey_step": (
@@ -60,7 +60,7 @@ PLAYBOOK_INPUTS = {
     "valkey_access_sample_seconds": ("`access`", "`0`", "Watch the traffic for this long, and propose rules for it."),
     "valkey_output_dir": (
         _WRITERS,
-        "`.valkey/<fleet name>.clients/<user>`; for `audit`, `.valkey/<fleet name>.audit`",
+        "`.valkey/<fleet name>.clients/<user>`; for `audit` and `access`, `.valkey/<fleet name>.audit`",
         "Where `ca.crt`, `client.crt` and `client.key` or the reports go; if it is given, also a new password, as "
         "`<user>.password`. A relative path starts at the inventory's directory, or on another host at the home "
         "directory. Punctuation in a user's name is replaced in these paths.",

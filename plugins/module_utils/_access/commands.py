@@ -30,7 +30,11 @@ _MOST_WORDS_REMEMBERED = 64
 class Command:
     name: str
     flags: Collection[str]
+    arity: int
+    """The number of its words, or below 0 if that varies."""
     has_keys: bool
+    alternates: bool
+    """Whether keys and values take turns, as in MSET."""
     varies: bool
     """Whether its keys, or what it does to them, depend on more than the number of its words."""
     access: str
@@ -53,12 +57,15 @@ class Commands:
         names = [word[:64].decode("latin-1").lower() for word in words[:2]]
         return self.by_name.get("|".join(names)) or self.by_name.get(names[0])
 
-    def use(self, command: Command, words: Sequence[bytes], database: int) -> Use:
+    def use(self, command: Command, words: Sequence[bytes], database: int, exact: bool = True) -> Use:
+        """If the words are not ``exact``, a value may have been split, and a piece of it must not pass for a key."""
+        words = words[: command.arity] if command.arity > 0 else words
         first = b"".join(words[1:2])[:64].decode("latin-1").lower()
         if command.name in _CHANNELS:
             subject, where = _CHANNELS[command.name]
             return Use(command.name, [Need(subject, name) for name in words[where]], None, first)
         needs = self._keys(command, words) if command.has_keys else []
+        needs = needs[:1] if command.alternates and not exact else needs
         return Use(command.name, needs, database if needs or command.name == "select" else None, first)
 
     def _keys(self, command: Command, words: Sequence[bytes]) -> list[Need]:
@@ -86,12 +93,17 @@ class Commands:
 
 
 def _commands(reply: list[Any]) -> Iterator[Command]:
-    for name, _arity, flags, *_positions, specs, subcommands in reply:
+    for name, arity, flags, *_others, specs, subcommands in reply:
         of_keys = {flag for spec in specs for flag in pairs(spec)["flags"]}
-        movable = "movablekeys" in flags
-        has_keys = movable or bool(specs and "not_key" not in of_keys)
+        searches = [pairs(pairs(pairs(spec)["find_keys"])["spec"]) for spec in specs]
         yield Command(
-            name.lower(), frozenset(flags), has_keys, movable or "variable_flags" in of_keys, _access(of_keys)
+            name=name.lower(),
+            flags=frozenset(flags),
+            arity=arity,
+            has_keys="movablekeys" in flags or bool(specs and "not_key" not in of_keys),
+            alternates=any(search.get("keystep", 1) > 1 for search in searches),
+            varies="movablekeys" in flags or "variable_flags" in of_keys,
+            access=_access(of_keys),
         )
         yield from _commands(subcommands)
 

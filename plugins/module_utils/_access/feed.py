@@ -33,10 +33,11 @@ class Feed:
                 self._reply("AUTH")
             self._send("CLIENT", "ID")
             self.number = int(self._reply("CLIENT ID")[1:])
-            self._socket.sendall(pack(["MONITOR"]) + pack(["SUBSCRIBE", MARK]))
+            self._socket.sendall(pack(["MONITOR"]) + pack(["PING", f'{MARK}"']) + pack(["SUBSCRIBE", MARK]))
             self._reply("MONITOR")
-            while self._reply("SUBSCRIBE") != b":1":
-                continue
+            replies = list(iter(lambda: self._reply("SUBSCRIBE or PING"), b":1"))
+            self.escapes = any(each.endswith(f'{MARK}\\""'.encode()) for each in replies)
+            """Whether its lines escape quotes and backslashes. Those of Valkey 8.1 before 8.1.2 do not."""
         except BaseException:
             self.close()
             raise

@@ -24,8 +24,8 @@ _WINDOW = 5
 class Reading:
     time: float
     answered_in: float
-    busy_seconds: float
-    """How long the server's main thread has worked since its start."""
+    busy_seconds: float | None
+    """How long the server's main thread has worked since its start, if that is known."""
     backlog: int
     """The bytes that the server holds for the monitor."""
     headroom: int | None
@@ -46,7 +46,9 @@ def find_trouble(readings: Sequence[Reading]) -> str | None:
         )
     if sum(each.answered_in > _SLOW_SECONDS for each in readings) > 1:
         return f"The server twice took over {_SLOW_SECONDS:g} s to answer. Sample at a quieter time."
-    if len(readings) >= _WINDOW and last.busy_seconds - first.busy_seconds > _BUSIEST * (last.time - first.time):
+    if len(readings) < _WINDOW or first.busy_seconds is None or last.busy_seconds is None:
+        return None
+    if last.busy_seconds - first.busy_seconds > _BUSIEST * (last.time - first.time):
         return f"The server was over {_BUSIEST:.0%} busy for a second. Sample at a quieter time."
     return None
 
@@ -71,7 +73,7 @@ class Health:
         start = time.monotonic()
         if self._readings and start < self._readings[-1].time + _INTERVAL:
             return
-        info = parse_info(self._client.call("INFO", "cpu", "memory", MARK))
+        info = parse_info(self._client.call("INFO", "server", "cpu", "memory", MARK))
         now = time.monotonic()
         listed = parse_client(self._client.call("CLIENT", "LIST", "ID", monitor)) if monitor else {}
         reading = Reading(now, now - start, _busy_seconds(info), int(listed.get("omem", 0)), _headroom(info))
@@ -80,10 +82,12 @@ class Health:
             raise KeyfleetError(trouble)
 
 
-def _busy_seconds(info: Mapping[str, str]) -> float:
+def _busy_seconds(info: Mapping[str, str]) -> float | None:
     """With I/O threads the main thread spins while it waits, and only newer servers leave that time out."""
     if "used_active_time_main_thread" in info:
         return float(info["used_active_time_main_thread"])
+    if info.get("io_threads_active") == "1":
+        return None
     return sum(float(info.get(f"used_cpu_{part}_main_thread", 0)) for part in ("sys", "user"))
 
 

@@ -56,7 +56,9 @@ def prefix_of(name: bytes) -> str:
 
 
 def grant_for(need: Need) -> Grant:
-    """PSUBSCRIBE is allowed only by its very pattern, or by ``&*``."""
+    """PSUBSCRIBE is allowed only by its very pattern, or by ``&*``; and the empty key only by ``~*``."""
+    if need.subject == "key" and not need.name:
+        return Grant("key", ANYTHING, "RW")
     pattern = prefix_of(need.name)
     if need.subject == "pattern" and pattern.encode() != need.name:
         pattern = ANYTHING

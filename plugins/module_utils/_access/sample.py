@@ -65,20 +65,20 @@ class Sampler:
                 if tally := self._tally(sender_of(connection)):
                     tally.older_connections += 1
             while (left := deadline - time.monotonic()) > 0:
-                lines = self._parse(feed.read(min(left, self._round)))
+                lines = self._parse(feed.read(min(left, self._round)), feed.escapes)
                 if self._senders.need_listing(lines):
                     self._list(feed)
                 self._health.check(feed.number)
                 for line in lines:
-                    self._count(line)
+                    self._count(line, feed.escapes)
                     self._health.check(feed.number)
         finally:
             self._watched = time.monotonic() - start
             self._skipped += feed.too_long
 
-    def _parse(self, texts: Sequence[bytes]) -> list[Line]:
+    def _parse(self, texts: Sequence[bytes], escapes: bool) -> list[Line]:
         lines = []
-        for line in map(parse_line, texts):
+        for line in (parse_line(text, escapes) for text in texts):
             # The rest of a message could pass for lines of MONITOR.
             if line is None:
                 raise KeyfleetError(f"A client published on {MARK}, the sample's own channel. Stop it, and run again.")
@@ -104,7 +104,7 @@ class Sampler:
         self._round = min(max(_SHORTEST_ROUND, (time.monotonic() - start) / _LISTINGS_SHARE), _LONGEST_ROUND)
         return others
 
-    def _count(self, line: Line) -> None:
+    def _count(self, line: Line, exact: bool) -> None:
         sender, command = self._senders.of(line), self._commands.find(line.words)
         if sender is None or (command and "no_auth" in command.flags):
             return
@@ -113,7 +113,7 @@ class Sampler:
         elif is_admin(command, self._server):
             tally.admin.add(command.name)
         else:
-            tally.add(self._commands.use(command, line.words, line.database))
+            tally.add(self._commands.use(command, line.words, line.database, exact))
 
     def _tally(self, sender: Sender | None) -> Tally | None:
         if sender and sender not in self._tallies and len(self._tallies) < MOST_SENDERS:
