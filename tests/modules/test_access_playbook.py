@@ -4,6 +4,7 @@ import contextlib
 import json
 import socket
 import sys
+import time
 
 import pytest
 import redis
@@ -64,6 +65,24 @@ def test_an_application_leaves_the_shared_password_with_the_proposed_rules(fleet
     assert not [name for name in ("celery", "unacked") if f"~{name}*" in entry["rules"]]
     for command in ("GET other:1", "SET other:1 x", "PUBLISH other:1 x", "SET price:1 x", "FLUSHALL"):
         assert host.call("ACL", "DRYRUN", entry["name"], *command.split()) != "OK"
+
+
+def test_a_brief_connection_counts_for_the_only_user_at_its_address(fleet):
+    server = fleet.add("a", "user jobs on >pw ~* +@all\n").server
+
+    def traffic():
+        with redis.Redis("127.0.0.1", server.port, username="jobs", password="pw", driver_info=None) as client:
+            client.get("app:planted")
+            time.sleep(0.5)
+        with socket.create_connection(("127.0.0.1", server.port)) as brief:
+            brief.sendall(b"AUTH jobs pw\r\nDEL mail@planted\r\nQUIT\r\n")
+            brief.recv(99)
+
+    run, users = sampled(fleet, server.call, traffic)
+    proposed = "\n".join(run.said["Show the proposed rules"])
+    assert users is None
+    for text in ("# jobs: ", "rules: '%W~*@* %R~app:* +del +get'", "1 are known only by their address", "holds an @"):
+        assert text in proposed
 
 
 def test_a_managed_fleet_shows_its_users_and_what_the_declared_rules_would_deny(fleet):

@@ -12,7 +12,8 @@ WEB, BATCH = "2001:db8::1", "192.0.2.2"
 
 
 def sent(user, address, command, access):
-    return observed.Traffic(user, address, 1, [command], [observed.Grant("key", "app:*", access)], [], [], 0, [])
+    grants = [observed.Grant("key", "app:*", access)]
+    return observed.Traffic(user, address, 1, [command], grants, [], [], 0, [], [])
 
 
 def instance(kind, connected, *traffic):
@@ -21,9 +22,11 @@ def instance(kind, connected, *traffic):
     return Instance("a", kind, observed.Observed("", "", True, None, users, users, connections, [], sample))
 
 
-def test_servers_are_joined_and_traffic_without_a_user_goes_only_where_no_other_user_is():
+def test_servers_are_joined_and_traffic_without_a_user_is_not_given_to_one_of_several():
     instances = [
-        instance("server", [("jobs", BATCH)], sent("default", WEB, "get", "R"), sent(None, BATCH, "del", "W")),
+        instance(
+            "server", [("jobs", BATCH), ("app", BATCH)], sent("default", WEB, "get", "R"), sent(None, BATCH, "del", "W")
+        ),
         instance("server", [], sent(None, WEB, "set", "W")),
         instance("sentinel", [("default", WEB)]),
     ]
@@ -32,4 +35,4 @@ def test_servers_are_joined_and_traffic_without_a_user_goes_only_where_no_other_
     (entry,) = yaml.safe_load("\n".join(lines))["valkey_acl_users"]
     assert (entry["name"], entry["rules"]) == ("client-2001-db8--1.2", "~app:* +get +set")
     assert accepted(topology_mode="sentinel", acl_users=[entry]).users[0].discovery
-    assert "  #   rules: '%W~app:* +del'" in lines
+    assert lines[-2:] == ["  # Add these to their user's:", "  #   rules: '%W~app:* +del'"]

@@ -62,6 +62,7 @@ FORMS = {
     "tls_issuer": required(*choice("fleet", "intermediate", "files", "csr")),
     "audit_fail_on": optional(*choice("error", "warning", "never")),
     "audit_warn_days": optional(*number(0, 36500)),
+    "access_sample_seconds": optional(*number(0, 3600)),
     "client_hours": optional(*number(1, 87600)),
     "topology_sentinel_config_file": optional([("/srv/a", "/srv/a")], ["a/b"]),
     "fleet_store_host topology_primary topology_zone acl_username output_dir output_host": optional(TEXT, [False, {}]),

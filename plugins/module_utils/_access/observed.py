@@ -72,6 +72,8 @@ class Traffic:
     older_connections: int
     """How many of its connections were open before the sample began."""
     shortfalls: Sequence[Shortfall]
+    sources: Sequence[str]
+    """The addresses that its commands came from."""
 
 
 @dataclass(frozen=True)

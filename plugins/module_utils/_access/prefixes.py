@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from .observed import Grant, Subject
 
 ANYTHING = "*"
+WITH_AT_SIGN = "*@*"
 MOST_PREFIXES = 20
 """An application has a few. More than these are taken for data, such as its customers' names."""
 
@@ -17,7 +18,7 @@ _WORD = r"(?:[A-Z]?[a-z]+(?:[A-Z][a-z]{2,})*|[A-Z]+)"
 # None of these marks means anything in a pattern, and no two come together, as in a template's braces.
 _MARK = re.compile(r"[_{/:.#$-]?")
 _SHAPES = (
-    (re.compile(r"[^:]*@"), "*@*"),
+    (re.compile(r"[^:]*@"), WITH_AT_SIGN),
     (re.compile(r"[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-"), "????????-????-*"),
     (re.compile(r"(?![0-9]+(?![0-9a-f]))[0-9a-f]{8}"), "[0-9a-f]" * 8 + "*"),
     (re.compile(r"[0-9]"), "[0-9]*"),

@@ -113,7 +113,7 @@ class Sampler:
         elif is_admin(command, self._server):
             tally.admin.add(command.name)
         else:
-            tally.add(self._commands.use(command, line.words, line.database, exact))
+            tally.add(self._commands.use(command, line.words, line.database, exact), line.origin)
 
     def _tally(self, sender: Sender | None) -> Tally | None:
         if sender and sender not in self._tallies and len(self._tallies) < MOST_SENDERS:

@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from .connections import address_of
 from .judge import Judge, Lack, Use
 from .observed import Grant, Shortfall, Traffic
 from .prefixes import Prefixes, grant_for
 from .senders import Sender
 
 _MOST_SHORTFALLS = 200
+_MOST_SOURCES = 500
 
 
 @dataclass
@@ -21,13 +23,16 @@ class Tally:
     count: int = 0
     older_connections: int = 0
     admin: set[str] = field(default_factory=set)
+    _sources: set[str] = field(default_factory=set)
     _commands: set[str] = field(default_factory=set)
     _prefixes: Prefixes = field(default_factory=Prefixes)
     _grants: set[Grant] = field(default_factory=set)
     _lacks: Counter[tuple[str, Lack]] = field(default_factory=Counter)
 
-    def add(self, use: Use) -> None:
+    def add(self, use: Use, origin: str | None) -> None:
         self.count += 1
+        if origin and len(self._sources) < _MOST_SOURCES:
+            self._sources.add(address_of(origin))
         self._commands.add(use.command)
         for grant in map(grant_for, use.needs):
             if grant not in self._grants:
@@ -52,4 +57,5 @@ class Tally:
             admin=sorted(self.admin),
             older_connections=self.older_connections,
             shortfalls=[Shortfall(*key, count) for key, count in sorted(shortfalls.items())],
+            sources=sorted(self._sources),
         )

@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from ...module_utils._access.observed import Connections, Traffic
-from ...module_utils._access.prefixes import ANYTHING, spell
+from ...module_utils._access.prefixes import ANYTHING, WITH_AT_SIGN, spell
 from ...module_utils._acl.commands import spell as spell_command
-from ...module_utils._acl.user import DEFAULT
+from ...module_utils._acl.user import DEFAULT, SYSTEM_PREFIX
 from .._model.spec import HostSpec, UserSpec
 from .instances import Instance
 
@@ -69,13 +69,19 @@ def _of_default(instance: Instance) -> Iterator[Connections]:
 
 
 def _by_sender(instances: Sequence[Instance]) -> dict[tuple[str | None, str | None], list[Traffic]]:
-    """Traffic without a user is taken for that of ``default`` if that is on, and its address has no other user."""
-    named = {one.address for each in instances for one in each.seen.connections if one.user != DEFAULT and not one.peer}
+    """Traffic without a user goes to the only user at its address; with none there, to ``default`` if that is on."""
+    sampled = [(each, one) for each in instances if each.seen.sample for one in each.seen.sample.traffic]
+    users_at: dict[str | None, set[str]] = defaultdict(set)
+    for connections in (one for each in instances for one in each.seen.connections if not one.peer):
+        users_at[connections.address].add(connections.user)
+    for _instance, traffic in sampled:
+        for address in traffic.sources:
+            users_at[address].update(filter(None, [traffic.user]))
     senders: dict[tuple[str | None, str | None], list[Traffic]] = defaultdict(list)
-    for each in instances:
-        for traffic in each.seen.sample.traffic if each.seen.sample else ():
-            shared = DEFAULT in each.seen.enabled and traffic.address not in named
-            senders[traffic.user or (DEFAULT if shared else None), traffic.address].append(traffic)
+    for instance, traffic in sampled:
+        likely = users_at[traffic.address] or {DEFAULT}.intersection(instance.seen.enabled)
+        user = traffic.user or (min(likely) if len(likely) == 1 and not min(likely).startswith(SYSTEM_PREFIX) else None)
+        senders[user, traffic.address if user in (None, DEFAULT) else None].append(traffic)
     return senders
 
 
@@ -105,6 +111,8 @@ def _notes(parts: Sequence[Traffic], denied: bool) -> Iterator[str]:
     wide = {grant.subject for each in parts for grant in each.grants if grant.pattern == ANYTHING}
     for subject in sorted(wide - {"pattern"}):
         yield f"It gets every {subject}, as the names have no prefix that can be shown, or too many. Narrow that."
+    if any(grant.pattern.endswith(WITH_AT_SIGN) for each in parts for grant in each.grants):
+        yield f"{WITH_AT_SIGN} matches every name that holds an @, also those of other applications. Narrow that."
     if "pattern" in wide:
         yield "It may listen to every channel, as PSUBSCRIBE needs its exact pattern. Put that in place of &*."
     if admin := sorted({command for each in parts for command in each.admin}):
@@ -116,7 +124,7 @@ def _notes(parts: Sequence[Traffic], denied: bool) -> Iterator[str]:
     if denied:
         yield "It has denials, and a sample does not show denied commands. Add the rules of those that it should have."
     if count := sum(each.count for each in parts if each.user is None):
-        yield f"{count} of the commands came from connections whose user could not be read."
+        yield f"Of the commands, {count} are known only by their address, as their connections were too brief."
 
 
 def _listed(commands: Sequence[str]) -> str:
