@@ -18,6 +18,7 @@ OCCASIONAL = frozenset(
         "client_files",
         "client_restart",
         "revoked_certificates",
+        "access",
         "valkey_acl_rotation",
         "valkey_audit_info",
         "valkey_secret",
@@ -53,6 +54,9 @@ def _work_of(name: str) -> ModuleType:
         from ._vault import task as work
     elif name == "valkey_transport":
         from ._transport import task as work
+    # This one has no module of its own.
+    elif name == "access":
+        from ._access import task as work
     else:
         return node_work_of(name)
     return work
