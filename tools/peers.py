@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import shutil
 import sys
 import tempfile
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import rattler
 
+from tools.collection import ROOT
 from tools.engine import CACHE, SUDO, run, succeeds
 
 PEERS = CACHE / "peers"
 VAULT = PEERS / "vault" / "bin" / "vault"
 PEBBLE = PEERS / "pebble" / "usr" / "bin" / "pebble"
+EXPORTER = PEERS / "exporter" / "usr" / "bin" / "prometheus-redis-exporter"
+PROMTOOL = PEERS / "prometheus" / "bin" / "promtool"
+NODE = PEERS / "nodejs" / "bin" / "node"
+NODE_MODULES = PEERS / "npm" / "node_modules"
 COLLECTIONS = PEERS / "collections"
+NPM_PINS = ROOT / "tools" / "npm"
 
 
 def collections(prefix: Path) -> None:
@@ -29,37 +37,50 @@ def collections(prefix: Path) -> None:
             wheel.extractall(prefix, [name for name in wheel.namelist() if name.startswith(wanted)])
 
 
-def vault(prefix: Path) -> None:
+def conda(package: str, prefix: Path) -> None:
     async def install() -> None:
-        records = await rattler.solve(["conda-forge"], ["vault"], virtual_packages=rattler.VirtualPackage.detect())
+        records = await rattler.solve(["conda-forge"], [package], virtual_packages=rattler.VirtualPackage.detect())
         await rattler.install(records, prefix, show_progress=False)
 
     asyncio.run(install())
 
 
-def pebble(prefix: Path) -> None:
+def debian(package: str, prefix: Path) -> None:
     """Unpack the distribution's package, without installing it."""
     if not shutil.which("apt-get"):
-        sys.exit(f"Put pebble at {PEBBLE}, create {prefix / '.complete'}, and run again.")
+        sys.exit(f"Put the programs of {package} in {prefix / 'usr/bin'}, create {prefix / '.complete'}, and run again.")
     with tempfile.TemporaryDirectory() as directory:
-        download = ("env", "--chdir", directory, "apt-get", "download", "pebble")
+        download = ("env", "--chdir", directory, "apt-get", "download", package)
         if not succeeds(*download):
             succeeds(*SUDO, "apt-get", "update")
             run(*download)
         run("dpkg-deb", "--extract", next(Path(directory).glob("*.deb")), prefix)
 
 
-def provide(name: str, fetch: Callable[[Path], None]) -> None:
+def npm(prefix: Path) -> None:
+    for name in ("package.json", "package-lock.json"):
+        shutil.copy(NPM_PINS / name, prefix)
+    path = f"PATH={NODE.parent}{os.pathsep}{os.environ['PATH']}"
+    run("env", path, "npm", "ci", "--prefix", prefix, "--ignore-scripts", "--no-audit", "--no-fund")
+
+
+def provide(name: str, fetch: Callable[[Path], None], pins: str = "") -> None:
+    """Fetch what is missing, or was fetched with other pins."""
     prefix = PEERS / name
-    if not (prefix / ".complete").exists():
+    complete = prefix / ".complete"
+    if not complete.exists() or complete.read_text() != pins:
         print(f"Fetching {name}", flush=True)
         shutil.rmtree(prefix, ignore_errors=True)
         prefix.mkdir(parents=True)
         fetch(prefix)
-        (prefix / ".complete").touch()
+        complete.write_text(pins)
 
 
 if __name__ == "__main__":
     provide("collections", collections)
-    provide("vault", vault)
-    provide("pebble", pebble)
+    provide("vault", partial(conda, "vault"))
+    provide("prometheus", partial(conda, "prometheus"))
+    provide("nodejs", partial(conda, "nodejs >=22"))
+    provide("npm", npm, (NPM_PINS / "package-lock.json").read_text())
+    provide("pebble", partial(debian, "pebble"))
+    provide("exporter", partial(debian, "prometheus-redis-exporter"))
