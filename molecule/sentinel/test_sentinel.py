@@ -71,12 +71,13 @@ def test_sentinels_name_hosts_by_dns_and_one_host_has_no_client_library(fleet):
     assert [fleet.shell(node, find) for node in NODES] == ["True", "True", "False"]
 
 
-def test_sentinels_admit_only_discovery(fleet):
-    for login in ((None, None), ("metrics", "canary-metrics-password")):
-        with pytest.raises(AuthenticationError):
-            fleet.call("node1", *login, "SENTINEL", "MASTERS", port=PORT)
-    with pytest.raises(NoPermissionError):
-        fleet.call("node1", "app", fleet.password("app"), "SENTINEL", "FAILOVER", "orders", port=PORT)
+def test_sentinels_admit_only_discovery_and_the_exporter(fleet):
+    with pytest.raises(AuthenticationError):
+        fleet.call("node1", None, None, "SENTINEL", "MASTERS", port=PORT)
+    for login in (("app", fleet.password("app")), ("metrics", "canary-metrics-password")):
+        assert fleet.call("node1", *login, "SENTINEL", "MASTERS", port=PORT)
+        with pytest.raises(NoPermissionError):
+            fleet.call("node1", *login, "SENTINEL", "FAILOVER", "orders", port=PORT)
 
 
 def test_the_exporter_scrapes_over_mutual_tls(fleet):

@@ -1,4 +1,4 @@
-"""Other people's client libraries, with the rules that the manual and the examples give an application.
+"""Other people's client libraries, with the rules that the roles compute for the manual's and the examples' users.
 
 GLIDE and redis-py are run. The others are replayed: the tables hold what their sources send.
 """
@@ -14,14 +14,13 @@ from valkey.exceptions import NoPermissionError, ResponseError
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils._connection import pairs
 from ansible_collections.keyfleet.valkey.plugins.modules.valkey_acl_user import EXAMPLES
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.accounts import DISCOVERY_RULES
 from tests.support import cluster, pki
-from tests.support.modules import run
+from tests.support.deployments import PASSWORD, USER, computed, denials, grant
 from tests.support.replication import ENDS, NAME, WATCHING, Fleet
 from tests.support.servers import raw_client, wait_until
 from tools.collection import ROOT
 
-HOST, USER, PASSWORD = "127.0.0.1", "library", "the-password-of-a-library"
+HOST = "127.0.0.1"
 
 # Commands are separated by semicolons.
 HELLO = "HELLO 2; CLIENT SETNAME a; CLIENT SETINFO LIB-NAME a"
@@ -64,29 +63,21 @@ NEVER_ON_A_SENTINEL = (
 each_end = pytest.mark.parametrize("end", ENDS)
 
 
-def applications(data, mode="standalone"):
-    """Yield the mode and the rules of each user that an application could log in as."""
-    if isinstance(data, dict):
-        mode = data.get("valkey_topology_mode", mode)
-        if "rules" in data and data.get("enabled", True) and not data.get("allow_admin"):
-            yield mode, data["rules"]
+def applications(data):
+    """Yield the rules, and the key client, of each user that an application could log in as."""
+    if isinstance(data, dict) and "rules" in data and data.get("enabled", True) and not data.get("allow_admin"):
+        yield {key: data[key] for key in ("rules", "client") if key in data}
     if isinstance(data, (dict, list)):
         for inner in data.values() if isinstance(data, dict) else data:
-            yield from applications(inner, mode)
+            yield from applications(inner)
 
 
-def documented(*modes):
-    """Return each distinct set of rules for these modes, with a place that gives it."""
-    texts = [(path, path.read_text()) for path in ROOT.glob("examples/*/group_vars/*.yml")]
-    texts.append(("valkey_acl_user", EXAMPLES))
+def documented(*more):
+    """Return each distinct user, with a place that gives it."""
+    texts = [*more, *((path, path.read_text()) for path in ROOT.glob("examples/*/group_vars/*.yml"))]
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         texts += [(page, block) for block in re.findall(r"^```ya?ml\n(.*?)^```", page.read_text(), re.M | re.S)]
-    found = {
-        str(rules): (place, rules)
-        for place, text in texts
-        for mode, rules in applications(yaml.safe_load(text))
-        if mode in modes
-    }
+    found = {str(user): (place, user) for place, text in texts for user in applications(yaml.safe_load(text))}
     assert found
     return list(found.values())
 
@@ -142,20 +133,6 @@ class Application:
                 self.replay(node, command)
 
 
-def grant(nodes, rules):
-    for node in nodes:
-        login = {**node.server.login, "login_user": "admin", "login_password": node.password}
-        options = {"name": USER, "rules": rules, "passwords": [PASSWORD], **login}
-        run("valkey_acl_user", **options)
-        assert not run("valkey_acl_user", **options)["changed"]
-        node.call("ACL", "LOG", "RESET")
-
-
-def denials(nodes):
-    """Some libraries carry on after a refusal, with less than they should know."""
-    return {pairs(entry)["object"] for node in nodes for entry in node.call("ACL", "LOG")}
-
-
 def use(client, rules):
     """Do what the rules are meant to allow, in three slots."""
     for key in ("app:1", "app:2", "app:3"):
@@ -175,7 +152,7 @@ def watched(make_server, work, end, servers):
     application = Application(work)
     nodes, sentinel = fleet.replicated(servers), fleet.sentinel()
     sentinel.run(quorum=1, **nodes[0].as_primary, **WATCHING)
-    grant([sentinel], DISCOVERY_RULES)
+    grant([sentinel], computed("sentinel", "sentinel", {"client": True}))
     return application, nodes, sentinel
 
 
@@ -188,9 +165,9 @@ def starts_failover(sentinel):
 def test_libraries_work_with_the_documented_rules_outside_a_cluster(make_server, work, end):
     application, (node,), sentinel = watched(make_server, work, end, 1)
     login = application.login
-    for place, rules in documented("standalone", "replication", "sentinel"):
-        print(place, rules)
-        grant([node], rules)
+    for place, user in documented(("valkey_acl_user", EXAMPLES)):
+        print(place, rules := user["rules"])
+        grant([node], computed("server", "sentinel", user))
         use(application.glide(node), rules)
         use(redis.Redis(HOST, node.port, client_name="a", **login), rules)
         use(redis.Sentinel([(HOST, sentinel.port)], sentinel_kwargs=login, **login).master_for(NAME), rules)
@@ -210,9 +187,9 @@ def test_libraries_work_with_the_documented_rules_in_a_cluster(make_server, work
     slot = nodes[0].call("CLUSTER", "KEYSLOT", "app:1")
     holder = next(primary[2] for first, last, primary in nodes[0].call("CLUSTER", "SLOTS") if first <= slot <= last)
     owner = next(node for node in nodes if node.call("CLUSTER", "MYID") == holder)
-    for place, rules in documented("cluster"):
-        print(place, rules)
-        grant(nodes, rules)
+    for place, user in documented():
+        print(place, rules := user["rules"])
+        grant(nodes, computed("server", "cluster", user))
         use(application.glide(nodes[0], clustered=True), rules)
         use(redis.RedisCluster(HOST, nodes[0].port, **application.login), rules)
         for commands in (*TO_A_SERVER.values(), *TO_A_CLUSTER.values()):
@@ -237,3 +214,36 @@ def test_every_kind_of_subscriber_hears_a_failover_and_none_can_change_a_sentine
         assert message[-1] == f"{NAME} {HOST} {old.port} {HOST} {new.port}", library
         connection.disconnect()
     assert new.call("ROLE")[0] == "master"
+
+
+@pytest.mark.parametrize("mode", ["standalone", "cluster"])
+def test_client_adds_no_data_and_nothing_dangerous_and_takes_nothing_away(make_server, work, version, mode):
+    node = Fleet(make_server, work, version).node()
+    grant([node], computed("server", mode, {"client": True}))
+    user = pairs(node.call("ACL", "GETUSER", USER))
+    assert (user["keys"], user["channels"], user["selectors"]) == ("", "", [])
+    nothing, *rules = user["commands"].split()
+    assert nothing == "-@all"
+    assert all(re.fullmatch(r"\+[a-z|]+", rule) for rule in rules)
+    categories = ("admin", "dangerous", "read", "write", "pubsub", "scripting")
+    risky = {command for category in categories for command in node.call("ACL", "CAT", category)}
+    assert {each for each in risky if {f"+{each}", f"+{each.partition('|')[0]}"} & set(rules)} == {"info", "role"}
+
+    own = {"rules": "+keys +flushdb +client|list ~app:* (+get ~other:*)", "can": ["KEYS *", "FLUSHDB", "CLIENT LIST"]}
+    own["can"] += ["GET other:1", "INFO"]
+    grant([node], computed("server", mode, {**own, "client": True, "cannot": ["GET app:1"]}))
+
+
+def test_the_exporter_reads_a_sentinel_and_can_also_be_given_discovery(make_server, work, version):
+    application, _nodes, sentinel = watched(make_server, work, version, 1)
+    scraping = f"INFO; SENTINEL MASTERS; SENTINEL CKQUORUM {NAME}"
+    grant([sentinel], computed("sentinel", "sentinel", {"profile": "exporter", "sentinel_discovery": True}))
+    application.replay(sentinel, f"{scraping}; {TO_A_SENTINEL['Lettuce']}").disconnect()
+    application.is_denied(sentinel, NEVER_ON_A_SENTINEL)
+
+    grant([sentinel], computed("sentinel", "sentinel", {"profile": "exporter"}))
+    with raw_client(host=HOST, port=sentinel.port, **application.login) as client:
+        assert all(client.execute_command(*command.split()) for command in scraping.split(";"))
+        for command in f"{NEVER_ON_A_SENTINEL}; SUBSCRIBE +switch-master".split(";"):
+            with pytest.raises(NoPermissionError):
+                client.execute_command(*command.split())

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory.host import VariablesError
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory.users import PROFILES
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory.profiles import PROFILES, client_rules
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.store import Secrets
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._resources.users import Users
 from tests.support.declare import PLANTED, accepted, refusal
@@ -49,6 +49,40 @@ def test_a_profile_comes_before_the_rules_and_is_no_consent_to_more(profile):
     assert "allow_admin" in refusal(acl_users=[{**APP, "profile": profile, "rules": "+config|set"}])
 
 
+def test_client_comes_after_the_profile_and_the_rules_and_fits_the_topology():
+    entry = {**APP, "profile": "probe", "rules": ["+get", "-info"], "client": True}
+    assert user(entry).rules == ["+ping", "+get", "-info", client_rules("standalone")]
+    assert "+cluster|slots" in user(entry, topology_mode="cluster").rules[-1]
+    assert "+cluster" not in user(entry).rules[-1]
+    assert user({**APP, "rules": "+get", "client": False}).rules == "+get"
+
+
+@pytest.mark.parametrize(
+    ("keys", "granted"),
+    [
+        ({}, set()),
+        ({"profile": "celery"}, set()),
+        ({"sentinel_discovery": True}, {"+subscribe"}),
+        ({"client": True}, {"+subscribe"}),
+        ({"client": True, "sentinel_discovery": False}, set()),
+        ({"client": True, "state": "absent"}, set()),
+        ({"profile": "exporter"}, {"+sentinel|ckquorum"}),
+        ({"profile": "exporter", "sentinel_discovery": True}, {"+subscribe", "+sentinel|ckquorum"}),
+        ({"profile": "exporter", "sentinel_discovery": False}, set()),
+    ],
+)
+def test_who_exists_on_the_sentinels(keys, granted):
+    spec = accepted(acl_users=[{**APP, **keys}], topology_mode="sentinel")
+    there = Users("sentinel").build(spec, SimpleNamespace(secrets=Secrets())).given["users"][0]
+    assert {"+subscribe", "+sentinel|ckquorum"}.intersection(there.get("rules", "").split()) == granted
+    assert spec.users[0].discovery == bool(granted) == (there.get("state") != "absent")
+
+
+@pytest.mark.parametrize("mode", ["standalone", "replication", "cluster"])
+def test_without_sentinels_nothing_implies_discovery(mode):
+    assert not user({**APP, "client": True, "profile": "exporter"}, topology_mode=mode).discovery
+
+
 @pytest.mark.parametrize(
     ("own", "expected"), [({}, True), ({"allow_cutover": None}, True), ({"allow_cutover": 0}, False)]
 )
@@ -70,6 +104,8 @@ def test_a_users_own_consent_to_a_cutover_wins(own, expected):
         ({"profil": "probe"}, "Did you mean 'profile'?"),
         ({PLANTED: None}, "not an option"),
         ({"profile": "admin"}, "exporter, probe, replica"),
+        ({"client": "celery"}, "client is not valid"),
+        ({"client": True, "rules": "+@all"}, "allow_admin"),
         ({"nopass": True}, "do not take nopass"),
         ({"rules": f">{PLANTED}"}, "is a password"),
         ({"rules": "+@all"}, "allow_admin"),

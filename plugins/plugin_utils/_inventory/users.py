@@ -19,20 +19,13 @@ from ...module_utils._errors import KeyfleetError, closest
 from ...module_utils._limits import PASSWORD, PASSWORDS, USERS
 from ...module_utils._pki.names import LONGEST_SUBJECT_PART
 from .._model.spec import UserSpec
-from .._topology.accounts import REPLICATION, REPLICATION_RULES, SENTINEL
+from .._topology.accounts import REPLICATION, SENTINEL
 from . import values
-
-PROFILES = {
-    # CONFIG GET is left out because it shows the replication password.
-    "exporter": (
-        "+info +ping +client|setname +slowlog|get +slowlog|len +latency|latest +latency|histogram +cluster|info"
-    ),
-    "probe": "+ping",
-    "replica": REPLICATION_RULES,
-}
+from .profiles import PROFILES, client_rules, sentinel_rules
 
 _EXTRAS: dict[str, values.Parser] = {
     "profile": values.optional(values.choice(*PROFILES)),
+    "client": values.optional(values.boolean),
     "generate_password": values.optional(values.boolean),
     "sentinel_discovery": values.optional(values.boolean),
 }
@@ -89,12 +82,15 @@ def _declare(entry: Mapping[str, Any], variables: Mapping[str, Any]) -> tuple[De
         )
     # Only the user's own rules are checked for admin commands, since the replica profile itself has some.
     user = parse_user(options)
-    if profile := extras["profile"]:
+    mode, profile, client = variables["valkey_topology_mode"], extras["profile"], bool(extras["client"])
+    if user.wanted and (profile or client):
         rules = options.get("rules") or []
-        options["rules"] = [PROFILES[profile], *([rules] if isinstance(rules, str) else rules)]
+        before, after = [PROFILES[profile]] if profile else [], [client_rules(mode)] if client else []
+        options["rules"] = [*before, *([rules] if isinstance(rules, str) else rules), *after]
         options["allow_admin"] = user.allow_admin or profile == "replica"
         user = parse_user(options)
-    return user, _spec(user, options, bool(extras["generate_password"]), bool(extras["sentinel_discovery"]))
+    on_sentinels = sentinel_rules(profile, client, extras["sentinel_discovery"]) if mode == "sentinel" else ""
+    return user, _spec(user, options, bool(extras["generate_password"]), on_sentinels)
 
 
 def _check_certificate_user(name: str, extras: Mapping[str, Any], mapping: str) -> None:
@@ -168,7 +164,7 @@ def _declare_default(variables: Mapping[str, Any]) -> list[UserSpec]:
     return [_spec(parse_user(options), options)]
 
 
-def _spec(user: DeclaredUser, given: Mapping[str, Any], generated: bool = False, discovery: bool = False) -> UserSpec:
+def _spec(user: DeclaredUser, given: Mapping[str, Any], generated: bool = False, on_sentinels: str = "") -> UserSpec:
     if user.wanted is None:
         return UserSpec(user.name, present=False)
     proofs = {key: [given[key]] if isinstance(given.get(key), str) else given.get(key) for key in ("can", "cannot")}
@@ -186,5 +182,6 @@ def _spec(user: DeclaredUser, given: Mapping[str, Any], generated: bool = False,
         disconnect=user.disconnect,
         can=proofs["can"] or (),
         cannot=proofs["cannot"] or (),
-        discovery=discovery,
+        discovery=bool(on_sentinels),
+        sentinel_rules=on_sentinels,
     )

@@ -101,7 +101,8 @@ class UserSpec:
     can: Sequence[str] = ()
     cannot: Sequence[str] = ()
     discovery: bool = False
-    """Whether it also exists on the Sentinels, to ask them for the primary."""
+    """Whether it also exists on the Sentinels, to ask them for the primary or for metrics."""
+    sentinel_rules: str = ""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from ...module_utils._acl.revocations import REVOKED_CERTIFICATES
 from ...module_utils._acl.user import DEFAULT, EVERYTHING, generate_password, hash_password
 from .._model.spec import HostSpec, Kind, UserSpec
 from .._model.store import Secrets
-from .._topology.accounts import DISCOVERY_RULES, REPLICATION, SENTINEL
+from .._topology.accounts import REPLICATION, SENTINEL
 
 _NOT_YET_GENERATED = generate_password()
 """Stands for a password that the store lacks, so that check mode can predict. It is never shown or stored."""
@@ -76,4 +76,4 @@ def _with_store(user: UserSpec, secrets: Secrets) -> UserSpec:
 def _on_sentinel(user: UserSpec) -> UserSpec:
     if not (user.discovery and user.present):
         return UserSpec(user.name, present=False)
-    return replace(user, rules=DISCOVERY_RULES, allow_admin=False, disconnect=False, can=(), cannot=())
+    return replace(user, rules=user.sentinel_rules, allow_admin=False, disconnect=False, can=(), cannot=())

@@ -10,7 +10,6 @@ from .._model.actions import Call, ModuleCall
 from .._model.fleet import Fleet
 from .._model.spec import HostSpec, InstanceSpec, Kind, Options, UserSpec
 from .._model.store import Secrets
-from .._topology.accounts import DISCOVERY_RULES
 from .login import login
 from .passwords import users_on
 
@@ -58,7 +57,7 @@ class Revoke(Call):
             {
                 "name": name,
                 "enabled": False,
-                "rules": user.rules if self.kind == "server" else DISCOVERY_RULES,
+                "rules": user.rules if self.kind == "server" else user.sentinel_rules,
                 "revoked_hashes": sorted(hashes),
             }
             for user in spec.users

@@ -31,8 +31,15 @@ argument_specs:
               C(ACL SETUSER). Passwords, C(on), C(off), C(nopass), C(reset) and quotes are refused.
           profile:
             type: str
-            description: Ready rules, applied before C(rules). One of C(exporter) (metrics, without C(CONFIG GET)),
-              C(probe) (C(PING) alone) and C(replica) (a replica outside the fleet; it can copy all data).
+            description: Ready rules, applied before C(rules). One of C(celery), C(rq) and C(bullmq) (that library's
+              commands, keys and channels; set C(client) too), C(exporter) (metrics, also of the Sentinels, without
+              C(CONFIG GET)), C(probe) (C(PING) alone) and C(replica) (a replica outside the fleet; it can copy all
+              data).
+          client:
+            type: bool
+            default: false
+            description: Add, after C(rules), the commands that client libraries need to connect in this topology. It
+              grants no key or channel. In the mode C(sentinel) it implies C(sentinel_discovery).
           passwords:
             type: raw
             description: A password, or a list of them. Each logs the user in, so declare two during an overlap.
@@ -72,6 +79,7 @@ argument_specs:
             type: bool
             default: false
             description: In the mode C(sentinel), also let the user log in to the Sentinels to find the servers.
+              Setting it to C(false) keeps even a user with C(client) or the profile C(exporter) off the Sentinels.
       valkey_acl_default_user:
         type: str
         default: locked
