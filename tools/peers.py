@@ -21,7 +21,7 @@ PEERS = CACHE / "peers"
 VAULT = PEERS / "vault" / "bin" / "vault"
 PEBBLE = PEERS / "pebble" / "usr" / "bin" / "pebble"
 EXPORTER = PEERS / "exporter" / "usr" / "bin" / "prometheus-redis-exporter"
-PROMTOOL = PEERS / "prometheus" / "bin" / "promtool"
+PROMTOOL = PEERS / "promtool" / "usr" / "bin" / "promtool"
 NODE = PEERS / "nodejs" / "bin" / "node"
 NODE_MODULES = PEERS / "npm" / "node_modules"
 COLLECTIONS = PEERS / "collections"
@@ -48,13 +48,20 @@ def conda(package: str, prefix: Path) -> None:
 def debian(package: str, prefix: Path) -> None:
     """Unpack the distribution's package, without installing it."""
     if not shutil.which("apt-get"):
-        sys.exit(f"Put the programs of {package} in {prefix / 'usr/bin'}, create {prefix / '.complete'}, and run again.")
+        sys.exit(
+            f"Put the programs of {package} in {prefix / 'usr/bin'}, create {prefix / '.complete'}, and run again."
+        )
     with tempfile.TemporaryDirectory() as directory:
         download = ("env", "--chdir", directory, "apt-get", "download", package)
         if not succeeds(*download):
             succeeds(*SUDO, "apt-get", "update")
             run(*download)
         run("dpkg-deb", "--extract", next(Path(directory).glob("*.deb")), prefix)
+
+
+def promtool(prefix: Path) -> None:
+    """conda-forge's prometheus lacks it. Debian 13 has a package for it, and Debian 12 has it with the server."""
+    debian("promtool" if succeeds("apt-cache", "show", "promtool") else "prometheus", prefix)
 
 
 def npm(prefix: Path) -> None:
@@ -79,8 +86,8 @@ def provide(name: str, fetch: Callable[[Path], None], pins: str = "") -> None:
 if __name__ == "__main__":
     provide("collections", collections)
     provide("vault", partial(conda, "vault"))
-    provide("prometheus", partial(conda, "prometheus"))
     provide("nodejs", partial(conda, "nodejs >=22"))
     provide("npm", npm, (NPM_PINS / "package-lock.json").read_text())
     provide("pebble", partial(debian, "pebble"))
     provide("exporter", partial(debian, "prometheus-redis-exporter"))
+    provide("promtool", promtool)
