@@ -9,7 +9,7 @@ from __future__ import annotations
 from .._topology.accounts import DISCOVERY_RULES, REPLICATION_RULES
 
 _SCRIPTS = "+evalsha +script|load +script|exists"
-_TRANSACTIONS = "+multi +exec +discard +watch +unwatch"
+_TRANSACTIONS = "+multi +exec +watch +unwatch"
 
 _CELERY = (
     # The default queue, and its priorities, which follow two control characters.
@@ -26,7 +26,7 @@ _CELERY = (
 
 _RQ = (
     "~rq:* &rq:pubsub:* +info +client|setname +client|info +get +set +del +exists +expire +persist +rename "
-    "+hget +hmget +hgetall +hset +hexists +hincrby +hincrbyfloat "
+    "+hget +hmget +hgetall +hset +hdel +hexists +hincrby +hincrbyfloat "
     "+lpush +rpush +lpop +blpop +lmove +blmove +llen +lpos +lrange +lrem +sadd +srem +scard +smembers "
     "+zadd +zrem +zcard +zcount +zscore +zpopmin +zrange +zrangebyscore +zremrangebyrank +zremrangebyscore "
     f"+xadd +xlen +xread +xrevrange +publish +subscribe +unsubscribe {_TRANSACTIONS} {_SCRIPTS}"
@@ -34,12 +34,12 @@ _RQ = (
 
 # CLIENT LIST and SCAN are left out because they show other users' connections and keys.
 _BULLMQ = (
-    "~bull:* +info +client|setname +time +get +set +incr +incrby +del +unlink +exists +type +rename "
+    "~bull:* +info +client|setname +get +set +incr +del +exists +type +rename "
     "+pexpire +pttl +persist +hget +hmget +hgetall +hset +hmset +hdel +hexists +hincrby +hlen +hscan "
     "+lpush +rpush +lpop +rpop +rpoplpush +lindex +llen +lpos +lrange +lrem +lset +ltrim "
     "+sadd +srem +scard +sismember +smembers +sscan +zadd +zrem +zcard +zcount +zscore +zpopmin +bzpopmin "
     "+zrange +zrangebyscore +zrevrange +zrevrangebyscore +zremrangebyrank +zremrangebyscore "
-    f"+xadd +xlen +xread +xtrim +multi +exec +eval {_SCRIPTS}"
+    "+xadd +xread +xtrim +multi +exec +eval +evalsha +script|load"
 )
 
 PROFILES = {
