@@ -1,5 +1,5 @@
 BIN := .venv/bin
-SCENARIO ?= default replication sentinel cluster issuers adopt busy awx released
+SCENARIO ?= default replication sentinel cluster issuers adopt busy clients awx released
 KEYFLEET_QUICK_VERSION ?= 9.1
 FUZZ_SECONDS ?= 60
 # Two scenarios run on the oldest ansible-core that is supported. The others, and pytest, use that of .venv.

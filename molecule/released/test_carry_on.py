@@ -7,6 +7,7 @@ import pytest
 from tests.support.audit import audit
 from tests.support.ca_rotation import rotate_ca
 from tests.support.certificates import assert_under
+from tests.support.delivered import lets_in
 from tests.support.rotation import assert_refused, history, rotate
 from tests.support.traffic import Traffic
 from tools.collection import ROOT
@@ -59,5 +60,27 @@ def test_open_rotations_are_finished_with_no_restart_of_a_data_server(fleet, rel
     assert_refused(fleet, NODES, "guest", "canary-guest-password")
     for node in NODES:
         assert_under(fleet, node, fleet.store / "ca.crt")
+    assert fleet.play("site").changed == set()
+    assert audit(fleet) == set()
+
+
+def test_revocation_is_turned_on_under_traffic_and_the_releases_certificate_carries_on(fleet, release):
+    older, stolen, before = fleet.directory / "older", fleet.directory / "stolen", history(fleet, NODES)
+    release("issue_client", valkey_output_dir=str(older))
+    fleet.variables["valkey_tls_revocable_clients"] = True
+
+    def write(password, key):
+        return fleet.call("node1", "app", password, "SET", key, "x")
+
+    with Traffic(write, fleet.password("app")) as traffic:
+        fleet.play("site")
+        fleet.play("issue_client", valkey_client_name="stolen", valkey_output_dir=str(stolen))
+        fleet.play("revoke", valkey_client_name="stolen")
+        traffic.await_writes()
+
+    assert (traffic.errors, history(fleet, NODES)) == ([], before)
+    places = [(fleet.address(node), port) for node in NODES for port in (6379, 26379)]
+    assert {(lets_in(port, stolen, host), lets_in(port, older, host)) for host, port in places} == {(False, True)}
+    assert "cannot be revoked" in fleet.play("revoke", valkey_client_cert=str(older / "client.crt"), code=2).text
     assert fleet.play("site").changed == set()
     assert audit(fleet) == set()

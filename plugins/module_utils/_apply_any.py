@@ -15,10 +15,10 @@ __all__ = ["OCCASIONAL", "SPEC", "run"]
 
 OCCASIONAL = frozenset(
     {
+        "access",
         "client_files",
         "client_restart",
         "revoked_certificates",
-        "access",
         "valkey_acl_rotation",
         "valkey_audit_info",
         "valkey_secret",
@@ -35,14 +35,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 
 def _work_of(name: str) -> ModuleType:
     work: ModuleType
-    # These three have no module of their own.
-    if name == "client_files":
-        from ._delivery import task as work
-    elif name == "client_restart":
-        from ._delivery import restart as work
-    elif name == "revoked_certificates":
-        from ._revocation import task as work
-    elif name == "valkey_acl_rotation":
+    if name == "valkey_acl_rotation":
         from ._rotation import task as work
     elif name == "valkey_audit_info":
         from ._audit import task as work
@@ -54,9 +47,21 @@ def _work_of(name: str) -> ModuleType:
         from ._vault import task as work
     elif name == "valkey_transport":
         from ._transport import task as work
-    # This one has no module of its own.
-    elif name == "access":
+    else:
+        return _work_without_a_module(name)
+    return work
+
+
+def _work_without_a_module(name: str) -> ModuleType:
+    work: ModuleType
+    if name == "access":
         from ._access import task as work
+    elif name == "client_files":
+        from ._delivery import task as work
+    elif name == "client_restart":
+        from ._delivery import restart as work
+    elif name == "revoked_certificates":
+        from ._revocation import task as work
     else:
         return node_work_of(name)
     return work

@@ -65,6 +65,7 @@ def provide_files(inventory):
         shutil.copy(pair.cert, inventory / f"{name}.crt")
         shutil.copy(pair.key, inventory / f"{name}.key")
     shutil.copytree(ROOT / "examples/acme/tasks", inventory / "tasks")
+    (inventory / "tasks/reload.yml").write_text("[]")
 
 
 def test_every_block_of_variables_gives_a_spec(tmp_path):

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from pathlib import PurePosixPath
 
-from ...module_utils._node.record import DEFAULT_INSTANCE
 from .._access import texts
 from .._access.instances import LABEL
 from .._access.report import make_report
@@ -14,7 +12,7 @@ from .._model.actions import Action, Call, File, ModuleCall, OnNodes, Say, Write
 from .._model.fleet import Fleet
 from .._model.plan import Ending, Plan, Request
 from .._model.spec import HostSpec, Kind, Options, UserSpec
-from .._resources.login import first_login, login
+from .._resources.login import any_login
 from .._wording import first_lines
 
 WITHOUT_FACTS = "defaults"
@@ -49,19 +47,12 @@ def plan(fleet: Fleet, request: Request) -> Plan:
 
 @dataclass(frozen=True)
 class ReadAccess(Call):
-    """A Sentinel is looked for beside the data server, whether or not it is declared."""
-
     label = LABEL
     kind: Kind = "server"
 
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
-        suffix = "" if spec.instance == DEFAULT_INSTANCE else f"-{spec.instance}"
-        server = PurePosixPath(spec.server.config_file)
-        usual = [str(server.with_name(f"{prefix}sentinel{suffix}.conf")) for prefix in ("", "valkey-", "redis-")]
-        instance = spec.instances.get(self.kind)
-        own = login(instance) if instance else {"login_config_file": usual[0]}
-        more = _sample_options(spec) if self.kind == "server" else {"other_config_files": usual[1:]}
-        return ModuleCall("access", {**own, **first_login(spec), **more})
+        sample = _sample_options(spec) if self.kind == "server" else {}
+        return ModuleCall("access", {**any_login(spec, self.kind), **sample})
 
 
 def _sample_options(spec: HostSpec) -> Options:

@@ -6,9 +6,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-from pathlib import PurePosixPath
 
-from ...module_utils._node.record import DEFAULT_INSTANCE
 from .._audit import texts
 from .._audit.observed import AuditState
 from .._audit.page import page
@@ -17,9 +15,9 @@ from .._audit.users import DIGEST_KEY
 from .._model.actions import Call, File, ModuleCall, OnNodes, Say, WriteFiles
 from .._model.fleet import Fleet
 from .._model.plan import Ending, Plan, Request
-from .._model.spec import HostSpec, Kind, Options
+from .._model.spec import HostSpec, Kind
 from .._resources.inspection import inspect
-from .._resources.login import first_login, login
+from .._resources.login import any_login
 from .._resources.revocation import TryRevokedCertificates
 from .._resources.store import read_store
 from .._validation.store import NO_STORE_IN_JOB
@@ -56,20 +54,13 @@ def plan(fleet: Fleet, request: Request) -> Plan:
 
 @dataclass(frozen=True)
 class AuditInstance(Call):
-    """A Sentinel is looked for beside the data server, whether or not it is declared."""
-
     label = LABEL
     kind: Kind = "server"
 
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
-        server = PurePosixPath(spec.server.config_file)
-        suffix = "" if spec.instance == DEFAULT_INSTANCE else f"-{spec.instance}"
-        usual = [str(server.with_name(f"{prefix}sentinel{suffix}.conf")) for prefix in ("", "valkey-", "redis-")]
-        own: Options = {"login_config_file": usual[0]}
-        if instance := spec.instances.get(self.kind):
-            own = {**login(instance), "node_dir": instance.node_dir, "tls_dir": spec.tls.dir}
-        others = usual[1:] if self.kind == "sentinel" else []
-        options = {**own, **first_login(spec), "other_config_files": others, "digest_key": fleet.token(DIGEST_KEY)}
+        instance = spec.instances.get(self.kind)
+        own = {"node_dir": instance.node_dir, "tls_dir": spec.tls.dir} if instance else {}
+        options = {**any_login(spec, self.kind), **own, "digest_key": fleet.token(DIGEST_KEY)}
         return ModuleCall("valkey_audit_info", options)
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from ...module_utils._node.record import OPERATOR, PASSWORD_FILE
-from .._model.spec import HostSpec, InstanceSpec, Options
+from pathlib import PurePosixPath
+
+from ...module_utils._node.record import DEFAULT_INSTANCE, OPERATOR, PASSWORD_FILE
+from .._model.spec import HostSpec, InstanceSpec, Kind, Options
 
 
 def login(instance: InstanceSpec) -> Options:
@@ -22,3 +24,12 @@ def login_and_file(instance: InstanceSpec) -> Options:
 def first_login(spec: HostSpec) -> Options:
     """For a server that has no operator account yet."""
     return {"first_login_user": spec.first_login.user, "first_login_password": spec.first_login.password}
+
+
+def any_login(spec: HostSpec, kind: Kind) -> Options:
+    """For reading an instance that need not be managed. A Sentinel is looked for beside the data server."""
+    suffix = "" if spec.instance == DEFAULT_INSTANCE else f"-{spec.instance}"
+    server = PurePosixPath(spec.server.config_file)
+    usual = [str(server.with_name(f"{prefix}sentinel{suffix}.conf")) for prefix in ("", "valkey-", "redis-")]
+    own = login(spec.instances[kind]) if kind in spec.instances else {"login_config_file": usual[0]}
+    return {**own, **first_login(spec), "other_config_files": usual[1:] if kind == "sentinel" else []}
