@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ...module_utils._acl.user import DEFAULT
 from ...module_utils._errors import KeyfleetError, did_you_mean
 from .._model.spec import ClientSpec, UserSpec
 from . import values
@@ -91,4 +92,5 @@ def _require_login(name: str, users: Sequence[UserSpec], variables: Mapping[str,
     if any("\0" in password for password in user.passwords):
         raise KeyfleetError(f"a password of '{name}' holds a NUL, which no environment can. Choose another.")
     if variables["valkey_topology_mode"] == "sentinel" and not user.discovery:
-        raise KeyfleetError(f"'{name}' may not ask the Sentinels for the primary. Give that user client: true.")
+        advice = "Declare a user with" if name == DEFAULT else "Give that user"
+        raise KeyfleetError(f"'{name}' may not ask the Sentinels for the primary. {advice} client: true.")
