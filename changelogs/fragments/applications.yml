@@ -24,3 +24,9 @@ minor_changes:
   - valkey_tls_node - add ``client_roots``, ``keep_client_roots``, ``revoked`` and ``gitignore``.
   - valkey_acl_rotation - add ``drain_seconds``.
   - valkey_secret - return when each password was ``created``.
+  - valkey_secret - add ``opened_by``.
+breaking_changes:
+  - >-
+    ``valkey_clients``, ``valkey_client_name``, ``valkey_client_serial``, ``valkey_client_cert``,
+    ``valkey_client_revocable``, ``valkey_client_drain_seconds``, ``valkey_output_owner``, ``valkey_output_group`` and
+    ``valkey_access_sample_seconds`` are now the collection's. Rename any variable of your own that has one of these names.

@@ -85,6 +85,10 @@ options:
         With no rotation open, these two and V(unswitch) change nothing.
     type: str
     choices: [add, ready, switch, unswitch, remove, abort]
+  opened_by:
+    description: With O(step=add), a text that is kept in clear while the rotation is open, to tell whose it is.
+    type: str
+    version_added: 0.2.0
   revoke:
     description:
       - Record that the generated passwords of O(name), current and next, and those of O(password_hashes) are
@@ -170,6 +174,10 @@ rotations:
     stage:
       description: V(added), V(ready), V(switched), or null if no rotation is open.
       type: str
+    opened_by:
+      description: The O(opened_by) of the open rotation, or null.
+      type: str
+      version_added: 0.2.0
     created:
       description: When the current password was made, or became the only one, in UTC. Null for one of release 0.1.0.
       type: str

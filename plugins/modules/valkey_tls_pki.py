@@ -366,6 +366,12 @@ request:
     - Null, or the C(csr) and C(path) of an intermediate's request, until a CA is added. Check mode invents no C(csr).
   returned: success
   type: dict
+replaced_clients:
+  description: Like RV(clients), for those that a renewal has replaced. They are valid until they expire.
+  returned: success
+  type: list
+  elements: dict
+  version_added: 0.2.0
 revoked:
   description: The revoked certificates that would otherwise be accepted. Like RV(clients), with each C(intermediate).
   returned: success

@@ -40,10 +40,10 @@ def port(fleet, name="a"):
     return fleet[name].variables["tls_port"]
 
 
-def log_in(fleet, directory):
+def log_in(fleet, directory, username="app", password=PLANTED):
     files = {"ssl_ca_certs": "ca.crt", "ssl_certfile": "client.crt", "ssl_keyfile": "client.key"}
     tls = {option: directory / name for option, name in files.items()}
-    client = raw_client(host="127.0.0.1", port=port(fleet), username="app", password=PLANTED, ssl=True, **tls)
+    client = raw_client(host="127.0.0.1", port=port(fleet), username=username, password=password, ssl=True, **tls)
     connection = client.connection_pool.make_connection()
     connection.connect()
     return connection
@@ -64,7 +64,7 @@ def test_a_fleet_turns_it_on_and_refuses_one_certificate_without_a_restart(fleet
     assert not fleet.play("site").changed
     stolen, other = issue(fleet, "stolen"), issue(fleet, "other")
     ordinary = issue(fleet, "ordinary", client_revocable=False)
-    connection = log_in(fleet, stolen)
+    connection, waiting = log_in(fleet, stolen), log_in(fleet, stolen, None, None)
 
     assert passed(fleet.play("revoke", check=True, client_serial=serial(stolen))).changed
     assert lets_in(port(fleet), stolen)
@@ -73,8 +73,9 @@ def test_a_fleet_turns_it_on_and_refuses_one_certificate_without_a_restart(fleet
     assert "Test handshakes are refused on 1 ports, on 1 of 1 nodes." in done.summary
     assert not lets_in(port(fleet), stolen)
     assert not lets_in(port(fleet), stolen, version=ssl.TLSVersion.TLSv1_2)
-    with pytest.raises(ClosedError):
-        connection.read_response()
+    for each in (connection, waiting):
+        with pytest.raises(ClosedError):
+            each.read_response()
     assert not fleet.play("revoke", client_serial=serial(stolen)).changed
     assert not fleet.play("site").changed
     for each in (older, other, ordinary):
@@ -114,7 +115,12 @@ def test_a_name_covers_renewed_certificates_and_a_revoked_key_is_not_signed_agai
     assert serial(first) != serial(second)
     assert says(fleet.revoke(client_name="labtop"), "Did you mean 'VALUE'") == "laptop"
 
-    assert fleet.revoke(client_name="laptop") == ""
+    says(fleet.revoke(client_name="laptop", acl_username="app"), "for the certificate, leave valkey_acl_username out")
+    assert [each["replaced"] for each in findings(fleet)["clients"]] == [False, True]
+    summary = " ".join(passed(fleet.play("revoke", client_serial=serial(second))).summary)
+    assert lets_in(port(fleet), first)
+
+    assert fleet.revoke(**advised(summary, "stays valid. To revoke them all, run revoke with -e VARIABLE=VALUE")) == ""
 
     assert (lets_in(port(fleet), first), lets_in(port(fleet), second)) == (False, False)
     request = openssl("req", "-new", "-key", second / "client.key", "-subj", "/O=again")
@@ -229,12 +235,13 @@ def test_a_request_that_cannot_be_met_changes_nothing(fleet):
     refusals = {
         "Give only one": {"client_name": "laptop", "client_serial": "0A"},
         "never comes back": {"client_name": "laptop", "step": "abort"},
-        "Leave valkey_acl_username out": {"client_name": "laptop", "acl_username": "keyfleet-operator"},
+        "Leave valkey_acl_username out": {"client_serial": "0A", "acl_username": "keyfleet-operator"},
         "valkey_client_cert: cannot read": {"client_cert": "missing.crt"},
     }
     for phrase, variables in refusals.items():
         says(fleet.revoke(**variables), phrase)
     assert not (fleet.store / "revoked-clients.json").exists()
+    assert fleet.revoke(check=True, acl_username="app", client_name="", client_cert="") == ""
     assert fleet.site(client_cert="/etc/of/the/users/own.crt") == ""
     says(refusal(client_serial="xyz"), "valkey_client_serial is not valid")
     assert fleet.issue_client(**advised(refusal(client_revocable=True), "Set VARIABLE: VALUE")) == ""

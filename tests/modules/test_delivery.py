@@ -90,6 +90,7 @@ def test_site_delivers_once_and_repairs_and_check_mode_predicts_it(fleet, applic
 def test_site_renews_a_certificate_and_a_group_may_read(fleet, served):
     key, entries = served.read("client.key"), [entry(served.files, group=ACCOUNT["server_group"])]
     assert fleet.site(clients=entries, tls_key_type="rsa-2048") == ""
+    assert key not in [path.read_text() for path in served.files.rglob("*.key")]
     assert (served.read("client.key") != key, mode(served.files / "client.key"), served.restarts) == (True, 0o640, 2)
 
 
@@ -171,6 +172,10 @@ def test_a_missing_owner_and_a_foreign_entry_are_refused_on_the_host(fleet, appl
     (application.files / "current").mkdir()
     says(fleet.play("clients").error, "current is in the way")
     (application.files / "current").rmdir()
+    (application.files / "password").write_text("another program's")
+    says(fleet.play("clients").error, "password would be replaced. Move it away")
+    (application.files / "password").unlink()
+    assert fleet.issue_client(output_dir=str(application.files)) == ""
     assert fleet.play("clients").error == ""
 
 
@@ -208,6 +213,7 @@ def test_hosts_that_match_nothing_or_twice_are_refused_before_any_change(fleet):
     path = fleet.directory / "web"
     assert says(fleet.site(clients=[entry(path, hosts="webb1")]), "Did you mean 'VALUE'") == "web1"
     says(fleet.site(clients=[entry(path), entry(path, hosts="web*")]), "Give each its own path")
+    says(fleet.site(clients=[entry(path, hosts=["web1", "nothing"])]), "no host matches 'nothing'")
     assert not fleet.store.exists()
     assert fleet.site(clients=[entry(path, hosts="empty")]) == ""
 
@@ -349,3 +355,70 @@ def test_issue_client_gives_the_files_to_an_owner_and_takes_its_gitignore_off_an
     assert sorted(path.name for path in files.iterdir()) == ["ca.crt", "client.crt", "client.key"]
     expected = tuple(owner.values()) or tuple(ACCOUNT.values())
     assert {(path.owner(), path.group()) for path in (files, *files.iterdir())} == {expected}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files to another account")
+def test_an_owner_that_could_not_reach_its_files_is_refused(fleet):
+    fleet.new("a", clients=[entry(fleet.directory / "web", owner="nobody", tasks=None)])
+    fleet.directory.chmod(0o700)
+    says(fleet.site(), f"'nobody' may not enter {fleet.directory} ... chmod o+x")
+    fleet.directory.chmod(0o701)
+    assert fleet.site() == ""
+    subprocess.run(["cat", fleet.directory / "web/client.key"], user="nobody", capture_output=True, check=True)
+    says(
+        " ".join(passed(fleet.play("rotate_password", step="all", acl_username="app")).summary), "neither services nor"
+    )
+
+
+def test_a_declared_password_that_is_backed_out_leaves_the_application_before_the_servers(fleet, application):
+    assert fleet.new("a", acl_users=[user(passwords=[PLANTED, f"{PLANTED}-new"])]).site() == ""
+    fleet.start("site", acl_users=[user(passwords=[PLANTED])], acl_disconnect=True).until("Set up the nodes")
+    assert (application.read("password"), application.restarts, failed_logins(fleet)) == (PLANTED, 2, 0)
+
+
+def test_an_abort_that_no_issuer_could_follow_is_refused_until_the_earlier_one_is_declared(fleet, application):
+    root = authority("root")
+    own = leaf(root, names=["127.0.0.1"])
+    files = {"tls_issuer": "files", "tls_chain": root.pem, "tls_cert": own.pem, "tls_key": own.key_pem()}
+    assert fleet.new("a", tls_client_auth="optional").site(**files) == ""
+    assert fleet.rotate_ca("add") == ""
+
+    says(fleet.rotate_ca("abort"), "Declare the earlier issuer again, and run this again")
+
+    connect(application.files).close()
+    assert fleet.rotate_ca("abort", **files) == ""
+    connect(application.files).close()
+    assert application.read("ca.crt") == root.pem
+
+
+def test_after_a_leak_no_application_is_touched_before_the_old_ca_is_gone(fleet, served):
+    fleet.start("rotate_ca", step="all", tls_disconnect=True).until("Close the users' connections")
+    assert (served.restarts, lets_in(fleet["a"].variables["tls_port"], served.files)) == (1, False)
+    new = (fleet.store / "ca.crt").read_text()
+    assert fleet.rotate_ca("all", tls_disconnect=True) == ""
+    assert (served.restarts, served.read("ca.crt")) == (2, new)
+
+
+def test_a_scheduled_rotation_finishes_its_own_and_leaves_those_that_a_person_opened(fleet, application):
+    def make_due():
+        document = json.loads((fleet.store / "secrets.json").read_text())
+        for each in document["secrets"].values():
+            each["created"] = "2020-01-01T00:00:00Z"
+        (fleet.store / "secrets.json").write_text(json.dumps(document))
+
+    fleet.groups["batch"], scheduled = ["batch1"], {"step": "all", "acl_only_due": True}
+    entries = [entry(application.files), entry(fleet.directory / "batch", "jobs", hosts="batch", tasks=None)]
+    assert fleet.new("a", acl_users=[user(), user("jobs")], clients=entries, acl_max_password_days=30).site() == ""
+    make_due()
+    fleet.down.add("batch1")
+    says(fleet.play("rotate_password", **scheduled).error, "Both passwords of jobs still work")
+    assert [len(fleet["a"].call("ACL", "GETUSER", name)[3]) for name in ("app", "jobs")] == [1, 2]
+    fleet.down.clear()
+    fleet.start("rotate_password", **scheduled).until("Record the step remove")
+    assert passed(fleet.play("rotate_password", **scheduled)).changed
+    assert len(fleet["a"].call("ACL", "GETUSER", "jobs")[3]) == 1
+
+    assert fleet.rotate_password("add", acl_username="app") == ""
+    make_due()
+    says(" ".join(passed(fleet.play("rotate_password", **scheduled)).summary), "opened by hand: app. Finish that.")
+    assert len(fleet["a"].call("ACL", "GETUSER", "app")[3]) == 2

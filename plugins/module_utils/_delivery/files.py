@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import shutil
 import stat
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from .._pki.directory import Access
 NAMES = ("ca.crt", "client.crt", "client.key", "password", "valkey.env", "valkey.json")
 
 _FORMAT = 1
+_GRACE_SECONDS = 0.5
 _PUBLIC = ("ca.crt", "client.crt")
 
 
@@ -54,6 +56,10 @@ class Place:
                 raise KeyfleetError(f"{self.home} is a link, or belongs to another account. Delete it, and run again.")
         if os.path.lexists(self._current) and not self._is_own_link(self._current):
             raise KeyfleetError(f"{self._current} is in the way. Give the Valkey files a directory of their own.")
+        present = [] if self._current.exists() else [name for name in NAMES if os.path.lexists(self.path / name)]
+        from_issue_client = NAMES[:3] if "client.crt" in present else ()
+        if foreign := [name for name in present if name not in from_issue_client]:
+            raise KeyfleetError(f"{self.path / foreign[0]} would be replaced. Move it away, or choose another path.")
 
     def differences(self, files: Mapping[str, bytes], access: Access, private: int) -> list[str]:
         """Return the names of the files that are not as they should be."""
@@ -71,7 +77,7 @@ class Place:
     def publish(self, files: Mapping[str, bytes], access: Access, private: int, restarts: bool) -> None:
         if not self._current.exists():
             self._take_over_plain_files()
-        before, after = self._current.resolve(), self._new_generation()
+        after = self._new_generation()
         for name, content in files.items():
             write_atomically(after / name, content, mode=_mode(name, private), owner=access.owner)
         if restarts:
@@ -81,10 +87,15 @@ class Place:
         self._make_current(after)
         for name in (name for name in NAMES if name not in files and self._is_linked(name)):
             (self.path / name).unlink()
-        # A reader may have just followed the link to the one before.
-        for old in self._generations():
-            if old.name not in (before.name, after.name):
-                shutil.rmtree(old)
+
+    def prune(self) -> None:
+        """Delete the earlier sets, whose keys may still be valid."""
+        earlier = [each for each in self._generations() if each.name != self._current.resolve().name]
+        if any(any(each.iterdir()) for each in earlier):
+            # A reader may have just followed the link to one.
+            time.sleep(_GRACE_SECONDS)
+        for each in earlier:
+            shutil.rmtree(each)
 
     def _take_over_plain_files(self) -> None:
         """Files from issue_client become links one by one, so at first those must lead to the same contents."""

@@ -6,7 +6,9 @@ application reads changes until a login with the new files has worked.
 
 from __future__ import annotations
 
+import os
 import pwd
+import subprocess
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -50,6 +52,7 @@ _TLS_FILES = {"ca_cert": "ca.crt", "client_cert": "client.crt", "client_key": "c
 def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     place, access = Place(Path(params["path"])), _access(params["owner"], params["group"])
     place.require_own()
+    _require_reachable(place.path, params["owner"], access)
     for name in params["services"]:
         if not (service := find_service([name])).exists or service.masked:
             raise KeyfleetError(f"services: {name} is missing or masked here. Install its unit, or correct the name.")
@@ -62,7 +65,8 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         tls = call(node_task, options, check_mode)
         result = {key: tls.get(key) for key in ("changed", "csr", "reason", "warnings")}
         if tls["needs_certificate"] or (check_mode and tls["changed"]):
-            return {**result, "changed": True, "files": ["ca.crt", "client.crt"], "restart": params["restarts"]}
+            files = ["client.crt", "client.key"] if tls["needs_certificate"] else ["ca.crt"]
+            return {**result, "changed": True, "files": files, "restart": params["restarts"]}
         changes = _deliver(params, place, access, check_mode)
     return {**result, **changes, "changed": tls["changed"] or bool(changes["files"])}
 
@@ -82,6 +86,8 @@ def _deliver(params: Mapping[str, Any], place: Place, access: Access, check_mode
         silent = prove(staged, list(map(Address.of, params["skipped"])))
     if differing and not check_mode:
         place.publish(files, access, private, params["restarts"])
+    if not check_mode:
+        place.prune()
     return {
         "files": differing,
         "silent": silent,
@@ -103,6 +109,20 @@ def _connection(params: Mapping[str, Any], paths: Mapping[str, str]) -> Connecti
         client_cert=paths.get("client_cert"),
         client_key=paths.get("client_key"),
     )
+
+
+def _require_reachable(path: Path, owner: str, access: Access) -> None:
+    """The test login is made as root, so it would not notice."""
+    if os.geteuid() or owner.isdecimal():
+        return
+    existing = next(each for each in (path, *path.parents) if each.exists())
+    groups = os.getgrouplist(owner, pwd.getpwnam(owner).pw_gid)
+    command = ["test", "-x", str(existing)]
+    if subprocess.run(command, user=access.uid, group=access.gid, extra_groups=groups, check=False).returncode:
+        raise KeyfleetError(
+            f"'{owner}' may not enter {existing}, so it could not read its files. Let it, as with chmod o+x on that "
+            "directory and those above it; or choose another path."
+        )
 
 
 def _access(owner: str, group: str | None) -> Access:

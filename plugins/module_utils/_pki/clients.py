@@ -122,9 +122,7 @@ def standing(entry: Entry, state: State) -> str:
 def describe_clients(entries: Iterable[Entry], state: State, revoked: Iterable[Entry]) -> list[dict[str, Any]]:
     serials = {each.serial for each in revoked}
     return [
-        {**entry.describe(), "under": standing(entry, state), "revoked": entry.serial in serials}
-        for entry in entries
-        if not entry.replaced
+        {**entry.describe(), "under": standing(entry, state), "revoked": entry.serial in serials} for entry in entries
     ]
 
 

@@ -9,10 +9,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from .._acl.user import DEFAULT
 from .._config import material
 from .._config.document import load
 from .._config.stored import effective
-from .._connection import CONNECTION_SPEC, Client, Login, is_sentinel
+from .._connection import CONNECTION_SPEC, Client, Login, is_sentinel, pairs
 from .._crypto import require_cryptography, x509
 from .._errors import NotListeningError
 from .._handshake import local_address
@@ -21,7 +22,7 @@ from .._pki.certificates import current_time, parse_certificates, unexpired
 from .._pki.directory import Access, Directory
 from .._pki.manifest import read_manifest
 from .._pki.marks import add_marks, due_marks
-from .._rotation.connections import close_connections, list_connections
+from .._rotation.connections import kind_of, other_clients
 from .probe import accepts
 
 SPEC: dict[str, Any] = {
@@ -29,7 +30,7 @@ SPEC: dict[str, Any] = {
     "path": {"type": "path", "required": True},
     "tls_dir": {"type": "path", "required": True},
     "revoked": {"type": "str", "required": True},
-    "users": {"type": "list", "elements": "str", "default": []},
+    "users": {"type": "list", "elements": "str"},
 }
 
 
@@ -56,8 +57,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         if reloads and not check_mode:
             _reload(client, config)
             accepting = _accepting(ports, values, revoked, client.login.timeout)
-        connections = list_connections(client, params["users"]) if params["users"] else []
-        closed = len(connections) if check_mode else close_connections(client, connections)
+        closed = 0 if params["users"] is None else _close(client, params["users"], check_mode)
     return {
         "changed": bool(directory.changes or reloads or closed),
         "accepting": accepting,
@@ -65,6 +65,17 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         "needs_no_certificate": _open_ports(values),
         "closed": closed,
     }
+
+
+def _close(client: Client, users: Sequence[str], check_mode: bool) -> int:
+    """One that has made its handshake and not yet logged in is listed as default's, and could log in later."""
+    locked = "off" in pairs(client.call("ACL", "GETUSER", DEFAULT))["flags"]
+    numbers = [
+        each["id"]
+        for each in other_clients(client, [*users, DEFAULT])[1]
+        if each["user"] in users or ((locked or each.get("tot-cmds") == "0") and kind_of(each) == "client")
+    ]
+    return len(numbers) if check_mode else sum(client.call_many(("CLIENT", "KILL", "ID", each) for each in numbers))
 
 
 def _reload(client: Client, config: Path) -> None:

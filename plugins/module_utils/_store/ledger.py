@@ -38,6 +38,7 @@ class Ledger:
                 self._reveal(entry["next"]) if "next" in entry else None,
                 entry.get("stage"),
                 entry.get("since"),
+                entry.get("opened_by"),
                 entry.get("created"),
             )
             for name, entry in found.items()

@@ -27,6 +27,7 @@ class Secret:
     next: str | None = field(default=None, repr=False)
     stage: str | None = None
     since: str | None = None
+    opened_by: str | None = None
     created: str | None = None
     """When ``current`` was made, or became the only one. An earlier release did not record that."""
 
@@ -35,7 +36,7 @@ class Secret:
         return self.next if self.stage in ("ready", "switched") else self.current
 
 
-def advance(name: str, secret: Secret, step: str, *, fresh: str, now: str) -> Secret:
+def advance(name: str, secret: Secret, step: str, *, fresh: str, now: str, opened_by: str | None = None) -> Secret:
     """Return the secret after a step, which is the same if the step has been passed. ``fresh`` is a new password."""
     first = _TOO_EARLY.get((step, secret.stage))
     if first:
@@ -46,7 +47,7 @@ def advance(name: str, secret: Secret, step: str, *, fresh: str, now: str) -> Se
     if step == "remove":
         return Secret(secret.next, created=now) if secret.next else secret
     moves = {
-        ("add", None): replace(secret, next=fresh, stage="added"),
+        ("add", None): replace(secret, next=fresh, stage="added", opened_by=opened_by),
         ("ready", "added"): replace(secret, stage="ready", since=now),
         ("switch", "ready"): replace(secret, stage="switched"),
         ("unswitch", "switched"): replace(secret, stage="ready"),

@@ -23,6 +23,7 @@ SPEC: dict[str, Any] = {
     "generate": {"type": "bool", "default": False},
     "required": {"type": "bool", "default": True},
     "step": {"type": "str", "choices": list(STEPS)},
+    "opened_by": {"type": "str"},
     "revoke": {"type": "bool", "default": False},
     "reinstate": {"type": "bool", "default": False},
     "password_hashes": {"type": "list", "elements": "str", "no_log": False},
@@ -86,6 +87,8 @@ def _check_action(params: dict[str, Any]) -> None:
         raise KeyfleetError("step and revoke act on one password. Give name instead of names.")
     if params["revoke"] and (params["step"] or params["generate"]):
         raise KeyfleetError("revoke is set beside step or generate. Revoke first, then run the step 'add'.")
+    if params["opened_by"] and params["step"] != "add":
+        raise KeyfleetError("opened_by is set, but step is not add. Remove it.")
     if params["reinstate"] and (params["revoke"] or params["step"] or params["generate"]):
         raise KeyfleetError("reinstate is set beside revoke, step or generate. Give it a task of its own.")
     if params["reinstate"] and (params["name"] is None or not params["password_hashes"]):
@@ -139,7 +142,7 @@ def _apply(
     held = {**held, **{name: Secret(make(), created=now()) for name in new}}
     name = params["name"]
     if params["step"] and name in held:
-        held[name] = advance(name, held[name], params["step"], fresh=make(), now=now())
+        held[name] = advance(name, held[name], params["step"], fresh=make(), now=now(), opened_by=params["opened_by"])
     if params["revoke"]:
         hashes = parse_hashes(params["password_hashes"] or [], "password_hashes") | revoked.get(name, frozenset())
         if name in held:

@@ -34,6 +34,7 @@ class Entry:
     name: str
     certificate_only: bool
     sentinel_discovery: bool
+    client: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def _new_name(address: str, taken: Collection[str]) -> str:
 
 def _entry(user: UserSpec | None) -> Entry | None:
     if user and user.enabled and (user.generated or user.certificate_only):
-        return Entry(user.name, user.certificate_only, user.discovery)
+        return Entry(user.name, user.certificate_only, user.discovery, user.client)
     return None
 
 

@@ -78,6 +78,8 @@ def _entry_lines(proposal: Proposal) -> Iterator[str]:
     yield f"- name: {_quoted(entry.name)}"
     yield f"  {rules}"
     yield "  certificate_only: true" if entry.certificate_only else "  generate_password: true"
+    if entry.client:
+        yield "  client: true"
     if entry.sentinel_discovery:
         yield "  sentinel_discovery: true"
 

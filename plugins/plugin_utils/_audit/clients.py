@@ -12,7 +12,8 @@ from .model import Audit, Finding
 
 
 def describe_clients(audit: Audit) -> list[ClientRow]:
-    revoked = {each.serial: each for each in audit.store.revoked}
+    store = audit.store
+    revoked, replaced = ({each.serial for each in listed} for listed in (store.revoked, store.replaced_clients))
     return [
         {
             "name": each.name,
@@ -23,8 +24,9 @@ def describe_clients(audit: Audit) -> list[ClientRow]:
             "not_after": each.not_after,
             "revocable": each.revocable,
             "revoked": each.serial in revoked,
+            "replaced": each.serial in replaced,
         }
-        for each in (*(each for each in audit.store.clients if each.serial not in revoked), *revoked.values())
+        for each in {each.serial: each for each in (*store.clients, *store.replaced_clients, *store.revoked)}.values()
     ]
 
 

@@ -47,6 +47,7 @@ class ClientRow(TypedDict):
     not_after: str
     revocable: bool
     revoked: bool
+    replaced: bool
 
 
 class TrustRow(TypedDict):

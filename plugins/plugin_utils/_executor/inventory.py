@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError
-from ansible.inventory.manager import InventoryManager
+from ansible.inventory.manager import InventoryManager, split_host_pattern
 from ansible.parsing.dataloader import DataLoader
 
 from ...module_utils._errors import KeyfleetError
@@ -28,8 +28,9 @@ class TaskInventory:
         except AnsibleError:
             raise KeyfleetError(f"valkey_clients: '{pattern}' is not a valid host pattern. Correct it.") from None
 
-    def has_group(self, name: str) -> bool:
-        return name in self._variables["groups"]
+    def unmatched(self, pattern: str) -> list[str]:
+        terms = [str(term).lstrip("!&") for term in split_host_pattern(pattern)]
+        return [term for term in terms if term not in self._variables["groups"] and not self.match(term)]
 
     def spec_of(self, member: str) -> HostSpec | None:
         registered = self._variables["hostvars"][member].get("__valkey_spec") or {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ...module_utils._acl.declared import (
@@ -90,7 +91,7 @@ def _declare(entry: Mapping[str, Any], variables: Mapping[str, Any]) -> tuple[De
         options["allow_admin"] = user.allow_admin or profile == "replica"
         user = parse_user(options)
     on_sentinels = sentinel_rules(profile, client, extras["sentinel_discovery"]) if mode == "sentinel" else ""
-    return user, _spec(user, options, bool(extras["generate_password"]), on_sentinels)
+    return user, replace(_spec(user, options, bool(extras["generate_password"]), on_sentinels), client=client)
 
 
 def _check_certificate_user(name: str, extras: Mapping[str, Any], mapping: str) -> None:

@@ -158,7 +158,8 @@ class Inventory(Protocol):
     def match(self, pattern: str, within_limit: bool = False) -> list[str]:
         """Return the hosts that a pattern matches; or only those that --limit allows."""
 
-    def has_group(self, name: str) -> bool: ...
+    def unmatched(self, pattern: str) -> list[str]:
+        """Return the terms of a pattern that are neither a group nor match a host."""
 
     def spec_of(self, member: str) -> HostSpec | None:
         """Return a member's declared spec, if this play has read it. That includes a host that was then lost."""

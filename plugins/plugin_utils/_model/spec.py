@@ -101,6 +101,8 @@ class UserSpec:
     disconnect: bool = False
     can: Sequence[str] = ()
     cannot: Sequence[str] = ()
+    client: bool = False
+    """Whether its ``rules`` end with what client libraries need."""
     discovery: bool = False
     """Whether it also exists on the Sentinels, to ask them for the primary or for metrics."""
     sentinel_rules: str = ""

@@ -72,6 +72,7 @@ class Store:
     trust: str = ""
     retired: Sequence[str] = ()
     clients: Sequence[IssuedCertificate] = ()
+    replaced_clients: Sequence[IssuedCertificate] = ()
     revoked: Sequence[IssuedCertificate] = ()
     named: Sequence[IssuedCertificate] = ()
     """The certificates that a request to revoke has named."""
@@ -102,6 +103,7 @@ class GeneratedPassword:
     next: str | None = field(repr=False)
     stage: Stage | None
     since: str | None
+    opened_by: str | None = None
     created: str | None = None
 
 

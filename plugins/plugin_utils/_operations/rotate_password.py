@@ -12,7 +12,7 @@ from typing import Literal, cast
 
 from ...module_utils._errors import KeyfleetError, did_you_mean
 from ...module_utils._node.record import OPERATOR
-from .._model.actions import Action, Call, File, OnAllNodes, OnNodes, WriteFiles
+from .._model.actions import Action, Call, File, OnAllNodes, OnNodes, Refuse, WriteFiles
 from .._model.fleet import Fleet
 from .._model.plan import Plan, Request
 from .._model.spec import Kind, Step
@@ -20,7 +20,6 @@ from .._resources.connections import Disconnect, Disconnection, ProveLogins, Tri
 from .._resources.inspection import inspect
 from .._resources.links import Link
 from .._resources.node import SetUp
-from .._resources.passwords import overdue
 from .._resources.store import RecordPasswordStep, on_store, read_store
 from .._resources.users import Users
 from .._topology.accounts import LINK_ACCOUNT
@@ -29,6 +28,7 @@ from .._validation.fleet import require_readable_store
 from .._validation.passwords import losing
 from .._wording import name_some
 from .shared import applications, delivery, trials
+from .shared.due_passwords import choose_due
 from .shared.links import reconnect, wait_for_links
 from .shared.password_status import describe_status, holders, is_revoked
 from .shared.steps import LetASecondPass, NobodyMissing, take_step
@@ -48,26 +48,27 @@ def plan(fleet: Fleet, request: Request) -> Plan:
         return _serve_applications(fleet, request)
     names = _known_names(fleet, name)
     if fleet.spec.inputs.only_due:
-        return _take(fleet, request, *_choose_due(fleet, names))
+        return _take(fleet, request, *choose_due(fleet, names))
     if step == "status":
         return take_step(fleet, request, describe_status(fleet, names))
     if name is None:
         raise KeyfleetError(f"The step {step} needs a user. Add -e valkey_acl_username=NAME.")
-    return _take(fleet, request, [name], left_alone(fleet, name))
+    return _take(fleet, request, {name: step}, left_alone(fleet, name))
 
 
-def _take(fleet: Fleet, request: Request, names: Sequence[str], notices: Sequence[str]) -> Plan:
-    step, actions, summary, served = fleet.spec.inputs.step, [], [], []
-    for name in names:
+def _take(fleet: Fleet, request: Request, steps: Mapping[str, Step], notices: Sequence[str]) -> Plan:
+    actions, summary, served = [], [], []
+    for name, step in steps.items():
         rotation = None if name == OPERATOR else _Rotation(fleet, name)
         own, lines = rotation.plan(step) if rotation else _rotate_operator(fleet, step)
         actions += own
         summary += [f"The step {step} can be taken for '{name}'."] if request.check_mode else lines
         served += [name] if rotation and rotation.delivers(step) else []
-    then = [delivery.START, "after delivery"] if served else []
-    taken = take_step(fleet, request, [*summary, *notices], [*actions, *([LetASecondPass()] if served else [])], then)
-    published = {**taken.ending.published, _SERVED: served} if served else taken.ending.published
-    return replace(taken, ending=replace(taken.ending, published=published))
+    if not served:
+        return take_step(fleet, request, [*summary, *notices], actions)
+    summary += [*applications.not_restarted(fleet, served), *notices]
+    taken = take_step(fleet, request, summary, [*actions, LetASecondPass()], [delivery.START, "after delivery"])
+    return replace(taken, ending=replace(taken.ending, published={**taken.ending.published, _SERVED: served}))
 
 
 def _serve_applications(fleet: Fleet, request: Request) -> Plan:
@@ -75,28 +76,18 @@ def _serve_applications(fleet: Fleet, request: Request) -> Plan:
     if request.phase in delivery.PHASES:
         NobodyMissing().verify(fleet)
         return delivery.plan(fleet, request, delivery.Scope(names, old_password=step == "abort"))
+    waiting = {
+        each.client.user for each in applications.declared(fleet, names) if each.place in delivery.missed(request)
+    }
+    actions = [one for name in names if name not in waiting for one in _Rotation(fleet, name).after_delivery(step)]
     advice = (
-        "Both passwords still work. Run the same command when that is fixed, or take the host out of valkey_clients."
+        f"Both passwords of {name_some(sorted(waiting))} still work. Run the same command when that is fixed, or take "
+        "the host out of valkey_clients."
     )
-    delivery.require_all(request, advice)
-    actions = [action for name in names for action in _Rotation(fleet, name).after_delivery(step)]
+    if problems := delivery.describe_missed(request, advice):
+        actions.append(Refuse(problems))
     summary = [*delivery.describe_done(request), *request.ending.summary]
     return Plan(actions, ending=replace(request.ending, summary=summary))
-
-
-def _choose_due(fleet: Fleet, names: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Return the names past valkey_acl_max_password_days that need nobody's help, and a word on the others."""
-    if fleet.spec.inputs.step != "all":
-        raise KeyfleetError("valkey_acl_only_due makes whole rotations. Add -e valkey_step=all.")
-    if fleet.spec.max_password_days is None:
-        return [], ["No password is due, as valkey_acl_max_password_days is not set."]
-    # Whether a revoked user comes back is for a person to decide.
-    due = [name for name in overdue(fleet.specs, fleet.secrets, fleet.now) if not is_revoked(name, fleet.secrets)]
-    due = [name for name in due if name in names]
-    chosen = [name for name in due if name in LINK_ACCOUNT.values() or applications.declared(fleet, [name])]
-    if others := [name for name in due if name not in chosen]:
-        return chosen, [f"Also due, but with no clients in valkey_clients: {name_some(others)}. Rotate those by steps."]
-    return chosen, [] if chosen else ["No generated password is due."]
 
 
 def _known_names(fleet: Fleet, name: str | None) -> list[str]:

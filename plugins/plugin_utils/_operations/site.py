@@ -25,7 +25,7 @@ from .._topology.links import former_link_users, plan_links
 from .._validation.coverage import why_partial
 from .._validation.default_user import refuse_locking
 from .._validation.fleet import require_manageable, require_sound_specs
-from .._validation.passwords import losing, require_safe_removals
+from .._validation.passwords import gaining, losing, require_safe_removals
 from .._validation.store import lacks_client_root, plan_store, require_signer
 from .._wording import by_message, refuse
 from . import clients
@@ -36,6 +36,7 @@ from .shared.machine_work import plan_machines
 from .shared.node_work import plan_node
 from .shared.package_work import ask_for_packages
 
+_MOVED = "nodes, once the applications have moved"
 _LABELS: Mapping[Role, Sequence[Label]] = {
     "server": ("node", "settings"),
     "tls": ("files", "tls"),
@@ -51,22 +52,28 @@ def plan(fleet: Fleet, request: Request) -> Plan:
         applications.require_sound(fleet)
         return Plan([read_store(fleet), inspect(diff=request.check_mode)], then=["nodes"])
     if request.phase in delivery.PHASES:
-        return delivery.plan(fleet, request, delivery.Scope())
+        return delivery.plan(fleet, request, delivery.Scope(_to_move(fleet) if _MOVED in request.later else None))
     if request.phase == "summary":
         lines = [*Work(fleet, request.roles).summary(request), *request.ending.summary]
         return Plan(ending=delivery.conclude(request, lines, tolerant=True))
+    return _plan_servers(fleet, request)
+
+
+def _plan_servers(fleet: Fleet, request: Request) -> Plan:
     if set(fleet.inspected_with) - {fleet.store_version}:
         # Another run has revoked or rotated a password meanwhile.
-        return Plan([inspect()], then=[request.phase])
+        return Plan([inspect()], then=[request.phase or "nodes"])
     work = Work(fleet, request.roles)
     if request.phase == "nodes" and "server" in request.roles and not (question := ask_for_packages(fleet)).is_empty:
         return Plan([question], then=["offers"])
     # With the package managers' answers, the first phase is planned again.
-    phase = "nodes" if request.phase == "offers" else request.phase
+    phase = "nodes" if request.phase in ("offers", _MOVED) else request.phase or "nodes"
     if request.check_mode:
         last = work.record_client_root()
         changed = bool(work.store_changes or last.changes)
         return _then_deliver(Plan(work.predict(), ending=Ending(changed=changed)), work, request)
+    if request.phase in ("nodes", "offers") and {"acl", "client"} <= set(request.roles) and _to_move(fleet):
+        return Plan(then=[delivery.START, _MOVED])
     phases: dict[str, Callable[[], Plan]] = {
         "nodes": work.set_up_nodes,
         "links": work.link,
@@ -82,6 +89,13 @@ def plan(fleet: Fleet, request: Request) -> Plan:
             return replace(part, actions=[*shown, *_then_inspect(part.actions, fleet)], then=[following])
     work.require_finished()
     return _then_deliver(work.record_client_root(), work, request)
+
+
+def _to_move(fleet: Fleet) -> set[str]:
+    """Return the users that only lose a password. Their applications may hold it, and so get another first."""
+    instances = [instance for _node, instance in fleet.instances()]
+    lost, gained = ({name for each in instances for name in change(each)} for change in (losing, gaining))
+    return (lost - gained) & {client.user for client in fleet.spec.clients}
 
 
 def _then_deliver(last: Plan, work: Work, request: Request) -> Plan:

@@ -34,6 +34,15 @@ def named_certificates(fleet: Fleet) -> Sequence[IssuedCertificate]:
     return found.named if found else ()
 
 
+def left_valid(fleet: Fleet) -> list[IssuedCertificate]:
+    """Return the other certificates of the same clients, which the same thief may have."""
+    found, named = fleet.stored.first(_FOUND, Store), named_certificates(fleet)
+    places, serials = {(each.name, each.place) for each in named}, {each.serial for each in named}
+    known = [*found.clients, *found.replaced_clients] if found else []
+    valid = [each for each in known if not each.revoked and each.under != "retired" and each.serial not in serials]
+    return [each for each in valid if (each.name, each.place) in places]
+
+
 def to_revoke(fleet: Fleet) -> list[IssuedCertificate]:
     return [each for each in named_certificates(fleet) if each.revocable and each.under != "retired"]
 
@@ -63,7 +72,7 @@ class RefuseCertificates(Call):
 
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall | None:
         marks = "".join(each.intermediate or "" for each in to_revoke(fleet))
-        return _call(spec, self.kind, marks, users_to_disconnect(fleet) if self.disconnects else [], only_reads=False)
+        return _call(spec, self.kind, marks, users_to_disconnect(fleet) if self.disconnects else None, only_reads=False)
 
 
 @dataclass(frozen=True)
@@ -75,9 +84,9 @@ class TryRevokedCertificates(Call):
 
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall | None:
         store = fleet.stored.first("ca", Store)
-        return _call(spec, self.kind, store.marks if store else "", [], only_reads=True)
+        return _call(spec, self.kind, store.marks if store else "", None, only_reads=True)
 
 
-def _call(spec: HostSpec, kind: Kind, marks: str, users: Sequence[str], only_reads: bool) -> ModuleCall | None:
+def _call(spec: HostSpec, kind: Kind, marks: str, users: Sequence[str] | None, only_reads: bool) -> ModuleCall | None:
     options = {**login_and_file(spec.instances[kind]), "tls_dir": spec.tls.dir, "revoked": marks, "users": users}
     return ModuleCall("revoked_certificates", options, only_reads) if marks else None

@@ -10,6 +10,9 @@ from .._model.fleet import Fleet
 from .._model.spec import HostSpec, Options
 from .passwords import generated_names
 
+SCHEDULE = "valkey_acl_only_due"
+"""Marks the rotations of passwords that a scheduled run has opened, and so may finish."""
+
 
 def read_store(fleet: Fleet, calls: Sequence[Call] = ()) -> ReadStore:
     store = fleet.spec.store
@@ -94,4 +97,5 @@ class RecordPasswordStep(Call):
 
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
         change = {"name": self.name, "step": self.step, "required": False}
+        change["opened_by"] = SCHEDULE if spec.inputs.only_due and self.step == "add" else None
         return ModuleCall("valkey_secret", {**secret_options(spec), **change})

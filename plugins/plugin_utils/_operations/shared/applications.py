@@ -9,6 +9,7 @@ from ....module_utils._errors import KeyfleetError, did_you_mean
 from ..._model.fleet import Fleet
 from ..._resources.client_certificates import NO_CLIENT_ROOT, Holder
 from ..._resources.delivery import Application, password_for
+from ..._wording import name_some
 
 
 def declared(fleet: Fleet, users: Collection[str] | None = None, within_limit: bool = False) -> list[Application]:
@@ -23,9 +24,9 @@ def declared(fleet: Fleet, users: Collection[str] | None = None, within_limit: b
 def require_sound(fleet: Fleet) -> None:
     """A group that is empty is no mistake, and a slice of the inventory may lack any host."""
     for client in () if fleet.spec.fleet.partial else fleet.spec.clients:
-        if not (fleet.inventory.has_group(client.hosts) or fleet.inventory.match(client.hosts)):
-            hint = did_you_mean(client.hosts, fleet.inventory.match("all")) or " Add the hosts, or correct it."
-            raise KeyfleetError(f"Nothing was changed. valkey_clients: no host matches '{client.hosts}'.{hint}")
+        for term in fleet.inventory.unmatched(client.hosts):
+            hint = did_you_mean(term, fleet.inventory.match("all")) or " Add the hosts, or correct it."
+            raise KeyfleetError(f"Nothing was changed. valkey_clients: no host matches '{term}'.{hint}")
     for place, count in Counter(each.place for each in declared(fleet)).items():
         if count > 1:
             raise KeyfleetError(
@@ -52,3 +53,10 @@ def obstacle(application: Application, holder: Holder, fleet: Fleet) -> str | No
     except KeyfleetError as error:
         return str(error)
     return None
+
+
+def not_restarted(fleet: Fleet, users: Collection[str] | None = None) -> list[str]:
+    """Return a warning, for a rotation's summary, of the applications that nothing makes read their new files."""
+    places = [each.place for each in declared(fleet, users) if not (each.client.services or each.client.tasks)]
+    warning = "has neither services nor tasks. Restart whatever does not read its files at each connection."
+    return [f"WARNING: {name_some(places)} {warning}"] if places else []

@@ -28,15 +28,31 @@ _OPEN = "Both CAs are still trusted."
 def with_deliveries(fleet: Fleet, phases: Sequence[str]) -> list[str]:
     if not applications.declared(fleet):
         return list(phases)
-    step, rotation = fleet.spec.inputs.step, fleet.store.rotation
+    step, cuts_off = fleet.spec.inputs.step, fleet.spec.inputs.tls_disconnect
+    # The staged certificates go last, since they tell a later run that this one did not finish.
+    last = [each for each in phases[-1:] if each == "unstage"]
+    phases, end = phases[: len(phases) - len(last)], [delivery.START, *last, _REPORT]
     cut = next((index for index, each in enumerate(phases) if each in ("switch", "remove", "abort")), None)
     # After an emergency's add, which switches at once, no application could log in before the nodes have followed.
     in_one_go = cut is not None and phases[cut - 1 : cut + 1] == ["ready", "switch"] and "prove staged" not in phases
-    can_go_back = rotation and rotation.stage != "added" and signer_of(rotation.old, fleet.spec, fleet.store)
-    if cut is None or in_one_go or (step == "abort" and not can_go_back):
-        return [*phases, _PAUSE, delivery.START, _REPORT]
-    checks = [] if fleet.spec.inputs.tls_disconnect else [_REQUIRE, *([_OTHERS] if step == "all" else [])]
-    return [*phases[:cut], _PAUSE, delivery.START, *checks, *phases[cut:], delivery.START, _REPORT]
+    # After a leak, no application's trouble may hold the nodes back.
+    if cut is None or in_one_go or cuts_off or (step == "abort" and not _must_go_back(fleet)):
+        return [*phases, _PAUSE, *end]
+    checks = [_REQUIRE, *([_OTHERS] if step == "all" else [])]
+    return [*phases[:cut], _PAUSE, delivery.START, *checks, *phases[cut:], *end]
+
+
+def _must_go_back(fleet: Fleet) -> bool:
+    rotation = fleet.store.rotation
+    if rotation is None or rotation.stage == "added":
+        return False
+    if signer_of(rotation.old, fleet.spec, fleet.store) is None:
+        raise KeyfleetError(
+            "The applications in valkey_clients are under the new CA, and nothing here signs under the old one. "
+            "Declare the earlier issuer again, and run this again; or cut them off with "
+            "-e valkey_tls_disconnect=true."
+        )
+    return True
 
 
 def plan(fleet: Fleet, request: Request) -> Plan:
@@ -45,11 +61,16 @@ def plan(fleet: Fleet, request: Request) -> Plan:
         return delivery.plan(fleet, request, delivery.Scope(old_ca=goes_back))
     if request.phase == _REPORT:
         others = "The applications in valkey_clients need nothing more. Any advice below is for other clients."
-        lines = [*delivery.describe_done(request), *([] if delivery.missed(request) else [others])]
+        lines = [
+            *delivery.describe_done(request),
+            *([] if delivery.missed(request) else [others]),
+            *applications.not_restarted(fleet),
+        ]
         return Plan(ending=delivery.conclude(request, [*lines, *request.ending.summary]))
     if request.phase == _REQUIRE:
         advice = "Run the same command when that is fixed, or take the host out of valkey_clients."
-        delivery.require_all(request, f"{_OPEN} {advice}")
+        if problems := delivery.describe_missed(request, f"{_OPEN} {advice}"):
+            raise KeyfleetError(problems)
         return Plan(then=request.later, ending=request.ending)
     return Plan(_find_others(fleet) if request.phase == _OTHERS else [LetASecondPass()], request.later, request.ending)
 

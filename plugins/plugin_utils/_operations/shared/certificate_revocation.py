@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import cast
 
@@ -16,6 +17,7 @@ from ..._resources.revocation import (
     RecordRevokedCertificates,
     Refusal,
     RefuseCertificates,
+    left_valid,
     named_certificates,
     to_revoke,
     users_to_disconnect,
@@ -49,8 +51,14 @@ def plan(fleet: Fleet, request: Request) -> Plan:
 
 def _require_one_choice(fleet: Fleet) -> None:
     inputs = fleet.spec.inputs
+    # Either may come from the inventory, and whoever wants a user revoked must never get less.
+    if inputs.chosen.name and inputs.username:
+        raise KeyfleetError(
+            "Nothing was revoked, as both a user and a certificate are named. For the user, add -e valkey_client_name= "
+            "with no value; for the certificate, leave valkey_acl_username out."
+        )
     if inputs.chosen.unreadable:
-        raise KeyfleetError(inputs.chosen.unreadable)
+        raise KeyfleetError(f"{inputs.chosen.unreadable} To revoke a user, add -e valkey_client_cert= with no value.")
     if len(inputs.chosen.given) > 1:
         raise KeyfleetError("Give only one of valkey_client_serial, valkey_client_name and valkey_client_cert.")
     if inputs.step == "abort":
@@ -95,6 +103,11 @@ def _report(fleet: Fleet, failed: Mapping[str, str], check_mode: bool) -> Ending
     lines = [f"{_describe(each)} {'would be' if check_mode else 'is'} revoked." for each in revoked]
     retired = [each for each in named_certificates(fleet) if each.under == "retired"]
     lines += [f"{_describe(each)} is under a CA that the fleet has left." for each in retired]
+    lines += [
+        f"WARNING: {_describe(each)} is the same client's, and stays valid. To revoke them all, run revoke with "
+        f"-e valkey_client_name={shlex.quote(each.name)} alone."
+        for each in left_valid(fleet)
+    ]
     missed = dict(failed)
     if revoked:
         for host in (host for host in fleet.members if host not in missed and host not in absent):
@@ -139,8 +152,8 @@ def _describe_effect(fleet: Fleet, reached: Sequence[str]) -> Iterator[str]:
     places = {each.place for each in to_revoke(fleet)}
     if hosts := [each.host for each in applications.declared(fleet) if each.place in places]:
         yield (
-            f"The next site or clients gives {name_some(hosts)} a new key and certificate. If a host itself is not to "
-            "be trusted, take it out of valkey_clients first."
+            f"The next site, clients or rotation gives {name_some(hosts)} a new key and certificate. If a host "
+            "itself is not to be trusted, take it out of valkey_clients first."
         )
     if fleet.spec.fleet.absent:
         yield f"Absent: {name_some(fleet.spec.fleet.absent)}. Run site as soon as one returns."

@@ -67,9 +67,8 @@ def missed(request: Request) -> Mapping[str, str]:
     return cast("Mapping[str, str]", request.ending.published.get(_MISSED, {}))
 
 
-def require_all(request: Request, advice: str) -> None:
-    if problems := missed(request):
-        raise KeyfleetError("\n".join([*by_message(problems.items()), advice]))
+def describe_missed(request: Request, advice: str) -> str | None:
+    return "\n".join([*by_message(problems.items()), advice]) if (problems := missed(request)) else None
 
 
 def conclude(request: Request, summary: Sequence[str], tolerant: bool = False) -> Ending:
