@@ -362,7 +362,7 @@ def test_an_owner_that_could_not_reach_its_files_is_refused(fleet):
     fleet.new("a", clients=[entry(fleet.directory / "web", owner="nobody", tasks=None)])
     fleet.directory.chmod(0o700)
     says(fleet.site(), f"'nobody' may not enter {fleet.directory} ... chmod o+x")
-    fleet.directory.chmod(0o701)
+    fleet.directory.chmod(0o711)
     assert fleet.site() == ""
     subprocess.run(["cat", fleet.directory / "web/client.key"], user="nobody", capture_output=True, check=True)
     says(
