@@ -28,7 +28,7 @@ def declared(fleet):
     fleet.variables.update(valkey_acl_users=[JOBS, APP], valkey_clients=[WORKER])
     yield
     for host in WORKERS:
-        fleet.power_off(host)
+        fleet.control(host, "stop", "--time=0")
 
 
 def primary(fleet):
@@ -123,10 +123,9 @@ def test_a_host_that_is_down_a_killed_run_and_a_service_that_fails(fleet):
     before = starts(fleet, ["node4"])
     killed = HeldRun(fleet, fleet.directory / "killed.log", "clients", {})
     try:
-        next(boundary for boundary in killed if boundary.name.startswith("Deliver"))
+        next(boundary for boundary in killed if fleet.shell("node4", f"ls {PATH}/valkey.json", check=False))
     finally:
         killed.kill()
-    fleet.shell("node4", f"test -f {PATH}/valkey.json")
     assert starts(fleet, ["node4"]) == before
 
     assert f"not delivered: {PATH} on node5: The host cannot be reached" in fleet.play("site").text
@@ -182,6 +181,10 @@ def test_libraries_connect_from_the_delivered_files_and_follow_a_failover(fleet)
     old = primary(fleet)
     with applications.keep_writing(fleet.directory / "app/valkey.json") as writers:
         wait_until(lambda: fleet.cli(old, "--sentinel sentinel failover valkey") == "OK", "a failover", 60)
-        wait_until(lambda: fleet.cli(old, "role").startswith("slave"), "the old primary to follow", 60)
+        wait_until(
+            lambda: "slave" in fleet.shell(old, "keyfleet-cli role", check=False).split()[:1],
+            "the old primary to follow",
+            60,
+        )
         new = primary(fleet)
         writers.write_to(lambda *command: fleet.cli(new, " ".join(command)).splitlines()[:1])

@@ -111,7 +111,7 @@ def client_seeds(work):
 def clients(data, work):
     (work / "signer/clients.json").write_bytes(data)
     found = call(authority_task, work / "signer", certificates=_client(work))["clients"]
-    assert all(_is_text(value) for entry in found for value in entry.values())
+    assert all(isinstance(value, bool) or _is_text(value) for entry in found for value in entry.values())
 
 
 def manifest_seeds(work):

@@ -75,7 +75,8 @@ def applications(data):
 def documented(*more):
     """Return each distinct user, with a place that gives it."""
     texts = [*more, *((path, path.read_text()) for path in ROOT.glob("examples/*/group_vars/*.yml"))]
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    # The rules in access.md are those proposed for one client's traffic.
+    for page in (ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {ROOT / "docs/access.md"})):
         texts += [(page, block) for block in re.findall(r"^```ya?ml\n(.*?)^```", page.read_text(), re.M | re.S)]
     found = {str(user): (place, user) for place, text in texts for user in applications(yaml.safe_load(text))}
     assert found

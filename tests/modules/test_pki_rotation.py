@@ -133,14 +133,16 @@ def test_clients_are_recorded_by_name_and_place_until_they_expire(work, store, m
     result = sign(place="laptop", hours=8, login="ann")
     signed = result["certificates"]["ann"]
     details = {"not_after": signed["not_after"], "serial": signed["serial"], "under": "current"}
+    details |= {"fingerprint": signed["fingerprint"], "user": "ann", "revocable": False, "revoked": False}
     assert result["clients"][1:] == [{"name": "ann", "place": "laptop", "login": "ann", **details}]
+    assert [each["place"] for each in result["replaced_clients"]] == ["laptop"]
     assert sign(record=False)["clients"] == result["clients"]
     assert run(PKI, path=store, certificates=[client(work, record=False)])["clients"] == result["clients"]
     shift(monkeypatch, hours=9)
     assert [each["place"] for each in run(PKI, path=store)["clients"]] == ["desk"]
     assert run(PKI, path=store, certificates=[client(work)])["changed"]
     stored = json.loads((store / "clients.json").read_text())["clients"]
-    assert [each["place"] for each in stored] == ["desk", str(work / "app")]
+    assert [each["place"] for each in stored if not each["replaced"]] == ["desk", str(work / "app")]
     (store / "clients.json").write_text('{"format": 1, "clients": [1]}')
     assert "damaged" in fail(PKI, path=store)["msg"]
 

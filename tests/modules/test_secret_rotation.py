@@ -79,7 +79,7 @@ def test_a_revoked_password_is_never_handed_out_and_only_a_rotation_replaces_it(
     assert run(SECRET, check=True, **revocation)["changed"]
     result = run(SECRET, **revocation)
     assert (result["changed"], result["password"], result["revoked"]) == (True, None, {"app": hashes})
-    assert result["rotations"]["app"] == {"current": leaked["current"], "next": None, "stage": None, "since": None}
+    assert result["rotations"]["app"] == {**leaked, "next": None, "stage": None, "since": None}
     assert not run(SECRET, **revocation)["changed"]
 
     assert "rotate_password" in fail(SECRET, **app, generate=True)["msg"]

@@ -145,4 +145,6 @@ def test_sentinels_switch_in_one_gap_and_leave_no_ghosts(make_server, work):
     assert not any("+fix-slave-config" in one.server.log.read_text() for one in fleet.sentinels)
 
     fleet.sentinels[0].call("SENTINEL", "FAILOVER", NAME)
-    wait_until(lambda: any(one.info()["role"] == "master" for one in fleet.servers[1:]), "a failover over TLS")
+    # The Sentinel closes the connections of a replica as it promotes it, so that is asked only afterwards.
+    wait_until(lambda: "+failover-end " in fleet.sentinels[0].server.log.read_text(), "a failover over TLS", 60)
+    assert any(one.info()["role"] == "master" for one in fleet.servers[1:])

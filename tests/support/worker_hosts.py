@@ -32,7 +32,7 @@ def _with_dependencies(name):
 def install(fleet, hosts):
     """Deploy the application, but nothing that it needs to connect."""
     archive = fleet.directory / "jobs.tar"
-    distributions = [each for name in ("celery", "redis") for each in _with_dependencies(name)]
+    distributions = [each for name in ("celery", "redis", "packaging") for each in _with_dependencies(name)]
     files = {str(path): path.locate() for each in distributions for path in each.files if path.parts[0] != ".."}
     with tarfile.open(archive, "w") as tar:
         for name, path in files.items():
