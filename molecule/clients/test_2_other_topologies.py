@@ -28,6 +28,7 @@ class Beside:
             "valkey_fleet_store": str(fleet.store.with_name(name)),
             "valkey_server_install": False,
             "valkey_server_bin_dir": "/opt/valkey/bin",
+            "valkey_server_service": "beside-{{ inventory_hostname }}",
             "valkey_server_settings": {"cluster-node-timeout": 4000, "repl-diskless-sync-delay": 0},
             "valkey_tls_revocable_clients": True,
             "valkey_acl_users": [APP],
