@@ -9,13 +9,23 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..plugin_utils._executor import planning
-from ..plugin_utils._executor.variables import Variables
+from ..plugin_utils._executor.variables import Progress, Variables
+from ..plugin_utils._inventory.reading import Reading
 from ..plugin_utils._inventory.warnings import without_source_lines
+from ..plugin_utils._model.parsing import prepare
+from ..plugin_utils._model.results import Outcome
+from ..plugin_utils._model.spec import HostSpec
+from ..plugin_utils._model.state import InstanceState
+from ..plugin_utils._model.store import Secrets, Store
 
 # Ansible loads this file in its main process. What is imported here need not be imported again for every task and host.
 from ..plugin_utils._operations import site
+from ..plugin_utils._resources.config import tls_template
 
 __all__ = ["ActionModule", "site"]
+
+prepare(Progress, Reading, HostSpec, Outcome, InstanceState, Store, Secrets)
+tls_template()
 
 # What is loaded by now stays until the run ends. Searching it for garbage, in every worker, only takes time.
 gc.freeze()

@@ -29,6 +29,12 @@ def parse(cls: type[T], data: object) -> T:
     return parsed
 
 
+def prepare(*classes: type) -> None:
+    """Do now what the first ``parse`` of each would, so that forked workers inherit it."""
+    for cls in classes:
+        _reader(typing.cast(Any, cls))
+
+
 def to_json(value: object) -> str:
     return json.dumps(value, default=_fields)
 

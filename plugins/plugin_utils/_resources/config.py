@@ -107,14 +107,14 @@ def _sentinel(spec: HostSpec, files: Mapping[str, str | None], only_files: bool)
 
 def _tls(spec: HostSpec, kind: Kind, files: Mapping[str, str | None], only_files: bool) -> Options:
     return {
-        "content": _template().render(host=spec, kind=kind, files=files, only_files=only_files),
+        "content": tls_template().render(host=spec, kind=kind, files=files, only_files=only_files),
         # Valkey 8 does not know this directive.
         "optional": ["tls-auth-clients-user"] if spec.tls.certificate_user == "off" else [],
     }
 
 
 @functools.cache
-def _template() -> jinja2.Template:
+def tls_template() -> jinja2.Template:
     """Ansible's template lookup would first copy every variable of the host, each user included."""
     template: jinja2.Template = jinja2.Template(
         _TEMPLATE.read_text(), trim_blocks=True, undefined=jinja2.StrictUndefined
