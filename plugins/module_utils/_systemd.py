@@ -6,12 +6,14 @@ import contextlib
 import pwd
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from ._errors import KeyfleetError
 
 _PROPERTIES = "Id,LoadState,ActiveState,UnitFileState,ExecStart,ExecStartPost,NeedDaemonReload,WorkingDirectory,User"
+_JUST_SEEN: ContextVar[Service | None] = ContextVar("just_seen", default=None)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,16 @@ class Service:
     @property
     def is_running(self) -> bool:
         return self.state in ("active", "reloading")
+
+
+@contextlib.contextmanager
+def remembering(service: Service | None) -> Iterator[None]:
+    """For work that changes nothing: do not ask systemd again about a service that was just looked at."""
+    token = _JUST_SEEN.set(service)
+    try:
+        yield
+    finally:
+        _JUST_SEEN.reset(token)
 
 
 def find_service(names: Sequence[str]) -> Service:
@@ -106,6 +118,8 @@ def journal(name: str) -> list[str]:
 
 
 def _show(name: str) -> Service:
+    if (seen := _JUST_SEEN.get()) and seen.name == name:
+        return seen
     return _parse(_systemctl("show", f"--property={_PROPERTIES}", "--", f"{name}.service"), name)
 
 

@@ -15,7 +15,8 @@ _PIECE = re.compile(
 )
 _ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|.)", re.DOTALL)
 _CONTROLS = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"b": b"\b", b"a": b"\a"}
-_NEEDS_NO_QUOTES = re.compile(r"""[^\x00-\x20"'\\\x7f-\U0010ffff]+""")
+_NEEDS_NO_QUOTES = re.compile(r"[!#-&(-\[\]-~]+")
+"""Printable ASCII without quotes and backslashes. Naming all that is left out would take milliseconds to compile."""
 
 
 def encode(text: str) -> bytes:

@@ -17,7 +17,7 @@ from .._contact import CONTACT_SPEC, CONTACT_WITHHELD, require_complete
 from .._node.footprint import look_up
 from .._node.record import owes_hand_back, read_certificate, read_record
 from .._pki.manifest import installed
-from .._systemd import Service, find_service
+from .._systemd import Service, find_service, remembering
 from . import found, obstacles
 from .health import WAIT_SPEC, wait_until_healthy
 from .host import describe_host
@@ -103,7 +103,8 @@ def _inspect(params: Mapping[str, Any]) -> dict[str, Any]:
     observed["host"] = describe_host(params, (observed["server"] or {}).get("version"))
     observed["logged_in"] = observed["problem"] is None
     observed["running"] |= service is not None and service.is_running
-    observed["rehearsal"] = predict(params["rehearse"], stand_in) if params["rehearse"] else {}
+    with remembering(service):
+        observed["rehearsal"] = predict(params["rehearse"], stand_in) if params["rehearse"] else {}
     return observed
 
 
