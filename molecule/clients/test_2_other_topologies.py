@@ -1,12 +1,14 @@
-"""The libraries on the files that a cluster, a replicated pair and a standalone server deliver."""
+"""The libraries on the files that a cluster, a replicated pair and a standalone server deliver; and an outside CA."""
 
 import shutil
+import sys
 
 import pytest
 import yaml
 
 from tests.support import applications
-from tests.support.delivered import lets_in
+from tests.support.delivered import connect, lets_in
+from tests.support.modules import run
 from tests.support.servers import wait_until
 
 pytestmark = pytest.mark.long
@@ -23,7 +25,7 @@ class Beside:
             host: {"ansible_host": fleet.address(machine), "valkey_server_instance": host, "valkey_tls_port": port}
             for host, (machine, port) in places.items()
         }
-        variables |= {
+        variables = {
             "valkey_fleet_name": name,
             "valkey_fleet_store": str(fleet.store.with_name(name)),
             "valkey_server_install": False,
@@ -33,6 +35,7 @@ class Beside:
             "valkey_tls_revocable_clients": True,
             "valkey_acl_users": [APP],
             "valkey_clients": [{"hosts": "localhost", "user": "app", "path": str(self.files)}],
+            **variables,
         }
         self.inventory = fleet.directory / f"{name}.yml"
         self.inventory.write_text(yaml.safe_dump({name: {"hosts": hosts, "vars": variables}}))
@@ -76,3 +79,28 @@ def test_each_library_follows_a_clusters_failover_and_the_bus_refuses_a_revoked_
     ports = [(fleet.address(machine), each) for machine, port in places.values() for each in (port, port + 10000)]
     answers = {(lets_in(port, stolen, host), lets_in(port, cluster.files, host)) for host, port in ports}
     assert (answers, cluster.run_ids()) == ({(False, True)}, before)
+
+
+def test_the_users_own_tasks_sign_for_each_application(fleet, tmp_path):
+    root = run("valkey_tls_pki", path=tmp_path / "ca", create=True)["trust"]
+    order = {key: f"{{{{ valkey_tls_request.{key} }}}}" for key in ("name", "csr", "names", "usage")}
+    signing = {"keyfleet.valkey.valkey_tls_pki": {"path": str(tmp_path / "ca"), "certificates": [order]}}
+    answer = {"valkey_tls_signed": "{{ signed.certificates[valkey_tls_request.name].certificate }}"}
+    local = {"delegate_to": "localhost", "register": "signed", "vars": {"ansible_python_interpreter": sys.executable}}
+    (tmp_path / "sign.yml").write_text(yaml.safe_dump([{**signing, **local}, {"ansible.builtin.set_fact": answer}]))
+    paths = [tmp_path / name for name in ("first", "second")]
+
+    other = Beside(
+        fleet,
+        "outside",
+        {"outside1": ("node1", 7200)},
+        valkey_tls_issuer="csr",
+        valkey_tls_chain=root,
+        valkey_tls_sign_tasks=str(tmp_path / "sign.yml"),
+        valkey_tls_revocable_clients=False,
+        valkey_clients=[{"hosts": "localhost", "user": "app", "path": str(path)} for path in paths],
+    )
+
+    for path in paths:
+        connect(path).close()
+    assert other.play("site").changed == set()

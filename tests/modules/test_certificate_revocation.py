@@ -271,3 +271,17 @@ def test_the_modules_sign_only_under_a_ready_root_and_keep_marks_that_a_later_ta
     run("valkey_tls_node", path=node, client_roots="")
     assert roots["client_roots"] not in (node / "ca.crt").read_text()
     assert [len(read_marks(path.read_bytes())) for path in node.glob("ca-*.crt")] == [1, 1]
+
+
+def test_an_awx_job_with_a_committed_store_revokes_on_the_nodes_and_says_that_its_record_vanishes(fleet):
+    set_up(fleet, tls_revocable_clients=False).edit(tls_revocable_clients=True)
+    says(fleet.site(in_awx=True), "would vanish with it ... or run once elsewhere")
+    assert fleet.site() == fleet.site(in_awx=True) == ""
+    stolen = issue(fleet, "stolen")
+
+    says(fleet.revoke(in_awx=True, client_serial=serial(stolen)), "would vanish ... or run revoke from a shell")
+
+    (fleet.store / "revoked-clients.json").unlink()
+    assert fleet.site(in_awx=True) == ""
+    assert not lets_in(port(fleet), stolen)
+    assert fleet.revoke(client_serial=serial(stolen)) == ""

@@ -17,8 +17,10 @@ from tests.support.advice import advised, says
 from tests.support.declare import PLANTED, accepted, refusal
 from tests.support.delivered import connect, entry, lets_in, user
 from tests.support.faults import before_effect
+from tests.support.modules import fail, run
 from tests.support.pki import authority, leaf, mode, snapshot
 from tests.support.playbooks_in_process import ACCOUNT, Fleet, passed
+from tests.support.signers import Vault
 
 AWKWARD = f"""{PLANTED} "a" 'b' $HOME `id` \\n # {{{{ 1 }}}} %s é\nsecond line"""
 
@@ -77,7 +79,7 @@ def test_site_delivers_once_and_repairs_and_check_mode_predicts_it(fleet, applic
     assert [mode(files / name) for name in NAMES] == [0o644, 0o644, 0o600, 0o600, 0o600, 0o600]
     assert not list(files.rglob(".gitignore"))
     before = snapshot(files)
-    assert not any(passed(run).changed for run in (fleet.play("site"), fleet.play("clients"), fleet.check()))
+    assert not any(passed(each).changed for each in (fleet.play("site"), fleet.play("clients"), fleet.check()))
     assert (snapshot(files), application.restarts) == (before, 1)
 
     (files / "password").write_text("edited")
@@ -136,11 +138,11 @@ def test_a_limit_leaves_applications_out_and_a_lost_node_stays_among_the_endpoin
     assert application.restarts == 1
 
     fleet.extra_variables["ansible_limit"] = "valkey,web1"
-    run = fleet.start("clients").until("Inspect the nodes")
-    run.lose("b")
+    started = fleet.start("clients").until("Inspect the nodes")
+    started.lose("b")
     fleet["b"].server.stop()
 
-    assert run.finish().error == ""
+    assert started.finish().error == ""
     assert (application.restarts, len(json.loads(application.read("valkey.json"))["nodes"])) == (2, 2)
     fleet["a"].server.stop()
     says(fleet.play("clients").error, "No data server answers this host")
@@ -190,11 +192,12 @@ def test_a_missing_owner_and_a_foreign_entry_are_refused_on_the_host(fleet, appl
         ({"services": ["app; reboot"]}, "services is not valid"),
         ({"tasks": "missing.yml"}, "tasks: cannot read"),
         ({"user": "hashed"}, "only password_hashes"),
+        ({"user": "binary"}, "holds a NUL"),
         ({"revocable": True}, "Set valkey_tls_revocable_clients: true"),
     ],
 )
 def test_a_bad_entry_is_refused(change, phrase):
-    users = [user(), user("hashed", password_hashes=["a" * 64])]
+    users = [user(), user("hashed", password_hashes=["a" * 64]), user("binary", passwords=[f"{PLANTED}\0"])]
     says(refusal(acl_users=users, clients=[entry("/etc/app"), {**entry("/etc/b"), **change}]), f"entry 2: ... {phrase}")
 
 
@@ -422,3 +425,35 @@ def test_a_scheduled_rotation_finishes_its_own_and_leaves_those_that_a_person_op
     make_due()
     says(" ".join(passed(fleet.play("rotate_password", **scheduled)).summary), "opened by hand: app. Finish that.")
     assert len(fleet["a"].call("ACL", "GETUSER", "app")[3]) == 2
+
+
+def test_vault_signs_for_an_application(fleet, application, work):
+    with Vault(work) as vault:
+        fleet.new("a").edit({name.removeprefix("valkey_"): value for name, value in vault.variables.items()})
+        assert fleet.site() == ""
+        assert not fleet.play("site").changed
+    assert (application.read("ca.crt").strip(), application.restarts) == (vault.root.strip(), 1)
+
+
+def test_an_adopted_server_serves_applications_once_it_has_tls(fleet, application):
+    fleet.add("a").server.call("SET", "key", "kept")
+    fleet.edit(server_adopt=True, acl_default_user="unmanaged", tls_plaintext_port=fleet["a"].server.port)
+
+    step = says(passed(fleet.play("site")).summary[-1], "Run enable_tls as far as the step VALUE, and then clients")
+
+    assert fleet.enable_tls(step) == fleet.play("clients").error == ""
+    assert application.client.execute_command("GET", "key") == "kept"
+
+
+def test_options_that_would_be_ignored_are_refused(work):
+    says(fail("valkey_secret", path=work, name="app", opened_by="me")["msg"], "step is not add. Remove it")
+    says(fail("valkey_acl_rotation", users=[], drain_seconds=1)["msg"], "drain_seconds is set, but since is not")
+    store = {"path": work / "store", "create": True}
+    bundle = {"name": "a", "usage": "client", "dest": work / "a"}
+    says(fail("valkey_tls_pki", **store, certificates=[{**bundle, "revocable": True}])["msg"], "only to a csr")
+    assert run("valkey_tls_pki", **store, certificates=[bundle])["changed"]
+    says(fail("valkey_tls_pki", **store, revoke={"name": "a", "serial": "1"})["msg"], "Give just one")
+    assert run("valkey_tls_pki", **store, revoke={"name": "a"})["named"]
+    outside = {"path": work / "other", "issuer": "outside", "issuer_chain": authority("root").pem}
+    says(fail("valkey_tls_pki", **outside, client_root="present")["msg"], "under an outside issuer. Remove it")
+    assert run("valkey_tls_pki", **outside)["ca"]["client_root"] is None
