@@ -130,6 +130,21 @@ def test_a_node_with_data_is_not_made_a_replica(fleet):
     assert cli(fleet, "node2", "get app:1") == "x"
 
 
+def test_an_application_is_served_over_ipv6_on_debian_12_while_another_is_down(fleet):
+    tasks, others = fleet.directory / "reload.yml", fleet.directory / "others.yml"
+    tasks.write_text("- ansible.builtin.file: {path: '{{ valkey_delivery.path }}.reloaded', state: directory}")
+    others.write_text(f"all: {{hosts: {{down: {{ansible_host: '{fleet.address('node2')}', ansible_port: 1}}}}}}")
+    entries = [{"hosts": "down,node2", "user": "app", "path": "/etc/app", "tasks": str(tasks), "services": "ssh"}]
+
+    result = fleet.play("site", "-i", others, valkey_clients=entries)
+
+    assert "not delivered: /etc/app on down: The host cannot be reached" in result.text
+    tls = '--tls --cacert "$VALKEY_CA_CERT" --cert "$VALKEY_CLIENT_CERT" --key "$VALKEY_CLIENT_KEY"'
+    write = f'valkey-cli -h "$VALKEY_HOST" -p "$VALKEY_PORT" --user "$VALKEY_USERNAME" {tls} set app:2 x'
+    script = f'test -d /etc/app.reloaded; . /etc/app/valkey.env; REDISCLI_AUTH="$VALKEY_PASSWORD" {write}'
+    assert fleet.shell("node2", script) == "OK"
+
+
 def test_a_revoked_password_stays_revoked_although_it_is_declared(fleet):
     fleet.shell("node2", "systemctl stop valkey-server")
     assert "still work there: node2" in fleet.play("revoke", code=2, valkey_acl_username="app").text
