@@ -163,6 +163,8 @@ def test_remove_names_a_client_that_is_left_behind_and_restores_its_password(fle
         assert_remove_restores(fleet, NODES, old, valkey_acl_disconnect=True)
         assert "name=pooled" not in fleet.cli("node3", "client list")
     rotate(fleet, "app", "remove")
+    # The rotation has left the rule that was added by hand.
+    assert fleet.play("site").steps == {"set the server's users: app"}
 
 
 def test_a_failover_works_and_stays_and_a_revocation_reaches_the_lost_node(fleet):

@@ -54,11 +54,11 @@ def _require_one_choice(fleet: Fleet) -> None:
     # Either may come from the inventory, and whoever wants a user revoked must never get less.
     if inputs.chosen.name and inputs.username:
         raise KeyfleetError(
-            "Nothing was revoked, as both a user and a certificate are named. For the user, add -e valkey_client_name= "
-            "with no value; for the certificate, leave valkey_acl_username out."
+            "Nothing was revoked, as both a user and a certificate are named. For the user, give valkey_client_name "
+            "an empty value; for the certificate, leave valkey_acl_username out."
         )
     if inputs.chosen.unreadable:
-        raise KeyfleetError(f"{inputs.chosen.unreadable} To revoke a user, add -e valkey_client_cert= with no value.")
+        raise KeyfleetError(f"{inputs.chosen.unreadable} To revoke a user, give valkey_client_cert an empty value.")
     if len(inputs.chosen.given) > 1:
         raise KeyfleetError("Give only one of valkey_client_serial, valkey_client_name and valkey_client_cert.")
     if inputs.step == "abort":
