@@ -128,7 +128,8 @@ def test_variables_that_cannot_be_evaluated_are_written_as_advised(play, work):
     (own / "a.yml").write_text(f"valkey_fleet_passphrase: '{text}'")
     (own / "b.yml").write_text("valkey_fleet_absent: '{{ ansible_facts.dead }}'")
     _status, output = play(SITE)
-    tag = says(output, "valkey_fleet_passphrase cannot be evaluated ... with !VALUE.")
+    # Before ansible-core 2.19 the message is printed as JSON.
+    tag = says(output.replace("\\n", "\n"), "valkey_fleet_passphrase cannot be evaluated ... with !VALUE.")
     says(output, "valkey_fleet_absent is read before facts are gathered. Set it without them")
 
     (own / "a.yml").write_text(f"valkey_fleet_passphrase: !{tag} '{text}'\nvalkey_fleet_absent: [b]")
