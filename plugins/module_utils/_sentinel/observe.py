@@ -58,6 +58,7 @@ def _describe(client: Client, fields: Mapping[str, str]) -> dict[str, Any]:
         "epoch": int(fields["config-epoch"]),
         "quorum": int(fields["quorum"]),
         "replicas": sum(one["flags"] == "slave" and one["master-link-status"] == "ok" for one in replicas),
-        "peers": sum(pairs(row)["flags"] == "sentinel" for row in peer_rows),
+        # After a failover, Valkey 9.1 can leave master_down on a peer for good. That says nothing of the peer itself.
+        "peers": sum({"s_down", "disconnected"}.isdisjoint(pairs(row)["flags"].split(",")) for row in peer_rows),
         "known_replicas": [{"host": one["ip"], "port": int(one["port"])} for one in replicas],
     }
