@@ -38,6 +38,8 @@ minor_changes:
   - valkey_service - add ``restart``.
 bugfixes:
   - >-
+    After a failover on Valkey 9.1, ``restart`` could wait in vain for Sentinels that were healthy.
+  - >-
     A change of ``appendonly`` is stored only once the server has written its append-only file, or a snapshot on the way
     back. Before, a crash or a full disk could leave the next start empty. ``site`` waits up to ``valkey_fleet_timeout``
     for that.

@@ -169,3 +169,12 @@ def test_the_accounts_suffice_for_a_coordinated_failover(make_server, work):
     successor = await_successor(nodes, sentinels)
     wait_until(lambda: nodes[0].follows(successor), "the former primary to follow")
     assert denials(nodes + sentinels) == []
+
+
+def test_sentinels_are_healthy_again_once_a_primary_that_died_is_back(make_server, work):
+    nodes, sentinels = form(Fleet(make_server, work, ENDS[-1]), down_after=1000)
+    nodes[0].server.kill()
+    await_successor(nodes, sentinels)
+    nodes[0].server.start()
+    for one in sentinels:
+        wait_until(lambda one=one: one.ask(obstacle, NAME, peers=2, replicas=1) is None, "a healthy Sentinel", 30)
