@@ -146,6 +146,7 @@ def test_a_host_that_is_down_a_killed_run_and_a_service_that_fails(fleet):
     await_jobs(fleet, WORKERS)
 
 
+@pytest.mark.long
 def test_rules_that_are_proposed_from_the_workers_traffic_run_them_and_no_more(fleet):
     main = primary(fleet)
     shutil.copytree(fleet.directory / "other", fleet.bundle)
@@ -168,8 +169,10 @@ def test_rules_that_are_proposed_from_the_workers_traffic_run_them_and_no_more(f
     fleet.cli(main, "acl log reset")
     for host in WORKERS:
         fleet.shell(host, "systemctl restart producer worker")
-    await_jobs(fleet, WORKERS)
-    assert fleet.denials(main) == set()
+    try:
+        await_jobs(fleet, WORKERS)
+    finally:
+        assert fleet.cli(main, "acl log") == "", text
     with pytest.raises(NoPermissionError):
         fleet.call(main, "jobs", fleet.password("jobs"), "GET", "app:1")
 

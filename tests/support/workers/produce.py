@@ -2,8 +2,13 @@
 
 import time
 
+from celery.exceptions import TimeoutError as NoResultError
 from tasks import add
 
 for number in range(18000):
-    print("result", add.delay(number, 1).get(timeout=60) - number, flush=True)
+    try:
+        print("result", add.delay(number, 1).get(timeout=5) - number, flush=True)
+    except NoResultError:
+        # A worker that is being stopped can take a job with it, which Celery delivers again only after an hour.
+        print("no result", flush=True)
     time.sleep(0.2)
