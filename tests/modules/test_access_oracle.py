@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils._access.commands import Commands
 from ansible_collections.keyfleet.valkey.plugins.module_utils._access.feed import Feed
-from ansible_collections.keyfleet.valkey.plugins.module_utils._access.judge import Judge
 from ansible_collections.keyfleet.valkey.plugins.module_utils._access.lines import SOCKET, Line, parse_line
 from ansible_collections.keyfleet.valkey.plugins.module_utils._access.prefixes import Need, grant_for, prefix_of, spell
+from ansible_collections.keyfleet.valkey.plugins.module_utils._access.validator import Validator
 from ansible_collections.keyfleet.valkey.plugins.module_utils._acl.declared import parse_user
 from ansible_collections.keyfleet.valkey.plugins.module_utils._acl.rules import parse_rights
 from ansible_collections.keyfleet.valkey.plugins.module_utils._acl.server import read_server
@@ -98,7 +98,7 @@ COMMANDS = [
 ]
 
 
-def test_rules_are_judged_as_by_dryrun_and_what_they_lack_is_enough(make_server, version):
+def test_rules_are_validated_as_by_dryrun_and_what_they_lack_is_enough(make_server, version):
     server = make_server(version).start()
     ask = server.client().execute_command
     glob = made_of("a", "b:", "*", "?", "[ab]", "[^a]", "[a-c]", "\\*", most=3).filter(lambda text: text != "*")
@@ -116,11 +116,11 @@ def test_rules_are_judged_as_by_dryrun_and_what_they_lack_is_enough(make_server,
     @given(rules, names)
     @example("%R~a* %W~*a &a* +@all", ["a", "a*", "ca"])
     def check(text, keys):
-        judge = Judge(parse_rights(text.split()), catalog)
+        validator = Validator(parse_rights(text.split()), catalog)
         for template in COMMANDS:
             rest = iter(keys)
             words = [(next(rest) if word == "K" else word).encode() for word in template.split()]
-            lack = judge.lack(commands.use(commands.find(words), words, 0))
+            lack = validator.lack(commands.use(commands.find(words), words, 0))
             ask("ACL", "SETUSER", "u", "reset", *text.split())
             assert (ask("ACL", "DRYRUN", "u", *words) == "OK") == (lack is None), words
             if lack:

@@ -9,9 +9,9 @@ from typing import Any
 
 from .._connection import Client, pairs
 from .._errors import ReplyError
-from .judge import Use
 from .observed import Subject
 from .prefixes import Need
+from .validator import Use
 
 # COMMAND does not say which words are channels.
 _CHANNELS: dict[str, tuple[Subject, slice]] = {

@@ -12,9 +12,9 @@ from .._connection import pairs
 from .._rotation.connections import parse_client
 from .commands import Command
 from .connections import address_of, parse_connection
-from .judge import Judge, Lack, Use
 from .observed import Denial
 from .prefixes import Need, Prefixes
+from .validator import Lack, Use, Validator
 
 _RULE_REASONS = ("command", "key", "channel", "database")
 
@@ -49,7 +49,7 @@ def _read(fields: Mapping[str, Any], server: Server, commands: Mapping[str, Comm
     rights = server.rights_of(user) if user else None
     lack = None
     if reason in _RULE_REASONS and command and rights:
-        lack = _lack(Judge(rights, server.catalog), command, fields)
+        lack = _lack(Validator(rights, server.catalog), command, fields)
     denial = Denial(
         user=fields["username"] if user else None,
         address=address_of(connection.origin),
@@ -67,17 +67,17 @@ def is_admin(command: Command, server: Server) -> bool:
     return "admin" in command.flags or command.name in server.catalog.controlling
 
 
-def _lack(judge: Judge, command: Command, fields: Mapping[str, Any]) -> Lack | None:
+def _lack(validator: Validator, command: Command, fields: Mapping[str, Any]) -> Lack | None:
     """The log has only the first obstacle, and of a script or a transaction not the command that met it."""
     reason, name = fields["reason"], fields["object"].encode(errors="surrogateescape")
     if reason == "key":
         access = command.access if command.has_keys and fields["context"] in ("toplevel", "multi") else "RW"
-        return judge.lack(Use(command.name, [Need("key", name, access)]))
+        return validator.lack(Use(command.name, [Need("key", name, access)]))
     if reason == "channel":
-        return judge.lack(Use(command.name, [Need("pattern" if command.name == "psubscribe" else "channel", name)]))
+        return validator.lack(Use(command.name, [Need("pattern" if command.name == "psubscribe" else "channel", name)]))
     if reason == "database":
         if command.name == "select" and name.isdigit():
-            return judge.lack(Use(command.name, database=int(name)))
+            return validator.lack(Use(command.name, database=int(name)))
         selected = Use(command.name, database=int(parse_client(fields["client-info"])["db"]))
-        return judge.lack(selected) or Lack(("alldbs",), frozenset(), selector=False)
-    return judge.lack(Use(command.name))
+        return validator.lack(selected) or Lack(("alldbs",), frozenset(), selector=False)
+    return validator.lack(Use(command.name))

@@ -14,11 +14,11 @@ from .connections import Connection, has_logged_in, list_connections, parse_conn
 from .denials import is_admin
 from .feed import MARK, Feed
 from .health import Health, require_limit
-from .judge import Judge
 from .lines import Line, parse_line
 from .observed import Sample
 from .senders import Sender, Senders, sender_of
 from .tally import Tally
+from .validator import Validator
 
 MOST_SENDERS = 500
 _SHORTEST_ROUND, _LONGEST_ROUND = 0.01, 1.0
@@ -27,10 +27,10 @@ _LISTINGS_SHARE = 0.1
 
 
 class Sampler:
-    """``judges`` have the declared rules, by user."""
+    """``validators`` have the declared rules, by user."""
 
-    def __init__(self, client: Client, server: Server, commands: Commands, judges: Mapping[str, Judge]) -> None:
-        self._client, self._server, self._commands, self._judges = client, server, commands, judges
+    def __init__(self, client: Client, server: Server, commands: Commands, validators: Mapping[str, Validator]) -> None:
+        self._client, self._server, self._commands, self._validators = client, server, commands, validators
         self._health, self._senders = Health(client), Senders()
         self._tallies: dict[Sender, Tally] = {}
         self._skipped, self._round, self._watched = 0, _SHORTEST_ROUND, 0.0
@@ -117,5 +117,5 @@ class Sampler:
 
     def _tally(self, sender: Sender | None) -> Tally | None:
         if sender and sender not in self._tallies and len(self._tallies) < MOST_SENDERS:
-            self._tallies[sender] = Tally(self._judges.get(sender.user or ""))
+            self._tallies[sender] = Tally(self._validators.get(sender.user or ""))
         return self._tallies.get(sender) if sender else None

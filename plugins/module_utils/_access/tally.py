@@ -7,10 +7,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from .connections import address_of
-from .judge import Judge, Lack, Use
 from .observed import Grant, Shortfall, Traffic
 from .prefixes import Prefixes, grant_for
 from .senders import Sender
+from .validator import Lack, Use, Validator
 
 _MOST_SHORTFALLS = 200
 _MOST_SOURCES = 500
@@ -18,7 +18,7 @@ _MOST_SOURCES = 500
 
 @dataclass
 class Tally:
-    judge: Judge | None
+    validator: Validator | None
     """Has the sender's declared rules, if there are any."""
     count: int = 0
     older_connections: int = 0
@@ -38,7 +38,7 @@ class Tally:
             if grant not in self._grants:
                 self._prefixes.add(grant)
                 self._grants.add(self._prefixes.shown(grant))
-        if self.judge and (lack := self.judge.lack(use)):
+        if self.validator and (lack := self.validator.lack(use)):
             key = use.command, Lack(lack.words, frozenset(map(self._prefixes.shown, lack.grants)), lack.selector)
             if key in self._lacks or len(self._lacks) < _MOST_SHORTFALLS:
                 self._lacks[key] += 1

@@ -23,9 +23,9 @@ from .._inspection.host import machine_id
 from .commands import Commands
 from .connections import group, list_connections
 from .denials import describe_denials
-from .judge import Judge
 from .observed import Observed
 from .sample import Sampler
+from .validator import Validator
 
 SPEC: dict[str, Any] = {
     **CONNECTION_SPEC,
@@ -81,7 +81,7 @@ def _observe(client: Client, seen: Observed, params: Mapping[str, Any]) -> Obser
     enabled = sorted(name for name, user in server.users.items() if user.enabled)
     seen = _with_present(replace(seen, users=sorted(server.users), enabled=enabled), client, server, commands)
     if params["sample_seconds"] and not server.is_sentinel:
-        sampler = Sampler(client, server, commands, _judges(server, params))
+        sampler = Sampler(client, server, commands, _validators(server, params))
         seen = replace(seen, sample=sampler.take(params["sample_seconds"]))
         # If the server has stopped answering, what was read before the sample has to do.
         with contextlib.suppress(KeyfleetError):
@@ -96,9 +96,9 @@ def _with_present(seen: Observed, client: Client, server: Server, commands: Comm
     return replace(seen, connections=group(others, server), denials=describe_denials(log, server, commands.by_name))
 
 
-def _judges(server: Server, params: Mapping[str, Any]) -> dict[str, Judge]:
+def _validators(server: Server, params: Mapping[str, Any]) -> dict[str, Validator]:
     purged = {name: "" for name in server.users if params["purges"] and name != DEFAULT}
     declared = {
         name: User(rights=parse_rights(rules.split())) for name, rules in {**purged, **params["declared"]}.items()
     }
-    return {name: Judge(server.rights_of(user) or user.rights, server.catalog) for name, user in declared.items()}
+    return {name: Validator(server.rights_of(user) or user.rights, server.catalog) for name, user in declared.items()}

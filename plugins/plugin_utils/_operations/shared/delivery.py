@@ -101,8 +101,9 @@ class _Round:
         fleet, everyone = self.fleet, applications.declared(self.fleet, self.scope.users)
         allowed = {each.place for each in applications.declared(fleet, self.scope.users, within_limit=True)}
         predicts_site = self.request.check_mode and len(self.request.roles) > 1
+        unknown = None
         try:
-            unknown = None if find_endpoints(fleet) else ""
+            find_endpoints(fleet)
         except KeyfleetError as error:
             unknown = f"{_LEFT_OUT}. {error}"
         for each in everyone:

@@ -1,6 +1,6 @@
 """Whether some rights allow a command, and if not, the least that they lack. Pure.
 
-ACL DRYRUN can only judge a user that exists, and to create one would be a change.
+ACL DRYRUN can only test a user that exists, and to create one would be a change.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ class Lack:
         return f"({text})" if self.selector else text
 
 
-class Judge:
+class Validator:
     def __init__(self, rights: Rights, catalog: Catalog) -> None:
         self._selectors, self._catalog = rights.selectors, catalog
         self._named = {rule[1:] for selector in rights.selectors for rule in selector.commands}
