@@ -157,8 +157,15 @@ def test_it_ends_when_the_server_answers_slowly_and_keeps_what_it_saw(server):
         wait_until(lambda: client("DEBUG", "SLEEP", 0.6) and not is_watched(client), "the sample to end")
 
     taken = watch(server, stall)
-    assert "twice took over 0.25 s" in taken["stopped"]
+    # A stalled server is both slow and busy, and which of them shows first depends on the moments of the readings.
+    assert "twice took over 0.25 s" in taken["stopped"] or "over 90% busy" in taken["stopped"]
     assert by_sender(taken)["default", "127.0.0.1"]["commands"] == ["get"]
+
+
+def test_a_server_counts_as_slow_only_at_the_second_slow_answer():
+    slow = [health.Reading(step, 0.3, None, 0, None) for step in range(2)]
+    assert "twice took over 0.25 s" in health.find_trouble(slow)
+    assert health.find_trouble([slow[0], replace(slow[1], answered_in=0.2)]) is None
 
 
 def test_a_server_counts_as_too_busy_only_after_a_whole_second():
