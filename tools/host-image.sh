@@ -9,7 +9,8 @@ apt-get install -y --no-install-recommends \
     apt-utils dbus openssh-server python3 python3-apt sudo systemd systemd-sysv
 apt-get clean
 apt-get install -y --no-install-recommends --download-only \
-    libfaketime prometheus-redis-exporter python3-cryptography python3-redis valkey-sentinel valkey-server
+    age libfaketime nftables prometheus-redis-exporter python3-cryptography python3-redis \
+    redis-sentinel redis-server valkey-sentinel valkey-server
 
 mkdir -p /srv/packages
 mv /var/cache/apt/archives/*.deb /srv/packages/
