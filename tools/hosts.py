@@ -135,7 +135,7 @@ class Hosts:
 
     def _create(self, name: str, host_image: str, volumes: Mapping[Path, str]) -> str:
         if "podman" in engine():
-            systemd = ["--systemd=always"]
+            systemd = ["--systemd=always", "--cap-add=NET_ADMIN"]
         else:
             systemd = ["--privileged", "--cgroupns=private", "--tmpfs=/run", "--tmpfs=/run/lock"]
         mounts: dict[Path, str] = {self.key.parent / "authorized": "/etc/ssh/test-keys", build("9.1"): "/opt/valkey"}
