@@ -207,12 +207,14 @@ host:
       C(listening).
     - Whether C(keyfleet-cli) is in C(/usr/bin) (C(cli_link)). C(selinux) is null unless the targeted policy is loaded;
       it then says whether the server is C(confined), whether there is C(semanage), and which C(ports) were labelled.
-    - The C(version) of the running server, or else of the one in O(bin_dir), or null.
+    - The C(version) of the running server, or else of the one in O(bin_dir), or null; and its C(product), which is
+      C(Valkey) or C(Redis).
   returned: success
   type: dict
 server:
   description:
-    - Its C(version), C(mode), C(run_id), C(executable), number of C(keys) and C(ports), whether it is C(loading), and
+    - Its C(product), C(version), C(mode), C(run_id), C(executable), number of C(keys) and C(ports), whether it is
+      C(loading), and
       the reasons for which it counts as C(in_service). Null if it could not be asked.
   returned: success
   type: dict

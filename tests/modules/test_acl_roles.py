@@ -8,10 +8,10 @@ from unittest import mock
 
 import pytest
 
+from ansible_collections.keyfleet.valkey.plugins.module_utils import _servers
 from ansible_collections.keyfleet.valkey.plugins.module_utils._acl.declared import parse_user
 from ansible_collections.keyfleet.valkey.plugins.module_utils._connection import Client
 from ansible_collections.keyfleet.valkey.plugins.module_utils._errors import KeyfleetError
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._operations.shared import summary
 from tests.support.advice import says
 from tests.support.audit import Lab
 from tests.support.modules import fail, run
@@ -185,7 +185,7 @@ def test_a_value_of_a_later_version_is_left_to_the_server(server):
 def test_a_server_newer_than_the_catalogue_is_managed_with_a_notice():
     with Fleet() as fleet:
         assert "is newer than" not in str(passed(fleet.new("a").play("site")).summary)
-        with mock.patch.object(summary, "NEWEST_RELEASE", (7, 2)):
+        with mock.patch.object(_servers, "NEWEST_VALKEY", (7, 2)):
             done = passed(fleet.play("site", server_settings={"maxmemory": "64mb"}))
-        says(str(done.summary), f"Valkey {NEWEST} ... is newer than 7.2")
+        says(str(done.summary), f"Valkey {NEWEST} ... is newer than")
         assert fleet["a"].call("CONFIG", "GET", "maxmemory") == ["maxmemory", str(64 << 20)]

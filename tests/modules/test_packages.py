@@ -99,7 +99,7 @@ def test_ubuntu_24_04_is_refused_and_both_ways_out_work(fleet, apt, monkeypatch,
 
 def test_logins_by_certificate_are_refused_by_the_version_on_offer(fleet, apt):
     apt.add_source("main", VALKEY)
-    needed = says(fleet.site(tls_certificate_user="CN"), "needs Valkey VALUE, and this is 8.1.1. Upgrade it")
+    needed = says(fleet.site(tls_certificate_user="CN"), "needs Valkey VALUE, and this is Valkey 8.1.1. Upgrade it")
     assert needed == "9.0"
     apt.add_source("later", dict.fromkeys(VALKEY, f"{needed}.0-1"))
     assert installs(fleet, tls_certificate_user="CN") == "valkey-server"
@@ -118,7 +118,7 @@ def test_an_old_build_is_refused_although_it_is_stopped(fleet, work):
     (work / "valkey-server").chmod(0o755)
     (directory := fleet.directory / "bin").symlink_to(work)
     message = refused(fleet.check(server_install=False, server_bin_dir=str(directory)))
-    says(message, "has version 7.2.5, and Valkey 8.0 or later is needed. Upgrade it")
+    says(message, "is Valkey 7.2.5, and Valkey 8.0 or later is needed. Upgrade it")
     passed(fleet.check(server_install=False, server_bin_dir=str(BUILDS / NEWEST / "bin")))
 
 

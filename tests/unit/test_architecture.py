@@ -13,7 +13,7 @@ from tools.collection import ROOT
 PLUGINS = ROOT / "plugins"
 # From the bottom up. A package imports only from those before it.
 ORDER = {
-    "module_utils": """payload errors release clock crypto limits reading lock detached files programs packages
+    "module_utils": """payload errors servers clock crypto limits reading lock detached files programs packages
         systemd processes selinux handshake login wire waiting entry route connection config contact acl rotation
         store pki vault revocation replication sentinel cluster transport node calls inspection delivery audit access
         apply apply_any""",

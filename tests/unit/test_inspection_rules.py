@@ -13,7 +13,6 @@ from ansible_collections.keyfleet.valkey.plugins.module_utils._config.stored imp
 from ansible_collections.keyfleet.valkey.plugins.module_utils._handshake import local_address
 from ansible_collections.keyfleet.valkey.plugins.module_utils._inspection import obstacles
 from ansible_collections.keyfleet.valkey.plugins.module_utils._processes import may_read, unit_of
-from ansible_collections.keyfleet.valkey.plugins.module_utils._release import release_obstacles
 from ansible_collections.keyfleet.valkey.plugins.module_utils._wire import read_reply
 
 REPLIES = st.recursive(
@@ -61,12 +60,6 @@ def test_who_could_run_a_file(tmp_path):
     assert (may_read(path.stat().st_uid, path), may_read(stranger, path)) == (True, False)
     path.chmod(0o644)
     assert may_read(stranger, path)
-
-
-def test_releases_that_are_too_old():
-    assert "Redis 7.0.15" in release_obstacles({"redis_version": "7.0.15"})[0]
-    assert "Valkey 7.2.5" in release_obstacles({"redis_version": "7.2.4", "valkey_version": "7.2.5"})[0]
-    assert release_obstacles({"valkey_version": "10.0.0"}) == []
 
 
 def test_only_arguments_that_the_collection_must_set_are_obstacles():

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from .._connection import Client, pairs, parse_info
 from .._errors import KeyfleetError, ReplyError
+from .._servers import Feature, Release
 from .aclfile import parse_users
 from .commands import Catalog
 from .roles import Roles, all_rights, parse_roles
@@ -37,14 +38,18 @@ class Server:
         return self.info.get("server_mode", self.info.get("redis_mode")) == "sentinel"
 
     @property
+    def release(self) -> Release:
+        return Release.from_info(self.info)
+
+    @property
     def version(self) -> str:
-        return self.info.get("valkey_version", self.info.get("redis_version", "0"))
+        return self.release.version
 
     @property
     def dialect(self) -> Dialect:
-        release = [int(number) for number in re.findall(r"[0-9]+", self.version)]
         all_channels = self.config.get("acl-pubsub-default") == "allchannels"
-        return Dialect(release >= [9, 1], all_channels, roles="acl|setrole" in self.catalog.commands)
+        databases = self.release.has(Feature.DATABASE_RULES)
+        return Dialect(databases, all_channels, roles="acl|setrole" in self.catalog.commands)
 
     @cached_property
     def roles(self) -> Roles:

@@ -5,8 +5,6 @@ The server has the last word on what exists: a directive that is missing here wo
 
 from __future__ import annotations
 
-NEWEST_RELEASE = (9, 1)
-
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -107,8 +105,5 @@ IGNORED = {
 
 IGNORED_BY_SOME = _words("dynamic-hz events-per-io-thread io-threads-do-reads")
 """The same, for the versions whose CONFIG GET lacks them."""
-
-VERSION_NOTES = {"tls-auth-clients-user": " Logging in by certificate needs Valkey 9.0 for CN, and 9.1 for URI."}
-"""What to add to the message about a directive or value that a server refuses."""
 
 KNOWN = BOOLEAN | INTEGER | MEMORY | TEXT | SEVERAL_WORDS | frozenset(CHOICES) | {"unixsocketperm"}

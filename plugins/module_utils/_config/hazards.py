@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from .._errors import KeyfleetError
+from .._servers import Feature, Release
 from . import material
 from .declared import Settings
 from .document import Document
@@ -142,11 +143,11 @@ def data_warnings(pending: Collection[str]) -> list[str]:
     ]
 
 
-def rewrite_warnings(changes: Mapping[str, str], version: str) -> list[str]:
+def rewrite_warnings(changes: Mapping[str, str], release: Release) -> list[str]:
     """Return a warning for each value that CONFIG REWRITE may store unescaped, as Debian's 8.1.1 does."""
     return [
-        f"'{name}' holds a double quote or a backslash. On Valkey {version} a CONFIG REWRITE, which every Sentinel "
+        f"'{name}' holds a double quote or a backslash. On {release} a CONFIG REWRITE, which every Sentinel "
         "failover runs, may alter it or leave a file that does not start. Choose a value without them."
         for name, value in changes.items()
-        if version.startswith("8.") and ('"' in value or "\\" in value)
+        if not release.has(Feature.SAFE_REWRITE) and ('"' in value or "\\" in value)
     ]

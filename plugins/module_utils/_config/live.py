@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping
 
 from .._connection import Client, pairs
 from .._errors import KeyfleetError, ReplyError, did_you_mean
-from .catalogue import KNOWN, VERSION_NOTES
+from .._servers import DIRECTIVE_NOTES
+from .catalogue import KNOWN
 from .names import canonical, is_secret
 from .values import EVENTS
 
@@ -24,7 +25,7 @@ def read(client: Client, names: Iterable[str]) -> dict[str, str]:
     for name in wanted:
         if name not in live:
             hint = " It belongs to another version or build." if name in KNOWN else did_you_mean(name, live)
-            hint = VERSION_NOTES.get(name, hint)
+            hint = DIRECTIVE_NOTES.get(name, hint)
             raise KeyfleetError(
                 f"The server at {client.login.address} has no directive '{name}'.{hint} Correct or remove it."
             )
@@ -54,7 +55,7 @@ def try_values(client: Client, values: Mapping[str, str]) -> set[str]:
         elif subject.endswith(f"'{name}") and "duplicate" not in reason:
             raise KeyfleetError(
                 f"The server at {client.login.address} does not accept the value of '{name}': {reason}."
-                f"{VERSION_NOTES.get(name, '')} Correct it."
+                f"{DIRECTIVE_NOTES.get(name, '')} Correct it."
             )
     return fixed
 

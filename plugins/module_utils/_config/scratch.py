@@ -7,7 +7,8 @@ import subprocess
 from collections.abc import Mapping, Sequence
 
 from .._errors import KeyfleetError, did_you_mean
-from .catalogue import CHOICES, KNOWN, SEVERAL_WORDS, VERSION_NOTES
+from .._servers import DIRECTIVE_NOTES
+from .catalogue import CHOICES, KNOWN, SEVERAL_WORDS
 from .document import Document
 from .names import canonical, is_secret
 from .stored import lines_for
@@ -71,5 +72,5 @@ def _explain(executable: str, name: str, reason: str) -> str:
     # The reason may quote an argument.
     detail = "" if name == "user" or is_secret(name) else f" ({reason.rstrip('.')})"
     return (
-        f"{executable} would not start with this '{name}'{detail}.{VERSION_NOTES.get(name, '')} Correct or remove it."
+        f"{executable} would not start with this '{name}'{detail}.{DIRECTIVE_NOTES.get(name, '')} Correct or remove it."
     )

@@ -16,6 +16,7 @@ from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import KeyfleetError, NotListeningError
 from .._files import require_writable
 from .._lock import editing_file
+from .._servers import Release
 from . import append_only, hazards, live, material, process, reload, scratch
 from .catalogue import IGNORED, IGNORED_BY_SOME, KNOWN
 from .declared import Settings, parse_content, parse_settings, without_missing
@@ -172,7 +173,7 @@ def _plan_live(job: _Job, plan: Plan, client: Client, info: Mapping[str, str], c
                 f"{job.document.path}, or the server does. Change it there, or stop declaring it."
             )
     plan.warnings += hazards.data_warnings(plan.pending)
-    plan.warnings += hazards.rewrite_warnings(changes, info.get("valkey_version", ""))
+    plan.warnings += hazards.rewrite_warnings(changes, Release.from_info(info))
     hazards.require_listener(dict(plan.live), {**current, **plan.live})
     if "requirepass" in plan.live:
         hazards.require_sound_access({"requirepass": plan.live["requirepass"]}, job.document, job.stored)

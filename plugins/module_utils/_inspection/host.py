@@ -17,12 +17,14 @@ from .._node.footprint import look_up
 from .._node.record import CLI_LINK
 from .._processes import listening_ports, read_text
 from .._selinux import policy
+from .._servers import Release
 
 _OS_RELEASE = ("/etc/os-release", "/usr/lib/os-release")
 
 
-def describe_host(params: Mapping[str, Any], running_version: str | None) -> dict[str, Any]:
+def describe_host(params: Mapping[str, Any], running: Release | None) -> dict[str, Any]:
     program = Path(params["bin_dir"], "valkey-server")
+    release = running or installed_release(program)
     return {
         "os": os_names(),
         "os_version": "".join(re.findall(r"""^VERSION_ID=["']?([\w.-]*)""", _release(), re.MULTILINE)),
@@ -30,7 +32,8 @@ def describe_host(params: Mapping[str, Any], running_version: str | None) -> dic
         "client_library": client_library(),
         "cryptography": importlib.util.find_spec("cryptography") is not None,
         "installed": os.access(program, os.X_OK),
-        "version": running_version or _installed_version(program),
+        "product": release.product if release else "Valkey",
+        "version": release.version if release else None,
         "account": look_up(params["owner"], params["group"]) is not None,
         "listening": listening_ports(),
         "selinux": asdict(selinux) if (selinux := policy.describe(program)) else None,
@@ -55,10 +58,9 @@ def machine_id() -> str:
     return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16]
 
 
-def _installed_version(program: Path) -> str | None:
+def installed_release(program: Path) -> Release | None:
     try:
         output = subprocess.run([program, "--version"], capture_output=True, timeout=10, check=False).stdout
     except (OSError, subprocess.TimeoutExpired):
         return None
-    found = re.search(rb" v=([0-9][0-9.]*)", output)
-    return found[1].decode() if found else None
+    return Release.from_banner(output.decode(errors="replace"))

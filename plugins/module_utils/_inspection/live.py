@@ -18,9 +18,9 @@ from .._connection import Client, Login, is_sentinel, pairs, parse_info
 from .._contact import first_contact
 from .._errors import BusyError, FilelessError, KeyfleetError, LoginError, ReplyError, UnreachableError
 from .._processes import ids_of, read_text, unit_of
-from .._release import release_obstacles
 from .._replication import observe as replication
 from .._sentinel import observe as sentinel
+from .._servers import Release
 from .._systemd import Service, find_service
 from . import found, obstacles
 from .clients import describe_connections
@@ -83,7 +83,8 @@ class LiveServer:
         values = pairs(answers["CONFIG GET"]) if "CONFIG GET" in answers else values
         users = parse_users(answers.get("ACL LIST", []))
 
-        blocking = (release_obstacles(info) if info else []) or obstacles.of_replies(replies, user)
+        unsupported = Release.from_info(info).obstacle if info else None
+        blocking = [unsupported] if unsupported else obstacles.of_replies(replies, user)
         if seen["contact"] != "login" and not blocking:
             blocking = obstacles.of_rights(client, user, is_sentinel(info))
         lasting = self._obstacles(client, info, values, document, seen["contact"]) if info else []
@@ -92,7 +93,7 @@ class LiveServer:
             seen.update(self._describe(info, values, users, document, here))
         if blocking:
             seen.setdefault("problem", blocking[0])
-        if len(answers) == len(replies) and not release_obstacles(info):
+        if len(answers) == len(replies) and not unsupported:
             self._look_around(client, seen, info, values)
 
     def _own_document(self, path: str | None, here: bool) -> Document | None:

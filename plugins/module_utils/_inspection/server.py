@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from fnmatch import fnmatchcase
 from typing import Any
 
 from .._config.names import canonical, is_secret
+from .._servers import Release
 
 _LOOPBACK = re.compile(r"-?(127\.[\d.]+|::1|localhost)")
 
@@ -25,7 +27,7 @@ def describe_server(info: Mapping[str, str], bus_port: int | None) -> dict[str, 
         "listens beyond loopback": not all(map(_LOOPBACK.fullmatch, addresses)),
     }
     return {
-        "version": info.get("valkey_version") or info.get("redis_version"),
+        **asdict(Release.from_info(info)),
         "mode": info.get("server_mode") or info.get("redis_mode"),
         "run_id": info.get("run_id"),
         "executable": info.get("executable"),

@@ -17,6 +17,7 @@ from .._contact import CONTACT_SPEC, CONTACT_WITHHELD, require_complete
 from .._node.footprint import look_up
 from .._node.record import owes_hand_back, read_certificate, read_record
 from .._pki.manifest import installed
+from .._servers import Release
 from .._systemd import Service, find_service, remembering
 from . import found, obstacles
 from .health import WAIT_SPEC, wait_until_healthy
@@ -100,7 +101,8 @@ def _inspect(params: Mapping[str, Any]) -> dict[str, Any]:
     observed.update(seen)
     if params["compact"] and observed["cluster"]:
         observed["cluster"] = compact(observed["cluster"])
-    observed["host"] = describe_host(params, (observed["server"] or {}).get("version"))
+    server = observed["server"]
+    observed["host"] = describe_host(params, Release(server["product"], server["version"]) if server else None)
     observed["logged_in"] = observed["problem"] is None
     observed["running"] |= service is not None and service.is_running
     with remembering(service):

@@ -19,7 +19,7 @@ from .._config.document import Document, load, replace_entries
 from .._connection import Client, Login
 from .._contact import enter
 from .._errors import KeyfleetError, LoginError, NotListeningError
-from .._release import release_obstacles
+from .._servers import Numbers, Release, numbers
 from .footprint import Footprint
 from .record import OPERATOR
 
@@ -42,11 +42,11 @@ def keep_live(
 ) -> dict[str, Any]:
     """Reconcile and save the operator and ``accounts``, and prove the operator's logins. Return what is reported."""
     info = client.info("server")
-    if too_old := release_obstacles(info):
-        raise KeyfleetError(f"{client.login.address}: {too_old[0]}")
-    version = _numbers(info["valkey_version"])
+    release = Release.from_info(info)
+    if release.obstacle:
+        raise KeyfleetError(f"{client.login.address}: {release.obstacle}")
     revoked = _revoked(params)
-    users = [_operator(passwords), *(_peer(account, version, revoked) for account in params["accounts"])]
+    users = [_operator(passwords), *(_peer(account, release.numbers, revoked) for account in params["accounts"])]
     users += _default_to_save(client, info)
     result = reconcile(client, users, only_passwords=params["only_passwords"], check_mode=footprint.check_mode)
     for name in result["changed_users"]:
@@ -131,7 +131,7 @@ def _operator(passwords: Sequence[str]) -> DeclaredUser:
     return parse_user({**options, "allow_admin": True, "allow_cutover": True}, system=True)
 
 
-def _peer(account: Mapping[str, Any], version: tuple[int, ...], revoked: frozenset[str]) -> DeclaredUser:
+def _peer(account: Mapping[str, Any], version: Numbers, revoked: frozenset[str]) -> DeclaredUser:
     name = account["name"]
     if not name.startswith(SYSTEM_PREFIX):
         raise KeyfleetError(f"accounts: '{name}' does not start with {SYSTEM_PREFIX}. Use valkey_acl_user for it.")
@@ -139,11 +139,7 @@ def _peer(account: Mapping[str, Any], version: tuple[int, ...], revoked: frozens
     for since in by_version:
         if not re.fullmatch(r"[0-9]+(\.[0-9]+){0,2}", since):
             raise KeyfleetError(f"accounts: '{since}' in rules_since of '{name}' is not a version. Write it like 9.0.")
-    later = [rules for since, rules in by_version.items() if version >= _numbers(since)]
+    later = [rules for since, rules in by_version.items() if version >= numbers(since)]
     options = {key: account[key] for key in ("name", "password_hashes", "allow_cutover")}
     options["revoked_hashes"] = [*revoked, *(account["revoked_hashes"] or [])]
     return parse_user({**options, "rules": [account["rules"], *later], "allow_admin": True}, system=True)
-
-
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(int(part) for part in version.split(".") if part.isdecimal())

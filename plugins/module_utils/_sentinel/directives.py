@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .._config import hazards, material, scratch
-from .._config.catalogue import VERSION_NOTES
 from .._config.declared import Settings
 from .._config.document import Document, Edit, parse, render
 from .._config.plan import file_differences, with_values
 from .._config.stored import edit_for, effective
 from .._errors import KeyfleetError
 from .._files import require_writable
+from .._servers import CERTIFICATE_LOGINS, DIRECTIVE_NOTES, Feature, Release
 from .stored import is_open_default
 
 _DEFAULTS = {"port": "26379", "bind": ""}
@@ -64,14 +64,14 @@ def check_next_start(changes: Settings, document: Document, *, needed_now: bool)
     return missing
 
 
-def require_supported(changes: Settings, version: str, address: str) -> None:
+def require_supported(changes: Settings, release: Release, address: str) -> None:
     """Refuse a way of logging in by certificate with which this release would not start again."""
     name = "tls-auth-clients-user"
     value = (changes.get(name) or "").lower()
-    if value and version.startswith(("8.", "9.0.") if value == "uri" else "8."):
+    if value and not release.has(CERTIFICATE_LOGINS.get(value, Feature.CERTIFICATE_CN)):
         raise KeyfleetError(
-            f"The Sentinel at {address} has version {version}, and would not start with this '{name}'."
-            f"{VERSION_NOTES[name]} Correct or remove it."
+            f"The Sentinel at {address} has version {release.version}, and would not start with this '{name}'."
+            f"{DIRECTIVE_NOTES[name]} Correct or remove it."
         )
 
 

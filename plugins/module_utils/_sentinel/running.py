@@ -13,6 +13,7 @@ from .._connection import Client, is_sentinel, pairs
 from .._errors import KeyfleetError, ReplyError
 from .._files import unsaved_by_server
 from .._replication.address import Address, is_name
+from .._servers import Release
 from . import directives, stored, waits
 from .declared import Declared
 from .observe import monitored, observe
@@ -26,7 +27,7 @@ def configure(declared: Declared, document: Document, client: Client, seconds: f
     _require_own_sentinel(info, document.path, client.login.address)
     outcome = Outcome(running=True)
     changes = directives.differences(declared.directives, document)
-    directives.require_supported(changes, info.get("valkey_version", ""), client.login.address)
+    directives.require_supported(changes, Release.from_info(info), client.login.address)
     outcome.warnings = directives.check_next_start(changes, document, needed_now=False)
     outcome.pending = list(changes)
     if not any(name.startswith("tls-") for name in changes) and directives.has_stale_tls(

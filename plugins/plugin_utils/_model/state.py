@@ -9,6 +9,7 @@ from typing import Any, Literal, TypedDict
 from ...module_utils._cluster.compact import readable
 from ...module_utils._cluster.nodes import Node as ClusterNode
 from ...module_utils._selinux.policy import Selinux
+from ...module_utils._servers import Product, Release
 from .parsing import parse
 from .spec import Options, Stage
 
@@ -70,6 +71,12 @@ class Machine:
     os_version: str = ""
     selinux: Selinux | None = None
     cli_link: bool = False
+    product: Product = "Valkey"
+
+    @property
+    def release(self) -> Release | None:
+        """Of the running server, or else of the installed program."""
+        return Release(self.product, self.version) if self.version else None
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,11 @@ class Server:
     loading: bool
     ports: Sequence[int]
     in_service: Sequence[str]
+    product: Product = "Valkey"
+
+    @property
+    def release(self) -> Release:
+        return Release(self.product, self.version)
 
 
 @dataclass(frozen=True)

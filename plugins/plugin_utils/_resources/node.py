@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from ...module_utils._acl.user import hash_password
+from ...module_utils._servers import Feature, dotted
 from .._model.actions import Call, ModuleCall
 from .._model.adoption import record_of
 from .._model.fleet import Fleet
@@ -14,6 +15,7 @@ from .._topology import accounts
 from .login import first_login
 from .passwords import accounts_on
 
+_LATER_RULES = {dotted(Feature.SLOT_MIGRATION.since): accounts.SLOT_MIGRATION_RULES}
 _RULES = {
     ("server", accounts.REPLICATION): accounts.REPLICATION_RULES,
     ("server", accounts.SENTINEL): accounts.SENTINEL_RULES,
@@ -102,7 +104,7 @@ def _account(name: str, passwords: Sequence[str], spec: HostSpec, kind: Kind) ->
     return {
         "name": name,
         "rules": _RULES[kind, name],
-        "rules_since": {"9.0": accounts.SLOT_MIGRATION_RULES} if spec.topology.mode == "cluster" else {},
+        "rules_since": _LATER_RULES if spec.topology.mode == "cluster" else {},
         "password_hashes": [hash_password(password) for password in passwords],
         "allow_cutover": spec.allow_cutover,
     }

@@ -128,7 +128,7 @@ def _findings(node: Node) -> Iterator[str]:
             ports = [f"{name} on {port}" for name, port in open_ports if port]
             users = ", ".join(name for name in state.users if name != "default") or "none"
             yield (
-                f"Valkey {state.server.version}, {_role(instance)}; {' and '.join(ports) or 'no port'}; "
+                f"{state.server.release}, {_role(instance)}; {' and '.join(ports) or 'no port'}; "
                 f"'default' {_DEFAULT_USER[setup.default_user or 'locked']}; other users: {users[:400]}."
             )
             if not ports:

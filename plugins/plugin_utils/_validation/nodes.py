@@ -95,7 +95,7 @@ def _prerequisites(node: Node, instance: Instance, roles: Collection[Role]) -> I
     links = "topology" in roles and "tls" not in roles and spec.topology.mode != "standalone"
     if (links or (set(roles) == {"topology"} and node.server.serving)) and node.has_tls and not node.authorities:
         yield "The server has no certificate yet. Apply the role valkey_tls first, or the playbook site."
-    yield from refuse_valkey(node, host.version) if host.version else ()
+    yield from refuse_valkey(node, host.release) if host.release else ()
     own = instance.state.server.ports if instance.state.server else []
     for variable, port in instance.spec.ports.items():
         if port in host.listening and port not in own:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from datetime import date
 
 from ....module_utils._cluster.nodes import ailment
-from ....module_utils._config.catalogue import NEWEST_RELEASE
 from ....module_utils._config.names import TLS_PATHS
 from ....module_utils._pki.certificates import format_time, not_after, parse_certificates
 from ....module_utils._replication.address import Address
+from ....module_utils._servers import NEWEST_VALKEY, dotted
 from ..._model.fleet import Fleet, Instance, Node
 from ..._model.plan import Request
 from ..._model.state import Label
@@ -104,10 +103,10 @@ def _other_drift(instance: Instance, rotated: str | None) -> Iterator[str]:
 
 
 def _newer_release(node: Node) -> Iterator[str]:
-    version = node.server.state.host.version or ""
-    if tuple(map(int, re.findall(r"[0-9]+", version)[:2])) > NEWEST_RELEASE:
+    release = node.host.release
+    if release and release.is_untested:
         yield (
-            f"Valkey {version} is newer than {'.'.join(map(str, NEWEST_RELEASE))}, the last that this collection was "
+            f"{release} is newer than {dotted(NEWEST_VALKEY)}, the last that this collection was "
             "tested with. It is managed all the same, and is itself asked which directives and commands it has."
         )
 
