@@ -23,17 +23,17 @@ def role_file(role, directory):
     return yaml.safe_load((ROOT / "roles" / role / directory / "main.yml").read_text())
 
 
-def accepted(in_awx=False, **given):
-    """Return the spec of the host 'a'. The variables are named without valkey_."""
+def accepted(in_awx=False, host="a", groups=GROUPS, **given):
+    """Return a host's spec. The variables are named without valkey_."""
     given = {f"valkey_{name}": value for name, value in given.items()}
     private = role_file("valkey_server", "vars")
     templates = {name: value for role in ROLES for name, value in role_file(role, "defaults").items()}
-    scope = {"inventory_hostname": "a", **templates, **given}
+    scope = {"inventory_hostname": host, **templates, **given}
     for name, value in {**private, **templates}.items():
         if name not in given:
             scope[name] = _compile(value).render(scope) if "{{" in str(value) else value
     unset = [name for name, value in templates.items() if name not in given and "__valkey_unset" in str(value)]
-    return build_host(scope, Context("a", "/inventory", GROUPS, unset, in_awx, False, _read))
+    return build_host(scope, Context(host, "/inventory", groups, unset, in_awx, False, _read))
 
 
 def _read(path):

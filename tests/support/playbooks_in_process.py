@@ -5,19 +5,23 @@ variable it registers. ``Host`` stands in for systemd, and moves the default pat
 """
 
 import contextlib
+import copy
 import grp
 import json
 import os
 import pwd
 import re
 import shutil
+import subprocess
 import tempfile
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from unittest import mock
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils import _apply, _apply_any, _systemd
 from ansible_collections.keyfleet.valkey.plugins.module_utils._inspection import found, health
+from ansible_collections.keyfleet.valkey.plugins.module_utils._inspection import host as inspected
 from ansible_collections.keyfleet.valkey.plugins.module_utils._node import service, task
 from ansible_collections.keyfleet.valkey.plugins.module_utils._rotation import trial
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._executor import applying, planning
@@ -39,6 +43,7 @@ ACCOUNT = {"server_user": pwd.getpwuid(os.geteuid()).pw_name, "server_group": gr
 AS_A_SERVICE = {"umask": 0o007}
 """What the drop-in of valkey_node gives a server at its next start."""
 
+_WITNESS = "topology_sentinel_only"
 _DEFAULT_DIRECTORIES = re.compile(r'(?<=")/(etc/valkey|var/lib/valkey|var/log/valkey|run/sentinel|etc(?=/keyfleet))')
 
 
@@ -63,6 +68,11 @@ class Host:
     server: Server
     unit: str | None
     variables: dict
+    sentinel: Server | None = None
+    """With one, the host is a machine of its own. It runs only if it is declared, or started by hand."""
+    group: Collection[str] = ()
+    enabled: bool = True
+    """Whether the data server's service is."""
 
     @property
     def password_file(self):
@@ -71,8 +81,23 @@ class Host:
     def call(self, *command):
         return self.server.call(*command, username=OPERATOR, password=self.password_file.read_text().strip())
 
+    def ask_sentinel(self, *command):
+        """Return what keyfleet-cli --sentinel prints."""
+        cli = self.server.directory / "keyfleet/default/sentinel/cli"
+        return subprocess.run([cli, *command], capture_output=True, text=True, check=True).stdout.strip()
+
+    def add_sentinel(self, group):
+        self.group = group
+        self.sentinel = sentinel = copy.copy(self.server)
+        sentinel.conf, sentinel.socket = (sentinel.directory / f"sentinel.{suffix}" for suffix in ("conf", "sock"))
+        sentinel.arguments, sentinel.process = ["--sentinel"], None
+        self.variables["topology_sentinel_port"] = free_port()
+
     def spec(self, variables):
-        text = to_json(replace(accepted(**{"server_service": f"valkey-{self.name}", **variables}), name=self.name))
+        """Without a Sentinel, it is read as the host 'a' of a group of three."""
+        place = {"host": self.name, "groups": dict.fromkeys(("all", "valkey"), self.group)} if self.sentinel else {}
+        declared = accepted(**place, **{"server_service": f"valkey-{self.name}", **variables})
+        text = to_json(replace(declared, name=self.name))
         text = text.replace("/run/valkey/valkey.sock", str(self.server.socket))
         return parse(HostSpec, json.loads(_DEFAULT_DIRECTORIES.sub(str(self.server.directory), text)))
 
@@ -80,21 +105,27 @@ class Host:
         self.server.start(**AS_A_SERVICE)
 
     def systemctl(self, verb, *arguments):
-        """Every service exists and is enabled, unless the host has no ``unit``. That of a Sentinel never runs."""
+        """Every service exists and is enabled, unless the host has no ``unit``. The data server's can be disabled."""
         if self.unit is None:
             return "LoadState=not-found"
-        if verb in ("stop", "restart"):
-            self.server.stop()
-        if verb in ("start", "restart"):
-            self.start_service()
-        process = self.server.process
-        active = verb == "show" and "sentinel" not in arguments[-1] and process and process.poll() is None
-        return f"UnitFileState=enabled\nActiveState={'active' if active else 'inactive'}"
+        of_sentinel = bool(arguments) and "sentinel" in arguments[-1]
+        server = self.sentinel if of_sentinel else self.server
+        if verb in ("enable", "disable") and not of_sentinel:
+            self.enabled = verb == "enable"
+        if server and (verb in ("stop", "restart") or (verb == "disable" and "--now" in arguments)):
+            server.stop()
+        if server and verb in ("start", "restart"):
+            server.start(**AS_A_SERVICE) if of_sentinel else self.start_service()
+        active = verb == "show" and server and server.process and server.process.poll() is None
+        enabled = "enabled" if of_sentinel or self.enabled else "disabled"
+        return f"UnitFileState={enabled}\nActiveState={'active' if active else 'inactive'}"
 
     @contextlib.contextmanager
     def as_this_machine(self):
         directory = self.server.directory
+        own = mock.patch.object(inspected, "machine_id", return_value=self.name)
         with (
+            own if self.sentinel else contextlib.nullcontext(),
             mock.patch.object(_systemd, "_systemctl", self.systemctl),
             mock.patch.object(trial, "watch", _watch_briefly),
             mock.patch.object(health, "journal", return_value=[]),
@@ -117,7 +148,10 @@ class Run:
         self._fleet, self._hosts, self._check, self._batch = fleet, fleet.hosts, check, list(limit or fleet.hosts)
         self._play_hosts, self._extra = [*self._batch, *lost], dict(fleet.extra_variables)
         specs = {name: fleet.spec(name, **variables) for name in self._batch}
-        self._hostvars = {name: {"inventory_hostname": name} for name in fleet.hosts}
+        self._hostvars = {
+            name: {"inventory_hostname": name, f"valkey_{_WITNESS}": host.variables.get(_WITNESS, False)}
+            for name, host in fleet.hosts.items()
+        }
         for name, spec in specs.items():
             self._hostvars[name]["__valkey_spec"] = asdict(Reading.of(spec))
         self._groups = {**fleet.groups, **{spec.fleet.name: list(fleet.hosts) for spec in specs.values()}}
@@ -241,6 +275,10 @@ class Run:
     def _execute(self, module, options):
         if work := {"keyfleet.valkey.valkey_apply": _apply, "keyfleet.valkey.valkey_apply_any": _apply_any}.get(module):
             return json.loads(json.dumps(work.run(options, self._check)))
+        if module == "ansible.builtin.systemd_service":
+            # Inside as_this_machine, this is the host's stand-in.
+            _systemd._systemctl({"started": "start", "stopped": "stop"}[options["state"]], options["name"])
+            return {"changed": True}
         path = Path(options["path"])
         if module == "ansible.builtin.lineinfile":
             path.write_text(f"{options['line']}\n")
@@ -339,7 +377,8 @@ class Fleet:
 
     def __exit__(self, *_error):
         for host in self.hosts.values():
-            host.server.kill()
+            for each in filter(None, (host.server, host.sentinel)):
+                each.kill()
         shutil.rmtree(self.directory)
 
     def __getitem__(self, name):
@@ -366,6 +405,19 @@ class Fleet:
         self.edit(variables)
         for name in names:
             self._install(name)
+        return self
+
+    def sentinel_set(self, names, witnesses="", **variables):
+        """Add hosts for the mode sentinel, each a machine of its own. Run site to form the set.
+
+        The ``witnesses`` come after them, and have no data server. Each host's ``sentinel`` is its process.
+        """
+        settings = {"server_settings": {"repl-diskless-sync": "no"}}
+        self.new([*names, *witnesses], **{"topology_mode": "sentinel", **settings, **variables})
+        for name in (*names, *witnesses):
+            self[name].add_sentinel(self.hosts.keys())
+        for name in witnesses:
+            self[name].variables[_WITNESS], self[name].enabled = True, False
         return self
 
     def running(self, names, **variables):

@@ -99,6 +99,9 @@ def test_a_directive_that_the_roles_own_is_refused_under_any_name(variable, dire
         ({"topology_mode": "cluster", "tls_port": 60000}, "Set valkey_topology_bus_port"),
         ({"topology_mode": "replication", "topology_primary": "vault"}, "not in the fleet"),
         ({**SENTINEL, "topology_sentinels": "vault"}, "not in the fleet"),
+        ({"topology_sentinel_only": True}, "set the mode to sentinel"),
+        ({**SENTINEL, "topology_sentinel_only": True, "topology_sentinels": "b c"}, "would run nothing"),
+        ({**SENTINEL, "topology_sentinel_only": True, "topology_primary": "a"}, "is valkey_topology_primary"),
         ({**SENTINEL, "topology_sentinel_settings": {"parallel-sync": 2}}, "Did you mean 'parallel-syncs'?"),
     ],
 )

@@ -75,7 +75,7 @@ FORMS = {
     (
         "fleet_store_become fleet_partial server_install server_allow_restart server_allow_data_loss acl_purge "
         "acl_allow_cutover server_adopt tls_allow_foreign_users tls_remote_src fleet_allow_decrypt "
-        "tls_revocable_clients"
+        "tls_revocable_clients topology_sentinel_only"
     ): required(BOOLEAN, ["maybe", 2, []]),
     "acl_disconnect output_become tls_disconnect fleet_new_store client_login client_revocable acl_only_due": optional(
         BOOLEAN, ["maybe"]

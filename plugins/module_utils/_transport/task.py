@@ -58,6 +58,8 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     try:
         client = Client(login)
     except NotListeningError:
+        if request and request.stage in ("added", "switched") and path.is_file() and load(path).named("sentinel"):
+            return _move_sentinel(load(path), request, login.timeout, check_mode)
         if request:
             raise
         stopped = read_stopped(load(path))
@@ -79,6 +81,14 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         instance = read_running(client, load(path), info)
         ports = {name: port or params[f"{name}_port"] or 0 for name, port in instance.ports.items()}
         return listing.describe(instance, connections.by_port(client, ports))
+
+
+def _move_sentinel(document: Document, request: Request, timeout: float, check_mode: bool) -> dict[str, Any]:
+    """For a stopped Sentinel that has no data server beside it."""
+    edits = sentinel_file.plan_edits(document, request, timeout)
+    changed = render(document, edits) != document.content
+    replace_entries(document, edits, check_mode=check_mode)
+    return {"changed": changed, "stage": request.stage, "closed": 0}
 
 
 def _move(

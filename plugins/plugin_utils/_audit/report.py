@@ -153,7 +153,7 @@ def _describe_nodes(audit: Audit) -> Iterator[NodeRow]:
             yield NodeRow(
                 name=host,
                 host=host,
-                kind="server",
+                kind="server" if host in audit.fleet.server_members else "sentinel",
                 state=why,
                 managed=None,
                 version=None,

@@ -11,7 +11,7 @@ from ansible.inventory.manager import InventoryManager, split_host_pattern
 from ansible.parsing.dataloader import DataLoader
 
 from ...module_utils._errors import KeyfleetError
-from .._inventory.reading import Reading
+from .._inventory.reading import Reading, is_witness
 from .._model.parsing import parse
 from .._model.spec import HostSpec
 
@@ -35,6 +35,10 @@ class TaskInventory:
     def spec_of(self, member: str) -> HostSpec | None:
         registered = self._variables["hostvars"][member].get("__valkey_spec") or {}
         return parse(Reading, dict(registered)).spec if registered.get("spec_json") else None
+
+    def has_server(self, member: str) -> bool:
+        spec = self.spec_of(member)
+        return spec.has_server if spec else not is_witness(self._variables["hostvars"][member])
 
     @functools.cached_property
     def _manager(self) -> InventoryManager:

@@ -70,10 +70,9 @@ class Variables:
             states = {} if inspection.failures else inspection.states()
             specs.append(spec := fit(parse(Reading, dict(variables["__valkey_spec"])).spec, states))
             if states:
-                instances = {
-                    kind: Instance(each, states[kind]) for kind, each in spec.instances.items() if kind in states
-                }
-                nodes.append(Node(spec, instances))
+                found = {kind: Instance(each, states[kind]) for kind, each in spec.inspected.items() if kind in states}
+                undeclared = found.pop(spec.undeclared.kind, None) if spec.undeclared else None
+                nodes.append(Node(spec, found, undeclared))
             uninspected.update({host: inspection.failures[0]} if inspection.failures else {})
             versions.update(
                 each.result["store_version"] for each in inspection.outcomes if "store_version" in each.result

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ...module_utils._errors import KeyfleetError
@@ -55,6 +56,8 @@ def build_host(given: Mapping[str, Any], context: Context) -> HostSpec:
         drain_seconds=variables["valkey_client_drain_seconds"],
         **_build_parts(variables, context),
     )
+    if variables["valkey_topology_sentinel_only"]:
+        spec = replace(spec, instances={"sentinel": spec.instances["sentinel"]}, undeclared=spec.server)
     return as_adopted(spec) if spec.adopt else spec
 
 

@@ -163,6 +163,14 @@ class Reader:
             self._loader.cleanup_tmp_file(real)
 
 
+def is_witness(hostvars: Mapping[str, object]) -> bool:
+    """For a host outside the play. If it cannot be told, health checks expect a data server there: the safe side."""
+    try:
+        return values.boolean(hostvars.get("valkey_topology_sentinel_only", False))
+    except (AnsibleError, ValueError):
+        return False
+
+
 def is_awx_job(variables: Mapping[str, object]) -> bool:
     return "AWX_PRIVATE_DATA_DIR" in os.environ or "awx_job_id" in variables
 

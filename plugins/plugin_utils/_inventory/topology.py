@@ -50,6 +50,8 @@ def build_topology(
     if mode == "cluster" and bus_port > 65535:
         raise KeyfleetError("valkey_tls_port plus 10000 is no port for the cluster bus. Set valkey_topology_bus_port.")
     sentinels = _sentinel_hosts(variables["valkey_topology_sentinels"], members, groups) if mode == "sentinel" else []
+    if variables["valkey_topology_sentinel_only"]:
+        _check_witness(name, mode, sentinels, primary)
     tuning = _tuning(variables["valkey_topology_sentinel_settings"])
     return TopologySpec(
         mode=mode,
@@ -68,6 +70,18 @@ def build_topology(
         given_quorum=variables["valkey_topology_sentinel_quorum"],
         given_sentinel_settings=tuning,
     )
+
+
+def _check_witness(name: str, mode: str, sentinels: Collection[str], primary: str | None) -> None:
+    if mode != "sentinel":
+        problem = f"valkey_topology_mode is {mode}. Remove it, or set the mode to sentinel."
+    elif name not in sentinels:
+        problem = "this host would run nothing. Add it to valkey_topology_sentinels."
+    elif name == primary:
+        problem = "this host is valkey_topology_primary. Name one with a data server there."
+    else:
+        return
+    raise KeyfleetError(f"valkey_topology_sentinel_only is set, but {problem}")
 
 
 def _upstream(variables: Mapping[str, Any]) -> Upstream | None:
@@ -93,8 +107,8 @@ def _sentinel_hosts(given: list[str], members: Collection[str], groups: Mapping[
     for host in hosts:
         if host not in members:
             raise KeyfleetError(
-                f"valkey_topology_sentinels: '{host}' is not in the fleet, and a Sentinel runs beside a data server."
-                f"{did_you_mean(host, members)}"
+                f"valkey_topology_sentinels: '{host}' is not in the fleet.{did_you_mean(host, members)} A host that is "
+                "to run only a Sentinel belongs in the fleet's group too, with valkey_topology_sentinel_only: true."
             )
     return hosts if given else list(members)
 

@@ -98,6 +98,7 @@ ROLE_VARIABLES: dict[str, Parser] = {
     "valkey_topology_upstream": values.mapping,
     "valkey_topology_bus_port": optional(number(1, 65535)),
     "valkey_topology_sentinels": values.words,
+    "valkey_topology_sentinel_only": boolean,
     "valkey_topology_sentinel_name": matching(r"[\w.-]+", "letters, digits, '.', '_' and '-'"),
     "valkey_topology_sentinel_port": number(1, 65535),
     "valkey_topology_sentinel_config_file": optional(node_path),

@@ -125,7 +125,7 @@ class Inspect(Action):
 
     def calls_for(self, spec: HostSpec) -> Sequence[Call]:
         chosen = self.hosts is None or spec.name in self.hosts
-        return [call for call in self.calls if chosen and call.kind in spec.instances]
+        return [call for call in self.calls if chosen and call.kind in spec.inspected]
 
     def task_variables(self) -> Options:
         return {"keep_going": self.keep_going}

@@ -43,18 +43,19 @@ def as_adopted(spec: HostSpec) -> HostSpec:
 
 def fit(declared: HostSpec, states: Mapping[Kind, InstanceState]) -> HostSpec:
     """Return the spec to work with. A host that the collection set up itself has only its sockets fitted."""
-    if "server" not in states:
+    if (main := states.get(declared.main.kind)) is None:
         return declared
-    record = states["server"].record
-    foreign = record is None and bool(states["server"].in_service)
+    foreign = main.record is None and bool(main.in_service)
     if foreign and not declared.adopt:
-        both = {"server": declared.server, "sentinel": declared.instances.get("sentinel", declared.any_sentinel)}
-        return replace(declared, instances={each.kind: each for each in both.values()}, unmanaged=True)
+        sentinel = declared.instances.get("sentinel", declared.any_sentinel)
+        return replace(declared, instances={**declared.instances, "sentinel": sentinel}, unmanaged=True)
+    # A former witness has only its Sentinel's record.
+    record = main.record or (states["sentinel"].record if "sentinel" in states else None)
     if not (foreign or (record and record.adopted)):
         return place_sockets(declared, states)
     spec = as_adopted(declared)
     instances = {kind: _fit_instance(spec, each, states.get(kind)) for kind, each in spec.instances.items()}
-    return _fit_bus(replace(spec, instances=instances), states["server"].setup)
+    return _fit_bus(replace(spec, instances=instances), main.setup)
 
 
 def at_stage(spec: HostSpec, kind: Kind, stage: Stage) -> HostSpec:

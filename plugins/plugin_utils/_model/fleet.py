@@ -95,14 +95,25 @@ class Node:
 
     spec: HostSpec
     instances: Mapping[Kind, Instance]
+    undeclared: Instance | None = None
 
     @property
     def name(self) -> str:
         return self.spec.name
 
     @property
+    def has_server(self) -> bool:
+        return self.spec.has_server
+
+    @property
     def server(self) -> Instance:
+        """Only for a node that ``has_server``, such as those of ``Fleet.servers``."""
         return self.instances["server"]
+
+    @property
+    def main(self) -> Instance:
+        """The instance that tells of the host and its TLS files: its data server, or a witness's Sentinel."""
+        return self.instances[self.spec.main.kind]
 
     @property
     def sentinel(self) -> Instance | None:
@@ -115,7 +126,7 @@ class Node:
 
     @property
     def host(self) -> Machine:
-        return self.server.state.host
+        return self.main.state.host
 
     @property
     def confined(self) -> bool:
@@ -129,13 +140,13 @@ class Node:
 
     @property
     def link_address(self) -> Address:
-        """Where its peers dial the data server."""
-        return Address(self.spec.address, self.server.spec.link_port)
+        """Where its peers dial the data server, or a witness's Sentinel."""
+        return Address(self.spec.address, self.main.spec.link_port)
 
     @property
     def has_tls(self) -> bool:
         """False for an adopted host until enable_tls has opened its TLS port."""
-        return self.server.spec.stage != "plain"
+        return self.main.spec.stage != "plain"
 
     @property
     def becomes_cluster(self) -> bool:
@@ -145,11 +156,11 @@ class Node:
     @property
     def authorities(self) -> Sequence[str]:
         """The fingerprints of the CAs that the collection installed here."""
-        return self.server.state.tls_files.authorities
+        return self.main.state.tls_files.authorities
 
     @property
     def root(self) -> Root | None:
-        return self.server.state.tls_files.root
+        return self.main.state.tls_files.root
 
 
 class Inventory(Protocol):
@@ -163,6 +174,9 @@ class Inventory(Protocol):
 
     def spec_of(self, member: str) -> HostSpec | None:
         """Return a member's declared spec, if this play has read it. That includes a host that was then lost."""
+
+    def has_server(self, member: str) -> bool:
+        """Return whether a member is declared with a data server, even one outside the play."""
 
 
 @dataclass(frozen=True)
@@ -236,6 +250,19 @@ class Fleet:
     @cached_property
     def by_name(self) -> dict[str, Node]:
         return {node.name: node for node in self.nodes}
+
+    @cached_property
+    def servers(self) -> list[Node]:
+        """The nodes that have a data server, which are all but the witnesses."""
+        return [node for node in self.nodes if node.has_server]
+
+    @cached_property
+    def server_members(self) -> list[str]:
+        """The members that have a data server, whether or not they are in this run."""
+        if self.spec.topology.mode != "sentinel":
+            return list(self.members)
+        own = {spec.name: spec.has_server for spec in self.specs}
+        return [name for name in self.members if (own[name] if name in own else self.inventory.has_server(name))]
 
     @cached_property
     def machines(self) -> list[list[Node]]:

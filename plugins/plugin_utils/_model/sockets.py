@@ -12,7 +12,7 @@ from .state import InstanceState
 
 
 def place_sockets(spec: HostSpec, states: Mapping[Kind, InstanceState]) -> HostSpec:
-    platform = platform_of(states["server"].host.os)
+    platform = platform_of(states[spec.main.kind].host.os)
     if not (platform and platform.socket_root):
         return spec
     placed = {

@@ -294,7 +294,24 @@ class HostSpec:
     """Whether somebody else set the server up, now or before an earlier run."""
     unmanaged: bool = False
     """Whether a server is in service here that may only be read, as valkey_server_adopt is not set."""
+    undeclared: InstanceSpec | None = None
+    """An instance that the host is not to have, such as a witness's data server. It is only looked for."""
+
+    @property
+    def has_server(self) -> bool:
+        """False for a witness: a host with valkey_topology_sentinel_only."""
+        return "server" in self.instances
 
     @property
     def server(self) -> InstanceSpec:
+        """Only for a host that ``has_server``."""
         return self.instances["server"]
+
+    @property
+    def main(self) -> InstanceSpec:
+        """The instance that stands for the host: its data server, or a witness's Sentinel."""
+        return self.instances["server" if self.has_server else "sentinel"]
+
+    @property
+    def inspected(self) -> Mapping[Kind, InstanceSpec]:
+        return {**self.instances, self.undeclared.kind: self.undeclared} if self.undeclared else self.instances

@@ -37,8 +37,11 @@ def plan(fleet: Fleet, request: Request) -> Plan:
         read = OnNodes.of("Read the data server and any Sentinel", calls, keep_going=True)
         return Plan([read_store(fleet), read], then=["compare"])
     if request.phase == "compare":
-        servers = {host: results.by_kind(LABEL, AuditState).get("server") for host, results in fleet.results.items()}
-        managed = [host for host, server in servers.items() if server and server.managed and not fleet.store_failure]
+        seen = {
+            each.name: fleet.results_of(each.name).by_kind(LABEL, AuditState).get(each.main.kind)
+            for each in fleet.specs
+        }
+        managed = [host for host, main in seen.items() if main and main.managed and not fleet.store_failure]
         title = "Compare the nodes that the collection has set up with the inventory"
         return Plan([replace(inspect(), title=title, hosts=managed, keep_going=True)] if managed else [], ["report"])
     report, output = make_report(fleet), fleet.spec.output

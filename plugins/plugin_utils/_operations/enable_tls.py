@@ -23,6 +23,7 @@ from .._transport.seen import Seen
 from .._validation.coverage import left_out
 from .._validation.fleet import require_readable_store
 from .._validation.store import require_declared_ca
+from .._validation.witnesses import require_only_sentinels
 from .._wording import name_some, refuse
 from .shared import rolling
 from .shared.certificates import sign
@@ -35,8 +36,9 @@ def plan(fleet: Fleet, request: Request) -> Plan:
     if request.phase is None:
         return Plan([read_store(fleet), inspect(predict=False)], then=["list"])
     require_readable_store(fleet)
+    require_only_sentinels(fleet)
     _require_adopted(fleet)
-    moving = [node for node in fleet.nodes if node.server.spec.stage]
+    moving = [node for node in fleet.nodes if node.main.spec.stage]
     if not moving:
         return take_step(fleet, request, [_nothing_to_move(fleet)])
     if request.phase == "step":
@@ -110,7 +112,8 @@ def _actions(move: Move, fleet: Fleet) -> list[Action]:
         if reason := rolling.why_not_now(fleet, restarts):
             raise KeyfleetError(reason)
         return rolling.roll(fleet, restarts)
-    calls = {host: [Transport("server", each, _opens_tls_port(move, fleet))] for host, each in move.hosts.items()}
+    opens = _opens_tls_port(move, fleet)
+    calls = {host: [Transport(fleet.by_name[host].main.kind, each, opens)] for host, each in move.hosts.items()}
     collects = any(each.get("cluster_step") == "collect" for each in move.hosts.values())
     moved = OnAllNodes.of(f"Move the data servers to the stage {move.stage}", calls)
     return [moved, *([SwitchTimes()] if collects else [])]
@@ -126,7 +129,7 @@ class SwitchTimes(Report):
 
 
 def _require_adopted(fleet: Fleet) -> None:
-    if unmanaged := [node.name for node in fleet.nodes if node.server.state.record is None]:
+    if unmanaged := [node.name for node in fleet.nodes if node.main.state.record is None]:
         raise KeyfleetError(f"{name_some(unmanaged)}: The collection does not manage this server yet. Run site first.")
     spec, missing = fleet.spec, sorted(left_out(fleet))
     if spec.inputs.step != "status" and spec.topology.mode != "standalone" and (missing or spec.fleet.partial):
@@ -137,9 +140,9 @@ def _require_adopted(fleet: Fleet) -> None:
 
 
 def _nothing_to_move(fleet: Fleet) -> str:
-    if closed := [node.name for node in fleet.nodes if not node.server.setup.tls_port]:
+    if closed := [node.name for node in fleet.nodes if not node.main.setup.tls_port]:
         raise KeyfleetError(f"{name_some(closed)}: The server has no TLS port, and none to move from. Run site.")
-    step, plain = fleet.spec.inputs.step, [node.name for node in fleet.nodes if node.server.setup.plain_port]
+    step, plain = fleet.spec.inputs.step, [node.name for node in fleet.nodes if node.main.setup.plain_port]
     if step == "abort" or (plain and step in ("remove", "all")):
         raise KeyfleetError(
             "These servers are not on their way to TLS, so valkey_tls_plaintext_port decides. Set it, and run site."

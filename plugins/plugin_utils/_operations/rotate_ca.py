@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from ...module_utils._errors import KeyfleetError
-from .._model.actions import Action, OnNodes
+from .._model.actions import Action, Call, OnNodes
 from .._model.fleet import Fleet
 from .._model.plan import Plan, Request
 from .._resources.certificates import Certificate, RemoveStaged
@@ -20,6 +20,7 @@ from .._resources.store import WriteCa, read_store
 from .._topology.peers import fleet_peers
 from .._validation.fleet import require_manageable, require_readable_store, require_sound_specs
 from .._validation.store import refuse_foreign_users, require_one_ca, require_signer
+from .._validation.witnesses import require_only_sentinels
 from .shared import applications, ca_clients, ca_status, ca_steps, restart_rules, rolling
 from .shared.certificates import sign, write_ca
 from .shared.steps import NobodyMissing, take_step
@@ -35,6 +36,7 @@ def plan(fleet: Fleet, request: Request) -> Plan:
     if step == "status":
         return take_step(fleet, request, ca_status.describe_status(fleet))
     if request.phase == "sentinels":
+        require_only_sentinels(fleet)
         start = rolling.start_stopped_sentinels(fleet)
         return Plan([] if start.is_empty else [start, _inspect(fleet)], then=["step"])
     if request.phase == "step":
@@ -64,9 +66,11 @@ def _with_certificates(title: str, fleet: Fleet, staged: bool) -> list[Action]:
     """Only a node knows whether its certificate is due under the store's new state, so every node is asked."""
     hosts = list(fleet.by_name)
     signing = sign(fleet, hosts, staged)
-    calls = [Certificate(staged, install=bool(signing)), *([] if staged else [TlsDirectives(only_files=True)])]
+    calls: dict[str, list[Call]] = {host: [Certificate(staged, install=bool(signing))] for host in hosts}
+    for node in () if staged else fleet.servers:
+        calls[node.name].append(TlsDirectives(only_files=True))
     requests = OnNodes.of("Request the certificates that are due", dict.fromkeys(hosts, (Certificate(staged),)))
-    return [*([requests] if signing else []), *signing, OnNodes.of(title, dict.fromkeys(hosts, calls))]
+    return [*([requests] if signing else []), *signing, OnNodes.of(title, calls)]
 
 
 def _stage(fleet: Fleet) -> list[Action]:
@@ -84,7 +88,7 @@ def _renew(fleet: Fleet) -> list[Action]:
 def _restart(fleet: Fleet) -> list[Action]:
     require_manageable(fleet, ["tls"])
     require_sound_specs(fleet, ["tls"])
-    if any(node.server.predicted("files").needs_certificate for node in fleet.nodes):
+    if any(node.main.predicted("files").needs_certificate for node in fleet.nodes):
         require_signer(fleet.spec, fleet.store)
     behind = [node for node in fleet.nodes if restart_rules.sentinel_is_behind(node, tls_changes=True)]
     restarts = rolling.sentinel_restarts(fleet, behind, only_files=True)

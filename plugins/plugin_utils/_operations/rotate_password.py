@@ -26,6 +26,7 @@ from .._topology.accounts import LINK_ACCOUNT
 from .._validation.coverage import missed_members, require_whole_fleet
 from .._validation.fleet import require_readable_store
 from .._validation.passwords import losing
+from .._validation.witnesses import require_only_sentinels
 from .._wording import name_some
 from .shared import applications, delivery, trials
 from .shared.due_passwords import choose_due
@@ -57,6 +58,7 @@ def plan(fleet: Fleet, request: Request) -> Plan:
 
 
 def _take(fleet: Fleet, request: Request, steps: Mapping[str, Step], notices: Sequence[str]) -> Plan:
+    require_only_sentinels(fleet)
     actions, summary, served = [], [], []
     for name, step in steps.items():
         rotation = None if name == OPERATOR else _Rotation(fleet, name)

@@ -108,7 +108,7 @@ def _then_deliver(last: Plan, work: Work, request: Request) -> Plan:
 def _then_inspect(actions: Sequence[Action], fleet: Fleet) -> list[Action]:
     """A node is inspected in the execution that changes it, unless it would see a peer that is still starting."""
     *earlier, last = actions
-    independent = fleet.spec.topology.mode == "standalone" or all(node.server.serving for node in fleet.nodes)
+    independent = fleet.spec.topology.mode == "standalone" or all(node.server.serving for node in fleet.servers)
     if type(last) is OnNodes and independent:
         return [*earlier, replace(inspect(), title=f"{last.title}; inspect the result", first=last), read_store(fleet)]
     return [*actions, read_store(fleet), inspect()]
@@ -152,7 +152,7 @@ class Work:
 
     def _plan_restarts(self) -> list[rolling.Restart]:
         fleet, roles = self.fleet, self.roles
-        allowed = [node for node in fleet.nodes if node.spec.allow_restart or not node.server.state.in_service]
+        allowed = [node for node in fleet.servers if node.spec.allow_restart or not node.server.state.in_service]
         servers = [node for node in allowed if "server" in roles and restart_rules.pending(node)]
         restart_rules.require_restartable(fleet, servers, settings_apply_first=True)
         behind = [node for node in fleet.nodes if restart_rules.sentinel_is_behind(node, "tls" in roles)]

@@ -69,7 +69,10 @@ class SentinelFile(Call):
 
 @dataclass(frozen=True)
 class Transport(Call):
-    """Move a data server to a stage of enable_tls. With no ``options``, list an instance's stage and connections."""
+    """Move a data server, or a witness's stopped Sentinel, to a stage of enable_tls.
+
+    With no ``options``, list an instance's stage and connections.
+    """
 
     label = "transport"
     kind: Kind = "server"
@@ -87,7 +90,7 @@ class Transport(Call):
 
 
 def _observed_files(spec: HostSpec, fleet: Fleet) -> Mapping[str, str | None]:
-    return fleet.by_name[spec.name].server.state.tls_files.files
+    return fleet.by_name[spec.name].main.state.tls_files.files
 
 
 def _server(spec: HostSpec) -> Options:

@@ -42,7 +42,7 @@ class Observe(Call):
 
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
         peers = upstream_peers(spec) if self.ca_peers is None else self.ca_peers
-        predicts = self.predict and not spec.unmanaged and fleet.store_failure is None
+        predicts = self.predict and self.kind in spec.instances and not spec.unmanaged and fleet.store_failure is None
         options = {
             **_instance(spec, self.kind),
             **first_login(spec),
@@ -54,7 +54,7 @@ class Observe(Call):
             "settings": _DIRECTIVES,
             "users": ["*"] if spec.unmanaged else [],
             "connections": ["default"],
-            "peers": [asdict(peer) for peer in peers if self.kind == "server"],
+            "peers": [asdict(peer) for peer in peers if self.kind == spec.main.kind],
             "probe_dir": None if self.ca_peers is None else spec.tls.next_dir,
             "rehearse": json.dumps(self._predictions(spec, fleet)) if predicts else None,
         }
@@ -99,7 +99,7 @@ class HandshakeResult:
 
 @dataclass(frozen=True)
 class Handshakes(Call):
-    """Make a new TLS connection to each peer, as the data server would."""
+    """Make a new TLS connection to each peer, as the data server or a witness's Sentinel would."""
 
     label = "handshakes"
     peers: Sequence[Peer]
@@ -108,7 +108,7 @@ class Handshakes(Call):
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
         peers = [asdict(peer) for peer in self.peers if self.with_itself or peer.name != spec.name]
         options = {"peers": peers, "settings": [], "users": [], "compact": True}
-        return ModuleCall("valkey_info", {**login(spec.server), **options})
+        return ModuleCall("valkey_info", {**login(spec.main), **options})
 
 
 @dataclass(frozen=True)
@@ -137,5 +137,5 @@ class UpstreamLogin(Call):
 
 
 def _instance(spec: HostSpec, kind: Kind) -> Options:
-    instance = spec.instances[kind]
+    instance = spec.inspected[kind]
     return {**login_and_file(instance), "service": instance.services, "node_dir": instance.node_dir, "compact": True}

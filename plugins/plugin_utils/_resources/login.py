@@ -29,7 +29,8 @@ def first_login(spec: HostSpec) -> Options:
 def any_login(spec: HostSpec, kind: Kind) -> Options:
     """For reading an instance that need not be managed. A Sentinel is looked for beside the data server."""
     suffix = "" if spec.instance == DEFAULT_INSTANCE else f"-{spec.instance}"
-    server = PurePosixPath(spec.server.config_file)
+    server = PurePosixPath(spec.inspected["server"].config_file)
     usual = [str(server.with_name(f"{prefix}sentinel{suffix}.conf")) for prefix in ("", "valkey-", "redis-")]
-    own = login(spec.instances[kind]) if kind in spec.instances else {"login_config_file": usual[0]}
+    file = usual[0] if kind == "sentinel" else str(server)
+    own = login(spec.instances[kind]) if kind in spec.instances else {"login_config_file": file}
     return {**own, **first_login(spec), "other_config_files": usual[1:] if kind == "sentinel" else []}

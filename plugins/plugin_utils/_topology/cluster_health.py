@@ -33,7 +33,7 @@ def describe_spread(nodes: Sequence[Node]) -> str | None:
 
 def cluster_view(nodes: Sequence[Node]) -> ClusterView | None:
     """Return the view that lists most nodes, as a new member's lists only itself."""
-    return max(filter(None, (node.server.state.cluster for node in nodes)), key=_size, default=None)
+    return max(filter(None, (node.main.state.cluster for node in nodes)), key=_size, default=None)
 
 
 def departed(nodes: Sequence[Node], members: Sequence[str]) -> list[ClusterNode]:
@@ -47,9 +47,7 @@ def departed(nodes: Sequence[Node], members: Sequence[str]) -> list[ClusterNode]
 
 
 def describe_departed(nodes: Sequence[Node], gone: Sequence[ClusterNode]) -> list[str]:
-    member = next(
-        (node for node in nodes if node.server.state.cluster and _size(node.server.state.cluster) > 1), nodes[0]
-    )
+    member = next((node for node in nodes if node.main.state.cluster and _size(node.main.state.cluster) > 1), nodes[0])
     return [
         f"The cluster still lists the failed node {label(known)}, which is no host of the fleet. If it is gone for "
         f"good, run '{_cli(member)} cluster forget {known['id']}' on {member.name}."

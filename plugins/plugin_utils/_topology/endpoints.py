@@ -45,7 +45,7 @@ def _require_tls(fleet: Fleet) -> None:
     """Until the switch, Sentinels and cluster nodes send clients on to the plaintext ports."""
     redirects = fleet.spec.topology.mode in ("sentinel", "cluster")
     early = ("plain", "added", "ready") if redirects else ("plain",)
-    if behind := [node.name for node in fleet.nodes if node.server.spec.stage in early]:
+    if behind := [node.name for node in fleet.nodes if node.main.spec.stage in early]:
         raise KeyfleetError(
             f"Applications cannot use TLS with {name_some(behind)} yet. Run enable_tls as far as the step "
             f"{'switch' if redirects else 'add'}, and then clients."

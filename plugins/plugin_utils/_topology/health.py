@@ -39,23 +39,28 @@ def other_sentinels(topology: TopologySpec) -> int:
     return topology.sentinel_count - topology.sentinels_absent - 1
 
 
+def sentinels_needed(topology: TopologySpec) -> int:
+    """A failover takes the quorum, and a majority of all Sentinels too."""
+    return max(topology.quorum, topology.sentinel_count // 2 + 1)
+
+
 def linked(fleet: Fleet, departed: int = 0) -> Mapping[Kind, Health]:
     """This run's nodes are linked. Only members outside the run, and those that have ``departed``, may be down."""
     nodes, missing = fleet.nodes, len(fleet.members) - len(fleet.nodes) + departed
     # A link that fails shows in seconds. Only copying a large data set takes longer.
-    seconds = fleet.spec.fleet.timeout if any(node.server.has_data for node in nodes) else 30
-    server = Health(seconds, members=len(nodes), missing=missing)
+    seconds = fleet.spec.fleet.timeout if any(node.server.has_data for node in fleet.servers) else 30
+    server = Health(seconds, members=len(fleet.servers), missing=missing)
     if sentinels_are_broken(fleet):
         return {"server": server}
     peers = max(sum(node.sentinel is not None for node in nodes) - 1, 0)
-    watched = WatchedSet(fleet.spec.topology.sentinel_name, peers, len(nodes) - 1)
+    watched = WatchedSet(fleet.spec.topology.sentinel_name, peers, max(len(fleet.servers) - 1, 0))
     return {"server": server, "sentinel": Health(seconds, sentinel=watched)}
 
 
 def fit_to_restart(fleet: Fleet) -> Mapping[Kind, Health]:
     """Every member that is not absent is up and linked, whether or not it is in this run."""
     topology, seconds, absent = fleet.spec.topology, fleet.spec.fleet.timeout, len(fleet.spec.fleet.absent)
-    others = len(fleet.members) - absent - 1
+    others = max(len(set(fleet.server_members) - set(fleet.spec.fleet.absent)) - 1, 0)
     replicas = int(topology.mode in ("replication", "sentinel") and others > 0)
     return {
         "server": Health(seconds, members=others + 1, missing=absent, replicas=replicas),

@@ -6,17 +6,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ...module_utils._acl.user import DEFAULT, SYSTEM_PREFIX
+from ...module_utils._errors import KeyfleetError
 from ...module_utils._replication.address import Address
 from .._model.fleet import Fleet, Instance, Node
 from .._model.parsing import parse
-from .._model.spec import Kind, Options, TopologySpec
+from .._model.spec import HostSpec, Kind, Options
+from .._wording import name_some
 from .accounts import LINK_ACCOUNT
 from .cluster import plan_cluster
 from .health import sentinels_are_broken
 from .member import Member
 from .peers import Peer, Peers, upstream_peers
-from .replication import current_primary, plan_replication
-from .sentinel import check_sentinels
+from .replication import current_primary, plan_replication, sole_server
+from .sentinel import check_sentinels, check_servers
 from .upstream import plan_upstream
 
 
@@ -80,13 +82,14 @@ class NodeLinks:
 def plan_links(fleet: Fleet, whole: bool) -> dict[str, NodeLinks]:
     """Return each host's part. Only a ``whole`` run forms a topology."""
     topology, members = fleet.spec.topology, [Member.of(node) for node in fleet.nodes]
-    joins = {name: parse(Join, options) for name, options in _plan_joins(topology, members, whole).items()}
+    joins = {name: parse(Join, options) for name, options in _plan_joins(fleet.spec, members, whole).items()}
     primary = None
     if topology.mode == "sentinel":
         check_sentinels(
             topology.sentinel_count, [each.machine for each in members if each.sentinel_port], topology.quorum
         )
-        primary = next((join.primary for join in joins.values()), None) or _current_primary(members)
+        check_servers(fleet.server_members)
+        primary = next((join.primary for join in joins.values()), None) or _primary_to_monitor(fleet, members, whole)
     peers, watched = Peers(members), not sentinels_are_broken(fleet)
     plans = {}
     for node in fleet.nodes:
@@ -104,7 +107,7 @@ def plan_links(fleet: Fleet, whole: bool) -> dict[str, NodeLinks]:
             join=join,
             monitor=monitor,
             down=down,
-            peers=chosen if node.server.spec.link_port == node.server.spec.tls_port else [],
+            peers=chosen if node.main.spec.link_port == node.main.spec.tls_port else [],
         )
     return plans
 
@@ -122,19 +125,26 @@ def former_link_users(fleet: Fleet) -> list[str]:
     return sorted(name for name in names if not name.startswith(SYSTEM_PREFIX))
 
 
-def _plan_joins(topology: TopologySpec, members: Sequence[Member], whole: bool) -> Mapping[str, Options]:
+def _plan_joins(spec: HostSpec, members: Sequence[Member], whole: bool) -> Mapping[str, Options]:
+    topology = spec.topology
     if topology.mode == "cluster":
         return plan_cluster(members, replicas_per_shard=topology.replicas_per_shard, whole=whole)
     if topology.upstream:
         return plan_upstream(members, Address(topology.upstream.host, topology.upstream.port))
     if topology.mode == "standalone":
         return {}
-    return plan_replication(members, first_primary=topology.primary, whole=whole)
+    return plan_replication(members, first_primary=topology.primary, whole=whole, absent=spec.fleet.absent)
 
 
-def _current_primary(members: Sequence[Member]) -> Address | None:
-    primary = current_primary(members)
-    return Address.of(primary) if primary else None
+def _primary_to_monitor(fleet: Fleet, members: Sequence[Member], whole: bool) -> Address | None:
+    if primary := current_primary(members):
+        return Address.of(primary)
+    if not fleet.servers and not any(node.main.managed and not node.main.running for node in fleet.nodes):
+        raise KeyfleetError(
+            f"This run covers only {name_some(list(fleet.by_name))}, and cannot tell which primary to monitor. Include "
+            "the hosts with a data server."
+        )
+    return sole_server(members) if whole else None
 
 
 def _login_is_due(node: Node, instance: Instance, whole: bool) -> bool:
@@ -146,7 +156,7 @@ def _login_is_due(node: Node, instance: Instance, whole: bool) -> bool:
 
 
 def _has_a_link_down(node: Node, watched: bool) -> bool:
-    replication, cluster = node.server.state.replication, node.server.state.cluster
+    replication, cluster = node.main.state.replication, node.main.state.cluster
     return bool(
         (replication and replication["primary"] and not replication["link_up"])
         or (cluster and cluster["state"] != "ok")

@@ -29,22 +29,25 @@ class Member:
     sentinel: Mapping[str, SentinelView] | None
     set_up: bool
     """False for a bare host."""
+    has_server: bool = True
+    """If not, ``port``, ``running`` and ``set_up`` are those of its Sentinel."""
 
     @classmethod
     def of(cls, node: Node) -> Member:
-        server, topology = node.server, node.spec.topology
+        main, topology = node.main, node.spec.topology
         return cls(
             name=node.name,
             address=node.spec.address,
-            port=server.spec.link_port,
+            port=main.spec.link_port,
             bus_port=topology.bus_port,
             machine=node.host.machine,
             zone=topology.zone,
-            running=server.serving,
-            has_data=server.has_data,
-            replication=server.state.replication,
-            cluster=server.state.cluster,
+            running=main.serving,
+            has_data=node.has_server and main.has_data,
+            replication=main.state.replication,
+            cluster=main.state.cluster,
             sentinel_port=topology.sentinel_port,
             sentinel=node.sentinel.state.sentinel if node.sentinel else None,
-            set_up=server.managed,
+            set_up=main.managed,
+            has_server=node.has_server,
         )

@@ -36,7 +36,7 @@ def fleet_peers(hosts: Sequence[HostSpec]) -> list[Peer]:
     return [
         Peer(host.address, port, host.name)
         for host in hosts[:_MOST_PEERS]
-        for port in (host.tls.port, host.topology.sentinel_port)
+        for port in (host.tls.port if host.has_server else None, host.topology.sentinel_port)
         if port
     ]
 

@@ -6,7 +6,7 @@ The primary is observed, never assumed, so that no run undoes a failover.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from ...module_utils._errors import KeyfleetError, did_you_mean
@@ -16,20 +16,22 @@ from .._model.state import SentinelView
 from .member import Member
 
 
-def plan_replication(members: Sequence[Member], *, first_primary: str | None, whole: bool) -> dict[str, dict[str, Any]]:
+def plan_replication(
+    members: Sequence[Member], *, first_primary: str | None, whole: bool, absent: Collection[str] = ()
+) -> dict[str, dict[str, Any]]:
     """Return the options of valkey_replica for each host that must join the primary, by the host's name.
 
     A stopped member's role is in its file, which is not inspected. Where the answer may depend on it, nobody joins.
     """
     asleep = {_address(member) for member in members if _is_asleep(member)}
-    loose = [member for member in members if not _is_asleep(member) and not _upstream(member)]
+    loose = [member for member in members if member.has_server and not (_is_asleep(member) or _upstream(member))]
     primary = _by_sentinels(members) or _by_links(members)
     if primary in asleep or (primary is None and asleep) or not loose:
         return {}
     if primary is None and not whole:
         _require_nothing_to_form(loose)
         return {}
-    primary = primary or _address(_founder(loose, first_primary))
+    primary = primary or _address(_founder(loose, first_primary, absent))
     joiners = [member for member in loose if _address(member) != primary]
     if joiners:
         left_to_sentinel = {Address.of(known) for view in _views(members) for known in view["known_replicas"]}
@@ -45,6 +47,12 @@ def current_primary(members: Sequence[Member]) -> dict[str, Any] | None:
     if primary is None and len(holders) == 1 and not any(map(_is_asleep, members)):
         primary = _address(holders[0])
     return primary.as_dict() if primary else None
+
+
+def sole_server(members: Sequence[Member]) -> Address | None:
+    """Return the only data server of a whole run. No link points to it while the others are absent."""
+    servers = [member for member in members if member.has_server]
+    return _address(servers[0]) if len(servers) == 1 and not _is_asleep(servers[0]) else None
 
 
 def _by_sentinels(members: Sequence[Member]) -> Address | None:
@@ -101,12 +109,17 @@ def _ends_of_chains(follows: Mapping[Address, Address], members: Sequence[Member
     return [ends[start] for start in follows]
 
 
-def _founder(loose: Sequence[Member], first_primary: str | None) -> Member:
+def _founder(loose: Sequence[Member], first_primary: str | None, absent: Collection[str]) -> Member:
     """The primary of a fleet without links. One that was promoted keeps its place even if it holds no keys."""
     holders = [member for member in loose if member.has_data]
     promoted = [member for member in loose if member.replication and member.replication["promoted"]]
     names = [member.name for member in loose]
     if first_primary and first_primary not in names and not (holders or promoted):
+        if first_primary in absent:
+            raise KeyfleetError(
+                f"valkey_topology_primary is '{first_primary}', which is in valkey_fleet_absent, and no other host is "
+                f"a primary yet. Bring it back; or, if it holds no data to keep, set that variable to {names[0]}."
+            )
         raise KeyfleetError(
             f"valkey_topology_primary is '{first_primary}', which is not among the fleet's hosts ({_listed(names)})."
             f"{did_you_mean(first_primary, names)} Give the inventory name of one of them."
@@ -150,7 +163,7 @@ def _has_replicas(member: Member) -> bool:
 
 
 def _is_asleep(member: Member) -> bool:
-    return member.set_up and not member.running
+    return member.has_server and member.set_up and not member.running
 
 
 def _labels(addresses: Iterable[Address], members: Sequence[Member]) -> str:

@@ -32,3 +32,11 @@ def check_sentinels(declared_hosts: int, machines: Sequence[str], quorum: int) -
                 f"{count} of the {declared_hosts} Sentinels are on the machine {machine}, and a failover takes "
                 f"{needed}, so none would follow its loss. Spread valkey_topology_sentinels over more machines."
             )
+
+
+def check_servers(declared: Sequence[str]) -> None:
+    if len(declared) < 2:
+        raise KeyfleetError(
+            f"The fleet has {len(declared)} data server(s), so the Sentinels would have no replica to promote. Remove "
+            "valkey_topology_sentinel_only from a host, or add one without it."
+        )

@@ -34,8 +34,8 @@ _CATCH_UP = (
 def refuse_adoption(fleet: Fleet, roles: Collection[Role]) -> Iterator[tuple[str, str]]:
     """Yield hosts and reasons."""
     nodes, partial = fleet.nodes, why_partial(fleet)
-    adopting = any(node.server.adopting for node in nodes)
-    replicas = {node.link_address: _replicas_of(node) for node in nodes if adopting}
+    adopting = any(node.main.adopting for node in nodes)
+    replicas = {node.link_address: _replicas_of(node) for node in fleet.servers if adopting}
     watched = adopting and any(map(watched_set, nodes))
     for node in nodes:
         for instance in node.instances.values():
@@ -49,13 +49,13 @@ def refuse_adoption(fleet: Fleet, roles: Collection[Role]) -> Iterator[tuple[str
             if instance.adopting:
                 reasons = instance.state.obstacles or [*_process(node, instance), *_tls(node, instance, fleet.store)]
                 yield from ((node.name, reason) for reason in reasons)
-        if node.server.adopting and not node.server.state.obstacles:
-            reasons = [*_outside_site(roles), *_default_user(node)]
+        if node.main.adopting and not node.main.state.obstacles:
+            reasons = [*_outside_site(roles), *(_default_user(node) if node.has_server else ())]
             reasons += list(_mode(node, watched)) or ([] if partial else list(_addresses(node, replicas)))
             yield from ((node.name, reason) for reason in reasons)
     if partial:
         yield from _partial_run(fleet, roles, partial)
-    if not any(node.spec.adopt and _is_dormant(node.server) for node in nodes):
+    if not any(node.spec.adopt and _is_dormant(node.main) for node in nodes):
         yield from _mixed_stages(nodes, adopting)
 
 
@@ -76,7 +76,7 @@ def _outside_site(roles: Collection[Role]) -> Iterator[str]:
 def _partial_run(fleet: Fleet, roles: Collection[Role], partial: str) -> Iterator[tuple[str, str]]:
     """Adoption gives links a new login, and a run after an interrupted adoption does the rest of that."""
     nodes, linked = fleet.nodes, "server" in roles and fleet.spec.topology.mode != "standalone"
-    newcomers = [node for node in nodes if linked and node.server.adopting and not node.server.state.obstacles]
+    newcomers = [node for node in nodes if linked and node.main.adopting and not node.main.state.obstacles]
     together = f"Linked servers are adopted together, as they get a new login to each other, but {partial}. Run on all."
     yield from ((node.name, together) for node in newcomers)
     if not newcomers and "topology" in roles and former_link_users(fleet):
@@ -93,7 +93,7 @@ def _process(node: Node, instance: Instance) -> Iterator[str]:
     for key, actual, declared in (("user", setup.process_user, spec.user), ("group", setup.process_group, spec.group)):
         if actual not in (None, declared):
             yield f"The {kind} runs as the {key} {actual}. Set valkey_server_{key} to it."
-    if kind == "server" and not node.host.installed:
+    if instance is node.main and not node.host.installed:
         directory = PurePosixPath(setup.executable or "").parent
         yield f"Valkey runs from {directory}. Set valkey_server_bin_dir to that, and valkey_server_install: false."
 
@@ -122,7 +122,7 @@ def _mode(node: Node, watched: bool) -> Iterator[str]:
             f"{view['peers'] + 1} Sentinels watch this set, and {topology.sentinel_count} are declared. The others "
             "would be left without a login. Each must run beside a data server of the fleet: declare or move them."
         )
-    bus_port = node.server.setup.bus_port
+    bus_port = node.main.setup.bus_port
     if topology.mode == "cluster" and bus_port not in (None, topology.bus_port):
         yield f"The cluster bus is on port {bus_port}. Set valkey_topology_bus_port to that."
 
@@ -134,8 +134,8 @@ def _replicas_of(node: Node) -> dict[Address, str] | None:
 
 def _addresses(node: Node, replicas: Mapping[Address, Mapping[Address, str] | None]) -> Iterator[str]:
     """Valkey compares addresses as text, so a node under a second name would count as another node."""
-    address, seen = node.spec.address, node.server.state.replication
-    if node.spec.topology.mode == "standalone" or node.spec.topology.upstream:
+    address, seen = node.spec.address, node.main.state.replication
+    if node.spec.topology.mode == "standalone" or node.spec.topology.upstream or not node.has_server:
         return
     if (announced := known_as(node)) and announced.lower() != address:
         yield f"Peers know this node as {announced}. Set valkey_server_address to that."
@@ -188,7 +188,7 @@ def _fingerprints(*texts: str | None) -> set[str]:
 
 def _ports(node: Node, instance: Instance) -> Iterator[str]:
     plain, declared = instance.spec.plain_port, node.spec.tls.plaintext_port
-    if instance is node.server and declared not in (0, plain):
+    if instance.kind == "server" and declared not in (0, plain):
         yield f"Its plaintext port is {plain}, and only enable_tls closes that. Set valkey_tls_plaintext_port: {plain}."
     found = instance.setup.tls_port
     if not instance.adopting and found not in (0, instance.spec.tls_port):

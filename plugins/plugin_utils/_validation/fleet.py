@@ -12,6 +12,7 @@ from .adoption import refuse_adoption
 from .first_contact import describe_unmanaged
 from .nodes import refuse_collisions, refuse_new_data_paths, refuse_nodes
 from .topology import refuse_topology
+from .witnesses import require_only_sentinels
 
 
 def require_readable_store(fleet: Fleet) -> None:
@@ -25,6 +26,7 @@ def require_manageable(fleet: Fleet, roles: Collection[Role]) -> None:
     refuse((node.name, str(each.state.problem)) for node, each in fleet.instances() if each.state.busy)
     if unmanaged := [node for node in fleet.nodes if node.spec.unmanaged]:
         raise KeyfleetError("\n".join(describe_unmanaged(unmanaged)))
+    require_only_sentinels(fleet)
     refuse(refuse_collisions(fleet))
     refuse(refuse_adoption(fleet, roles))
 

@@ -14,7 +14,7 @@ from .own_tls import OwnTls
 
 def mode_of(node: Node) -> Mode:
     """Return the topology that a running server is part of."""
-    server = node.server
+    server = node.main
     if server.state.cluster:
         return "cluster"
     if server.state.watched or watched_set(node):
@@ -24,7 +24,7 @@ def mode_of(node: Node) -> Mode:
 
 def known_as(node: Node) -> str | None:
     """Return the address that a server gives its peers and clients, if it gives one."""
-    setup, cluster = node.server.setup, node.server.state.cluster
+    setup, cluster = node.main.setup, node.main.state.cluster
     myself = next((each for each in cluster["nodes"] if "myself" in each["flags"]), {}) if cluster else {}
     hostname = myself.get("hostname") if setup.endpoint_type == "hostname" else None
     return hostname or setup.announced or myself.get("address") or None
@@ -37,19 +37,19 @@ def watched_set(node: Node) -> tuple[str, SentinelView] | None:
 
 
 def primary_outside_a_cluster(node: Node) -> Address | None:
-    return None if node.server.state.cluster else node.server.primary
+    return None if node.main.state.cluster else node.main.primary
 
 
 def addresses_of(nodes: Sequence[Node]) -> dict[str, str]:
     """Return the address to declare, by host: the one that its peers use, or else one that its certificate names."""
-    dialled = {node.server.primary.host for node in nodes if node.server.primary}
-    leaders = [node.name for node in nodes if not node.server.is_linked]
+    dialled = {node.main.primary.host for node in nodes if node.main.primary}
+    leaders = [node.name for node in nodes if node.has_server and not node.main.is_linked]
     as_primary = {leaders[0]: dialled.pop()} if len(dialled) == len(leaders) == 1 else {}
     return {node.name: _address(node, as_primary.get(node.name)) for node in nodes}
 
 
 def _address(node: Node, as_primary: str | None) -> str:
-    state, declared = node.server.state, node.spec.address
+    state, declared = node.main.state, node.spec.address
     if mode_of(node) == "standalone":
         return known_as(node) or OwnTls.of(state.setup).name_instead_of(declared) or declared
     return known_as(node) or state.link_source or as_primary or declared
@@ -60,7 +60,7 @@ def lasting_obstacles(node: Node, instance: Instance) -> Iterator[str]:
     setup, kind = instance.setup, instance.spec.kind
     if setup.unit is None:
         yield f"The {kind} is not run by a systemd service, so nothing could start it again. Put it under one first."
-    server = node.server.setup
+    server = node.main.setup
     if server.is_known and (setup.process_user, setup.process_group) != (server.process_user, server.process_group):
         yield (
             f"The Sentinel runs as {setup.process_user}:{setup.process_group}, and the server as "
@@ -80,7 +80,7 @@ def included_password(instance: Instance) -> Iterator[str]:
 def between_nodes(nodes: Sequence[Node]) -> Iterator[tuple[str, str]]:
     """Yield hosts, and the obstacles that show only when linked servers are seen together."""
     linked = [node for node in nodes if mode_of(node) != "standalone"]
-    transports = {node.name: _transport(node.server.setup) for node in linked}
+    transports = {node.name: _transport(node.main.setup) for node in linked}
     if len(set(transports.values())) > 1:
         advice = "Make tls-port, tls-replication and tls-cluster alike on all."
         yield from ((name, f"The server has {has}, unlike others. {advice}") for name, has in transports.items())

@@ -83,7 +83,9 @@ def _foreign(node: Node, instance: Instance, members: set[str]) -> Iterator[str]
 
 def _prerequisites(node: Node, instance: Instance, roles: Collection[Role]) -> Iterator[str]:
     spec, host = node.spec, node.host
-    if roles and "server" not in roles and not (node.server.serving and (instance.managed or "topology" not in roles)):
+    # A witness's Sentinel is started only by valkey_topology.
+    ready = node.server.serving if node.has_server else instance.managed
+    if roles and "server" not in roles and not (ready and (instance.managed or "topology" not in roles)):
         yield "No server of this collection runs here. Apply the role valkey_server first, or the playbook site."
     if not spec.install and not host.installed:
         yield f"There is no {spec.bin_dir}/valkey-server. Set valkey_server_bin_dir, or valkey_server_install."
@@ -93,7 +95,7 @@ def _prerequisites(node: Node, instance: Instance, roles: Collection[Role]) -> I
             "cryptography yourself, and set valkey_server_install: false."
         )
     links = "topology" in roles and "tls" not in roles and spec.topology.mode != "standalone"
-    if (links or (set(roles) == {"topology"} and node.server.serving)) and node.has_tls and not node.authorities:
+    if (links or (set(roles) == {"topology"} and ready)) and node.has_tls and not node.authorities:
         yield "The server has no certificate yet. Apply the role valkey_tls first, or the playbook site."
     yield from refuse_valkey(node, host.release) if host.release else ()
     own = instance.state.server.ports if instance.state.server else []
@@ -161,10 +163,12 @@ def _service(node: Node, instance: Instance) -> Iterator[str]:
 def _exposure(node: Node, instance: Instance) -> Iterator[str]:
     """A default value never cuts off the clients that an earlier, explicit value let in."""
     record = instance.state.record
-    if not record or instance is not node.server or (instance.running and not instance.state.in_service):
+    if not record or instance is not node.main or (instance.running and not instance.state.in_service):
         return
     # While enable_tls moves a server, its ports are kept as they are found.
-    watched = [name for name in _EXPOSURE if not (instance.spec.stage and name.endswith("_port"))]
+    watched = [
+        name for name in _EXPOSURE if not (name.endswith("_port") and (instance.spec.stage or not node.has_server))
+    ]
     for variable in filter(node.spec.unset.__contains__, watched):
         before, now = getattr(record, variable), getattr(record_of(node.spec), variable)
         if before not in (None, now):
@@ -189,7 +193,7 @@ def _predicted_refusals(node: Node, instance: Instance, roles: Collection[Role])
 
 def refuse_new_data_paths(fleet: Fleet) -> Iterator[tuple[str, str]]:
     """Any later restart, a crash included, would make the server look for its data under the new name."""
-    for node in fleet.nodes:
+    for node in fleet.servers:
         server = node.server
         for name, default in DATA_NAMES.items():
             current = server.state.settings.get(name) or server.stored.get(name, default)

@@ -100,7 +100,7 @@ def _require_trusted_roots(fleet: Fleet, authority: Authority) -> None:
     trusted = set() if partial else set.intersection(*(set(node.authorities) for node in fleet.nodes))
     advice = "Run on the whole fleet" if partial else "Leave only that root in valkey_tls_chain, and run rotate_ca"
     for node in fleet.nodes:
-        certificate = node.server.predicted("files").certificate
+        certificate = node.main.predicted("files").certificate
         root, present = certificate and certificate.root, node.root and node.root.fingerprint
         moves = present in authority.roots and root not in (None, present)
         if moves and root not in trusted:

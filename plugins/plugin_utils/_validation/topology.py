@@ -15,7 +15,7 @@ _FIXED_ONCE_LINKED = ("valkey_server_address", "valkey_tls_port", "valkey_topolo
 
 def refuse_topology(fleet: Fleet) -> Iterator[tuple[str, str]]:
     """Yield hosts, and the ways in which a spec would break the links that they have."""
-    nodes, whole = fleet.nodes, why_partial(fleet) is None
+    nodes, whole = fleet.servers, why_partial(fleet) is None
     addresses = {node.link_address for node in nodes}
     copied = {node.server.primary for node in nodes if node.server.has_data}
     for node in nodes:

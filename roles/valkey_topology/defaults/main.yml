@@ -7,6 +7,7 @@ valkey_topology_replicas_per_shard: "{{ __valkey_unset | default(1) }}"
 valkey_topology_zone:
 valkey_topology_bus_port:
 valkey_topology_sentinels: []
+valkey_topology_sentinel_only: false
 valkey_topology_sentinel_name: "{{ __valkey_unset | default(valkey_fleet_name) }}"
 valkey_topology_sentinel_port: "{{ __valkey_unset | default(26379) }}"
 valkey_topology_sentinel_config_file:

@@ -37,8 +37,13 @@ argument_specs:
       valkey_topology_sentinels:
         type: raw
         default: []
-        description: For C(sentinel), a list of the fleet's hosts, or groups of them, that run a Sentinel beside their
-          data server. If it is empty, all do.
+        description: For C(sentinel), a list of the fleet's hosts, or groups of them, that run a Sentinel. If it is
+          empty, all do.
+      valkey_topology_sentinel_only:
+        type: bool
+        default: false
+        description: For C(sentinel), whether this host is a witness, which runs a Sentinel and no data server. Set it
+          in the inventory, for a host or a group.
       valkey_topology_sentinel_name:
         type: str
         description:

@@ -85,7 +85,7 @@ def _find_others(fleet: Fleet) -> list[Action]:
         return []
     calls = {}
     for node in fleet.nodes:
-        names = sorted({DEFAULT, *node.users, *node.server.predicted("users").undeclared})
+        names = sorted({DEFAULT, *node.users, *node.main.predicted("users").undeclared})
         calls[node.name] = [ListOlderThanRotation(names, kind) for kind in node.instances]
     return [OnAllNodes.of("Wait for the connections from before the overlap to end", calls), NoClientLeftBehind()]
 

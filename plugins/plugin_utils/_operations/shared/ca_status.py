@@ -28,7 +28,7 @@ def is_behind(node: Node) -> bool:
 
 
 def _behind(node: Node, store: Store, staged: bool) -> Iterator[str]:
-    files = node.server.predicted("files")
+    files = node.main.predicted("files")
     if files.changed or files.needs_certificate:
         yield f"It is behind: {files.reason or 'its TLS files are not the current ones'}."
     elif store.ca and not (node.root and node.root.fingerprint in store.ca.roots):
@@ -41,11 +41,11 @@ def _behind(node: Node, store: Store, staged: bool) -> Iterator[str]:
 
 
 def _probes(node: Node) -> Iterator[str]:
-    if node.server.state.probe is None:
+    if node.main.state.probe is None:
         yield "It is behind: it has no certificate under the new CA yet."
         return
     probes = {f"The {kind}": instance.state.probe for kind, instance in node.instances.items()}
-    probes.update({f"Its peer {peer.host}:{peer.port}": peer.probe for peer in node.server.state.peers})
+    probes.update({f"Its peer {peer.host}:{peer.port}": peer.probe for peer in node.main.state.peers})
     for who, probe in probes.items():
         if probe and probe.problem:
             yield f"{who} does not accept a certificate under the new CA, and must trust it first: {probe.problem}."

@@ -66,7 +66,7 @@ def previous_roots(fleet: Fleet) -> str | None:
     if fleet.store.exists:
         return None
     nodes, declared = fleet.nodes, fleet.store.ca.roots if fleet.store.ca else []
-    trusted = parse_certificates("".join(node.server.state.tls_files.trust for node in nodes).encode())
+    trusted = parse_certificates("".join(node.main.state.tls_files.trust for node in nodes).encode())
     others = parse_certificates("".join(node.spec.tls.trusted_cas for node in nodes).encode())
     own = {node.root.fingerprint for node in nodes if node.root}
     roots = [root for root in roots_of(trusted) if root not in others or fingerprint(root) in own]
@@ -93,7 +93,7 @@ def _cannot_overlap(fleet: Fleet) -> bool:
     """Whether some node has no working certificate, and the old CA can give it none."""
     old = fleet.store.ca if fleet.store.exists else None
     can_sign = old is not None and old.can_sign
-    broken = [node.name for node in fleet.nodes if (seen := node.server.state.handshake) and seen.expired]
+    broken = [node.name for node in fleet.nodes if (seen := node.main.state.handshake) and seen.expired]
     if (old and old.expired) or (not can_sign and len(broken) == len(fleet.nodes)):
         return True
     if broken and not can_sign and not fleet.spec.inputs.tls_disconnect:
@@ -175,7 +175,7 @@ def _all(fleet: Fleet) -> _Step:
     if store.exists and fleet.spec.tls.issuer.kind != "fleet":
         summary.append("If the old CA has the same root as the new one, its certificates are still accepted.")
     summary += filter(None, [_still_trusted(fleet, [node.root.fingerprint for node in nodes if node.root])])
-    probes = [probe for node in nodes if (probe := node.server.state.probe)]
+    probes = [probe for node in nodes if (probe := node.main.state.probe)]
     staged = bool(probes) and not any(probe.problem for probe in probes)
     # The staged certificates go last, so then an earlier run stopped after the store had dropped one of its two CAs.
     if store.exists and store.ca and not store.rotation and store.declared == "current" and staged:

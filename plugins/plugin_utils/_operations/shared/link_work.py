@@ -29,7 +29,7 @@ def link_nodes(fleet: Fleet, plans: Mapping[str, NodeLinks], departed: int) -> l
     joining = "claim slots" if fleet.spec.topology.mode == "cluster" else "replicate the primary"
     following = "Replicate a shard" if fleet.spec.topology.mode == "cluster" else "Monitor the primary"
     former = former_link_users(fleet)
-    closings = {host: [Disconnection(links_of=former)] for host in plans if former}
+    closings = {node.name: [Disconnection(links_of=former)] for node in fleet.servers if former}
     return [
         OnNodes.of("Start the Sentinels", starts),
         *check_trust({host: Handshakes(plan.peers) for host, plan in plans.items()}),

@@ -34,19 +34,19 @@ def plan_node(node: Node, roles: Collection[Role], spared: Sequence[str] = (), n
 
     With ``new_root``, the store is about to make a client root, which no prediction could know of.
     """
-    work, server = NodeWork(), node.server
+    work = NodeWork()
     tls = "tls" in roles and node.has_tls and _plan_certificate(node, work, new_root)
     # A stopped server's directives are written with those for TLS, in one edit.
-    together = tls and "server" in roles and not server.serving
+    together = tls and "server" in roles and not node.main.serving
     if "server" in roles:
         _plan_set_up(node, work, with_settings=not together)
     if tls:
-        work.after_signing += [
-            Certificate(install=work.needs_certificate),
-            TlsDirectives(overrides=_until_started(node) if together else None),
-        ]
-        work.steps.append(_with_details("load the TLS set-up", server.predicted("tls").changed_settings))
-    if "server" in roles:
+        work.after_signing.append(Certificate(install=work.needs_certificate))
+    # A Sentinel gets its directives when it is started or restarted.
+    if tls and node.has_server:
+        work.after_signing.append(TlsDirectives(overrides=_until_started(node) if together else None))
+        work.steps.append(_with_details("load the TLS set-up", node.server.predicted("tls").changed_settings))
+    if "server" in roles and node.has_server:
         _plan_start(node, work)
     if "acl" in roles:
         for instance in node.instances.values():
@@ -56,7 +56,7 @@ def plan_node(node: Node, roles: Collection[Role], spared: Sequence[str] = (), n
 
 def _plan_certificate(node: Node, work: NodeWork, new_root: bool) -> bool:
     """Return whether anything about TLS has to be done."""
-    files = node.server.predicted("files")
+    files = node.main.predicted("files")
     work.needs_certificate = files.needs_certificate is not False
     if work.needs_certificate:
         work.steps.append(f"issue a certificate: {files.reason or 'there is none yet'}")
@@ -64,11 +64,12 @@ def _plan_certificate(node: Node, work: NodeWork, new_root: bool) -> bool:
         work.steps.append("trust the root of revocable certificates")
     elif files.changed:
         work.steps.append("fix the TLS files")
-    return work.needs_certificate or new_root or files.changed or node.server.predicted("tls").changed
+    directives = node.has_server and node.server.predicted("tls").changed
+    return work.needs_certificate or new_root or files.changed or directives
 
 
 def _stays_up(node: Node, instance: Instance) -> bool:
-    return instance.serving and not (instance is node.server and node.becomes_cluster)
+    return instance.serving and not (instance.kind == "server" and node.becomes_cluster)
 
 
 def _plan_set_up(node: Node, work: NodeWork, with_settings: bool) -> None:
@@ -79,11 +80,12 @@ def _plan_set_up(node: Node, work: NodeWork, with_settings: bool) -> None:
         if prediction.changed or stop:
             work.before_signing.append(SetUp(kind, stop=stop))
             steps.append(_with_details(f"{'adopt' if instance.adopting else 'set up'} the {kind}", prediction.changes))
-    settings = node.server.predicted("settings")
-    if settings.changed:
-        steps.append(_with_details("set directives", settings.changed_settings))
-    if with_settings and (settings.changed or not node.server.serving):
-        work.before_signing.append(Settings(_until_started(node)))
+    if node.has_server:
+        settings = node.server.predicted("settings")
+        if settings.changed:
+            steps.append(_with_details("set directives", settings.changed_settings))
+        if with_settings and (settings.changed or not node.server.serving):
+            work.before_signing.append(Settings(_until_started(node)))
     work.steps[:0] = steps
 
 

@@ -15,8 +15,8 @@ from .rolling import choose_successor, needs_switchover
 
 def pending(node: Node) -> list[str]:
     """Return what waits for a restart of the data server."""
-    server = node.server
-    if not (server.serving and server.state.server):
+    server = node.main
+    if not (node.has_server and server.serving and server.state.server):
         return []
     names = [*server.predicted("settings").pending_restart, *server.predicted("tls").pending_restart]
     # The directive only pins the port that an adopted node's bus is on already.
@@ -50,7 +50,9 @@ def sentinel_is_behind(node: Node, tls_changes: bool) -> bool:
 def require_restartable(fleet: Fleet, due: Sequence[Node], settings_apply_first: bool) -> None:
     """Refuse restarts of data servers that would lose data, or leave a primary without a successor."""
     clustered = fleet.spec.topology.mode == "cluster"
-    successors = Successors({node.name: node.link_address for node in fleet.nodes if clustered or node.server.serving})
+    successors = Successors(
+        {node.name: node.link_address for node in fleet.servers if clustered or node.server.serving}
+    )
     watched = any(node.sentinel for node in fleet.nodes)
     refuse(
         (node.name, reason)

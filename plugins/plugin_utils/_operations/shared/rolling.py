@@ -37,10 +37,14 @@ def why_not_now(fleet: Fleet, restarts: Sequence[Restart]) -> str | None:
             f"Nothing is restarted, because {name_some(fleet.lost)} failed or could not be reached. Fix that, or list "
             "hosts that are dead in valkey_fleet_absent; then run again."
         )
-    topology = fleet.spec.topology
-    left, needed = health.other_sentinels(topology), max(topology.quorum, topology.sentinel_count // 2 + 1)
     host = next((each.host for each in restarts if each.kind == "sentinel"), None)
-    if host is None or left >= needed:
+    return why_sentinels_stay(fleet, host) if host else None
+
+
+def why_sentinels_stay(fleet: Fleet, host: str) -> str | None:
+    """Return why no Sentinel may restart, with advice for the one on that host."""
+    left, needed = health.other_sentinels(fleet.spec.topology), health.sentinels_needed(fleet.spec.topology)
+    if left >= needed:
         return None
     return (
         f"Restarting a Sentinel would leave {left} where a failover takes {needed}. Bring the absent ones "
@@ -130,7 +134,7 @@ class Restart(Turn):
     def _switchovers(self, fleet: Fleet, state: InstanceState) -> tuple[list[OnNode], list[OnNode]]:
         """Return what precedes and what follows the restart."""
         mode = fleet.spec.topology.mode
-        addresses = {node.name: node.link_address for node in fleet.nodes}
+        addresses = {node.name: node.link_address for node in fleet.servers}
         if not needs_switchover(mode, state):
             return [], self._finish_hand_back(state, addresses) if mode == "replication" else []
         if mode == "sentinel":

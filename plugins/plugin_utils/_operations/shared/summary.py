@@ -112,12 +112,12 @@ def _newer_release(node: Node) -> Iterator[str]:
 
 
 def _exposure(node: Node) -> Iterator[str]:
-    if node.spec.default_user == "unmanaged" and node.server.setup.default_user == "open":
+    if node.spec.default_user == "unmanaged" and node.main.setup.default_user == "open":
         yield "Whoever can connect gets in as 'default', without a password. Lock it once its clients have moved."
-    stage, port = node.server.spec.stage, node.server.spec.plain_port
+    stage, port = node.main.spec.stage, node.main.spec.plain_port
     if stage and stage in NEXT_STEP:
         yield f"Plaintext is open on port {port}, which site leaves as it is. Run enable_tls, step {NEXT_STEP[stage]}."
-    elif stage and node.spec.tls.plaintext_port:
+    elif stage and node.has_server and node.spec.tls.plaintext_port:
         yield f"enable_tls has closed port {port}, and it stays closed. Remove valkey_tls_plaintext_port."
 
 
@@ -130,7 +130,7 @@ def _stale_logins(node: Node, fleet: Fleet) -> Iterator[str]:
 
 def failed_handshakes(node: Node) -> Iterator[str]:
     """Yield the ways in which a new TLS connection to a node's instances is not what its files promise."""
-    certificate = node.server.predicted("files").certificate
+    certificate = node.main.predicted("files").certificate
     for kind, instance in node.instances.items() if node.has_tls else ():
         handshake = instance.state.handshake
         if not handshake or handshake.problem:
@@ -143,13 +143,15 @@ def failed_handshakes(node: Node) -> Iterator[str]:
 
 def distrust(nodes: Sequence[Node]) -> list[str]:
     """Return who distrusts whom, by the handshakes of the inspection."""
-    return find_distrust({node.name: node.server.state.peers for node in nodes}, lambda _address: None)
+    return find_distrust({node.name: node.main.state.peers for node in nodes}, lambda _address: None)
 
 
 def _describe_fleet(fleet: Fleet) -> list[str]:
     """Return where to connect, under which CA, and what expires next."""
     nodes = fleet.nodes
-    endpoints = [str(Address(node.spec.address, node.spec.tls.port)) for node in nodes if node.has_tls]
+    endpoints = [
+        str(Address(node.spec.address, node.spec.tls.port)) for node in nodes if node.has_server and node.has_tls
+    ]
     modes = " or ".join(sorted({node.spec.tls.client_auth for node in nodes}))
     lines = [f"Connect with TLS to {name_some(endpoints)} (client certificates: {modes})."] if endpoints else []
     lines += _describe_topology(nodes)
@@ -159,7 +161,7 @@ def _describe_fleet(fleet: Fleet) -> list[str]:
     roots = _roots_in_use(nodes, authority)
     ends = [(min(roots.values()), "the CA")]
     for node in nodes:
-        if certificate := node.server.predicted("files").certificate:
+        if certificate := node.main.predicted("files").certificate:
             ends.append((certificate.not_after, f"the certificate of {node.name}"))
     when, what = min(ends)
     return [
