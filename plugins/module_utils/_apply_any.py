@@ -19,6 +19,7 @@ OCCASIONAL = frozenset(
         "client_files",
         "client_restart",
         "revoked_certificates",
+        "slots",
         "valkey_acl_rotation",
         "valkey_audit_info",
         "valkey_secret",
@@ -62,6 +63,8 @@ def _work_without_a_module(name: str) -> ModuleType:
         from ._delivery import restart as work
     elif name == "revoked_certificates":
         from ._revocation import task as work
+    elif name == "slots":
+        from ._slots import task as work
     else:
         return node_work_of(name)
     return work

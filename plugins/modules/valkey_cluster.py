@@ -156,6 +156,12 @@ cluster:
       type: list
       elements: list
       sample: [[0, 5460]]
+    open_slots:
+      description: Each C(slot) that is on the move with MIGRATE, with its C(state), V(migrating) or V(importing), and
+        the id of the C(peer).
+      type: list
+      elements: dict
+      version_added: 0.2.0
     config_epoch:
       description: The configuration epoch of the node's shard.
       type: int

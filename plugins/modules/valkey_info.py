@@ -216,6 +216,7 @@ server:
     - Its C(product), C(version), C(mode), C(run_id), C(executable), number of C(keys) and C(ports), whether it is
       C(loading), and
       the reasons for which it counts as C(in_service). Null if it could not be asked.
+    - Its C(memory) in bytes, as C(used), the C(data) in that, C(maxmemory), and all that the C(machine) has.
   returned: success
   type: dict
 found:

@@ -122,6 +122,7 @@ FORMS = {
     "tls_renew_before_days tls_ca_warn_days": required(*number(0, 36500)),
     "acl_min_password_length": required(*number(1, 1024)),
     "acl_watch_seconds client_drain_seconds": required(*number(0, 3600)),
+    "topology_shards": optional(*number(3, 1000)),
     "topology_replicas_per_shard": required(*number(0, 100)),
     "topology_sentinel_quorum": optional(*number(1, 1000)),
     "tls_client_auth": required(

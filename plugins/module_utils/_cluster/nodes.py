@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ipaddress
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from .._connection import pairs
-from .slots import parse_range
+from .slots import expand, parse_range
 
 Node = Mapping[str, Any]
 
@@ -39,6 +40,29 @@ def _parse_line(fields: list[str], details: Mapping[str, Node]) -> dict[str, Any
         # A slot in brackets is on the move, and is also listed with its owner.
         "slots": [parse_range(field) for field in fields[8:] if not field.startswith("[")],
     }
+
+
+def parse_open_slots(listing: str) -> list[dict[str, Any]]:
+    """Return the slots that the node is moving with MIGRATE, from CLUSTER NODES. It lists only its own."""
+    return [
+        {"slot": int(slot), "state": "migrating" if arrow == ">" else "importing", "peer": peer}
+        for slot, arrow, peer in re.findall(r" \[([0-9]{1,5})-([<>])-([0-9a-f]{40})\]", listing)
+    ]
+
+
+def own_slots(listing: str) -> set[int]:
+    return expand(each for node in parse_nodes(listing, []) if "myself" in node["flags"] for each in node["slots"])
+
+
+def address_of(listing: str, node_id: str) -> str:
+    return str(next(node["address"] for node in parse_nodes(listing, []) if node["id"] == node_id))
+
+
+def doubt_primary(listing: str, node_id: str) -> str | None:
+    """Return why the node with this id does not count as a primary in good health."""
+    node = next((node for node in parse_nodes(listing, []) if node["id"] == node_id), None)
+    words = (ailment(node) or (None if "primary" in node["flags"] else "a replica")) if node else "not known"
+    return words and f"the node {node_id[:8]} is {words}"
 
 
 def canonical(host: str) -> str:

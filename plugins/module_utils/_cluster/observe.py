@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._connection import Client, parse_info
-from .nodes import ailment, label, parse_nodes
+from .nodes import ailment, label, parse_nodes, parse_open_slots
 from .slots import SLOTS, expand
 
 
@@ -23,6 +23,7 @@ def observe(client: Client) -> dict[str, Any]:
         "primary_id": myself["primary_id"],
         "primary_link": info.get("master_link_status", "down") if replica else None,
         "slots": myself["slots"],
+        "open_slots": parse_open_slots(listing),
         "config_epoch": int(info["cluster_my_epoch"]),
         "state": info["cluster_state"],
         "nodes": nodes,

@@ -33,6 +33,7 @@ def describe_server(info: Mapping[str, str], bus_port: int | None) -> dict[str, 
         "executable": info.get("executable"),
         "keys": keys,
         "loading": info.get("loading") == "1",
+        "memory": _describe_memory(info, keys),
         "ports": sorted(ports),
         "in_service": [reason for reason, holds in reasons.items() if holds],
     }
@@ -46,6 +47,18 @@ def select_settings(values: Mapping[str, str], patterns: Iterable[str]) -> dict[
         for name, value in sorted(values.items())
         if name not in ("user", "role", "sentinel", "rename-command", "loadmodule")
         and any(fnmatchcase(name, pattern) for pattern in wanted)
+    }
+
+
+def _describe_memory(info: Mapping[str, str], keys: int) -> dict[str, int]:
+    """used_memory_dataset leaves out the tables that hold the keys, so the data is what remains without the rest."""
+    used = int(info.get("used_memory", 0))
+    rest = ("used_memory_startup", "mem_total_replication_buffers", "mem_clients_normal", "mem_aof_buffer")
+    return {
+        "used": used,
+        "data": max(used - sum(int(info.get(name, 0)) for name in rest), 0) if keys else 0,
+        "maxmemory": int(info.get("maxmemory", 0)),
+        "machine": int(info.get("total_system_memory", 0)),
     }
 
 

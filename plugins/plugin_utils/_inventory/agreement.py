@@ -29,6 +29,7 @@ _FLEET_WIDE: dict[str, Callable[[HostSpec], object]] = {
     "valkey_topology_upstream": lambda host: host.topology.upstream,
     "valkey_topology_mode": lambda host: host.topology.mode,
     "valkey_topology_primary": lambda host: host.topology.primary,
+    "valkey_topology_shards": lambda host: host.topology.shards,
     "valkey_topology_replicas_per_shard": lambda host: host.topology.replicas_per_shard,
     "valkey_topology_sentinels": lambda host: host.topology.sentinel_count,
     "valkey_topology_sentinel_name": lambda host: host.topology.sentinel_name,

@@ -15,6 +15,7 @@ _SENTINEL = ("sentinel",)
 _MODES_OF = {
     "valkey_topology_primary": ("replication", "sentinel"),
     "valkey_topology_upstream": ("replication",),
+    "valkey_topology_shards": ("cluster",),
     "valkey_topology_replicas_per_shard": ("cluster",),
     "valkey_topology_zone": ("cluster",),
     "valkey_topology_bus_port": ("cluster",),
@@ -57,6 +58,7 @@ def build_topology(
         mode=mode,
         primary=primary,
         upstream=_upstream(variables),
+        shards=variables["valkey_topology_shards"],
         replicas_per_shard=variables["valkey_topology_replicas_per_shard"],
         zone=variables["valkey_topology_zone"],
         bus_port=bus_port,

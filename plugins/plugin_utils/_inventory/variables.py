@@ -93,6 +93,7 @@ ROLE_VARIABLES: dict[str, Parser] = {
     "valkey_acl_sentinel_passwords": values.passwords,
     "valkey_topology_mode": choice("standalone", "replication", "sentinel", "cluster"),
     "valkey_topology_primary": optional(text),
+    "valkey_topology_shards": optional(number(3, 1000)),
     "valkey_topology_replicas_per_shard": number(0, 100),
     "valkey_topology_zone": optional(text),
     "valkey_topology_upstream": values.mapping,

@@ -138,6 +138,7 @@ class TopologySpec:
     mode: Mode
     primary: str | None
     upstream: Upstream | None
+    shards: int | None
     replicas_per_shard: int
     zone: str | None
     bus_port: int

@@ -30,12 +30,19 @@ class ReplicationView(TypedDict):
     replicas: Sequence[Endpoint]
 
 
+class OpenSlot(TypedDict):
+    slot: int
+    state: Literal["migrating", "importing"]
+    peer: str
+
+
 class ClusterView(TypedDict):
     id: str
     role: Literal["primary", "replica"]
     primary_id: str | None
     primary_link: str | None
     slots: Sequence[Sequence[int]]
+    open_slots: Sequence[OpenSlot]
     config_epoch: int
     state: str
     nodes: Sequence[ClusterNode]
@@ -89,6 +96,14 @@ class Service:
 
 
 @dataclass(frozen=True)
+class Memory:
+    used: int = 0
+    data: int = 0
+    maxmemory: int = 0
+    machine: int = 0
+
+
+@dataclass(frozen=True)
 class Server:
     version: str
     executable: str | None
@@ -96,6 +111,7 @@ class Server:
     loading: bool
     ports: Sequence[int]
     in_service: Sequence[str]
+    memory: Memory = Memory()
     product: Product = "Valkey"
 
     @property

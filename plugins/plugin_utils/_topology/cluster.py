@@ -10,17 +10,18 @@ from ...module_utils._cluster.nodes import canonical, endpoints, is_alone, label
 from ...module_utils._cluster.slots import SLOTS, spell
 from ...module_utils._errors import KeyfleetError
 from .cluster_census import Census, take_census
-from .cluster_layout import REPLICAS_VARIABLE, lay_out, require_one_zone_a_machine
+from .cluster_layout import REPLICAS_VARIABLE, choose_ready, lay_out, require_one_zone_a_machine
 from .cluster_placement import Shard, place_replicas
 from .member import Member
 
 Plan = dict[str, dict[str, Any]]
 
 
-def plan_cluster(members: Sequence[Member], *, replicas_per_shard: int, whole: bool) -> Plan:
+def plan_cluster(members: Sequence[Member], *, replicas_per_shard: int, whole: bool, shards: int | None = None) -> Plan:
     """Return ``forget``, ``slots``, ``config_epoch``, ``meet`` and ``replica_of`` by host, for the hosts that need any.
 
     A stopped member gets no steps, since only the running server can say what it is: plan again once it runs.
+    Where a cluster has fewer ``shards`` than declared, new hosts become primaries without slots, and their replicas.
     """
     if replicas_per_shard < 0:
         raise KeyfleetError(f"{REPLICAS_VARIABLE} is {replicas_per_shard}. Give 0 or more.")
@@ -40,17 +41,18 @@ def plan_cluster(members: Sequence[Member], *, replicas_per_shard: int, whole: b
     if covered:
         _refuse_lone_owner(members)
         ranges: dict[str, list[int]] = {}
-        primaries = [member for member in members if member.cluster and member.cluster["slots"]]
+        primaries = [member for member in members if _leads_a_shard(member)]
     else:
         _refuse_unseen_owners(members, census)
-        ranges = lay_out(members, replicas_per_shard)
+        ranges = lay_out(members, replicas_per_shard, shards)
         primaries = [member for member in members if member.name in ranges]
     present = [member for member in members if member.running or not (member.set_up and census.lists(member))]
+    ready = _ready(present, primaries, census, shards, replicas_per_shard) if covered and shards else []
     parts = (
         _forgettings(members, census),
-        _claims(primaries, ranges),
+        _claims(primaries if ranges else [], ranges),
         _meetings(present, primaries, census),
-        _replicas(present, primaries, census, replicas_per_shard, forming=not covered),
+        _replicas(present, [*primaries, *ready], census, replicas_per_shard, forming=not covered),
     )
     plan: Plan = {}
     for part in parts:
@@ -59,12 +61,32 @@ def plan_cluster(members: Sequence[Member], *, replicas_per_shard: int, whole: b
     return plan
 
 
+def _leads_a_shard(member: Member) -> bool:
+    """One that imports its first slot holds keys before it owns any."""
+    view = member.cluster
+    return bool(view and view["role"] == "primary" and (view["slots"] or view.get("open_slots")))
+
+
+def _ready(
+    members: Sequence[Member], primaries: Sequence[Member], census: Census, shards: int, wanted: int
+) -> list[Member]:
+    """Return the hosts to keep for new shards. The shards that serve get their replicas first."""
+    inspected = {member.cluster["id"] for member in members if member.cluster}
+    unseen = [node for key, node in census.nodes.items() if key not in inspected]
+    alive = [node for node in unseen if not {"fail", "noaddr"} & set(node["flags"])]
+    serving = len(primaries) + sum(bool(node["slots"]) for node in unseen)
+    waiting = sum(not (node["slots"] or node["primary_id"]) for node in alive)
+    spare = len(members) + len(alive) - serving * (wanted + 1)
+    idle = [host for host in members if not (_leads_a_shard(host) or (host.cluster and host.cluster["primary_id"]))]
+    return choose_ready(members, primaries, idle, min(shards - serving, spare) - waiting, wanted)
+
+
 def _refuse_data(members: Sequence[Member], census: Census, covered: bool) -> None:
     # With every host set up and no cluster in sight, the stopped ones may well be that cluster.
     doubt = not covered and all(member.set_up for member in members)
     for member in (member for member in members if member.has_data):
         view = member.cluster
-        if member.running and (not view or is_alone(view) or not (view["slots"] or view["primary_id"])):
+        if member.running and (not view or is_alone(view) or not (_leads_a_shard(member) or view["primary_id"])):
             raise KeyfleetError(
                 f"{member.name} holds keys and is in no shard of the cluster. Joining could delete them, so it is "
                 "refused. Move the data elsewhere and empty the node, or take the host out of the fleet."
@@ -80,7 +102,7 @@ def _refuse_lone_owner(members: Sequence[Member]) -> None:
     for member in members:
         if member.cluster and member.cluster["slots"] == [[0, SLOTS - 1]] and is_alone(member.cluster):
             raise KeyfleetError(
-                f"{member.name} is alone and owns every slot. Slots are never moved, so the cluster would have one "
+                f"{member.name} is alone and owns every slot. site moves no slots, so the cluster would have one "
                 "shard and could not fail over. Run CLUSTER RESET on it, then run again."
             )
 

@@ -11,12 +11,15 @@ from .cluster_placement import choose_primaries
 from .member import Member
 
 REPLICAS_VARIABLE = "valkey_topology_replicas_per_shard"
+SHARDS_VARIABLE = "valkey_topology_shards"
 _FEWEST_SHARDS = 3
 
 
-def lay_out(members: Sequence[Member], wanted: int) -> dict[str, list[int]]:
+def lay_out(members: Sequence[Member], wanted: int, declared: int | None = None) -> dict[str, list[int]]:
     """Return each primary's range by name. What an interrupted run has claimed stays where it is."""
-    shards = len(members) // (wanted + 1)
+    if declared:
+        require_hosts(len(members), declared, wanted)
+    shards = declared or len(members) // (wanted + 1)
     if shards < _FEWEST_SHARDS:
         raise KeyfleetError(
             f"A cluster needs {_FEWEST_SHARDS} shards to fail over, which with {REPLICAS_VARIABLE} at {wanted} takes "
@@ -30,10 +33,31 @@ def lay_out(members: Sequence[Member], wanted: int) -> dict[str, list[int]]:
     names = {host.name for host in primaries}
     if not claimed.keys() <= names or replicas & names:
         primaries = choose_primaries([host for host in members if host.name not in replicas], shards, wanted, claimed)
-    _require_spread(members, primaries)
+    require_spread(members, primaries)
     taken = {first for first, last in claimed.values()}
     unclaimed = (ends for ends in ranges if ends[0] not in taken)
     return {host.name: claimed.get(host.name) or next(unclaimed) for host in primaries}
+
+
+def require_hosts(hosts: int, shards: int, wanted: int) -> None:
+    if hosts < shards * (wanted + 1):
+        raise KeyfleetError(
+            f"{SHARDS_VARIABLE} is {shards}, which with {REPLICAS_VARIABLE} at {wanted} takes "
+            f"{shards * (wanted + 1)} hosts, but there are {hosts}. Add hosts and run site, or lower one of the two."
+        )
+
+
+def choose_ready(
+    members: Sequence[Member], primaries: Sequence[Member], idle: Sequence[Member], count: int, wanted: int
+) -> list[Member]:
+    """Return the ``idle`` hosts that are to lead new shards. One that has replicas was chosen by an earlier run."""
+    if count <= 0:
+        return []
+    followed = {member.cluster["primary_id"] for member in members if member.cluster}
+    earlier = [host for host in idle if host.cluster and host.cluster["id"] in followed][:count]
+    fixed = {host.name for host in (*primaries, *earlier)}
+    chosen = {host.name for host in choose_primaries([*primaries, *idle], len(primaries) + count, wanted, fixed)}
+    return [host for host in idle if host.name in chosen]
 
 
 def _claims(members: Sequence[Member], ranges: list[list[int]]) -> dict[str, list[int]]:
@@ -43,13 +67,13 @@ def _claims(members: Sequence[Member], ranges: list[list[int]]) -> dict[str, lis
         if len(slots) > 1 or tuple(slots[0]) not in expected:
             raise KeyfleetError(
                 f"Some slots have no owner, and {name} owns {', '.join(spell(slots[:3]))}, which is not its share of "
-                f"{len(ranges)} shards. Slots are never moved. If a run was interrupted, finish it with the same hosts "
+                f"{len(ranges)} shards. site moves no slots. If a run was interrupted, finish it with the same hosts "
                 f"and {REPLICAS_VARIABLE}; otherwise assign the missing slots with the module valkey_cluster."
             )
     return {name: list(slots[0]) for name, slots in claims.items()}
 
 
-def _require_spread(members: Sequence[Member], primaries: Sequence[Member]) -> None:
+def require_spread(members: Sequence[Member], primaries: Sequence[Member]) -> None:
     held = Counter(host.machine for host in primaries)
     machine, count = held.most_common(1)[0]
     if 2 * count >= len(primaries) and any(member.machine != machine for member in members):

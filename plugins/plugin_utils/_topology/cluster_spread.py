@@ -18,7 +18,11 @@ def plan_promotions(members: Sequence[Member]) -> list[Member]:
 
     The members must include every primary, since the machine of any other is unknown.
     """
-    shards = _shards(members)
+    return promotions_in(_shards(members))
+
+
+def promotions_in(shards: Sequence[Sequence[Member]]) -> list[Member]:
+    """The same for shards that are given, each as a primary followed by its replicas."""
     layout = _Layout(shards)
     before = layout.worst()
     layout.improve()

@@ -128,7 +128,9 @@ def former_link_users(fleet: Fleet) -> list[str]:
 def _plan_joins(spec: HostSpec, members: Sequence[Member], whole: bool) -> Mapping[str, Options]:
     topology = spec.topology
     if topology.mode == "cluster":
-        return plan_cluster(members, replicas_per_shard=topology.replicas_per_shard, whole=whole)
+        return plan_cluster(
+            members, replicas_per_shard=topology.replicas_per_shard, whole=whole, shards=topology.shards
+        )
     if topology.upstream:
         return plan_upstream(members, Address(topology.upstream.host, topology.upstream.port))
     if topology.mode == "standalone":

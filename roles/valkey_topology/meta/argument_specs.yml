@@ -21,6 +21,12 @@ argument_specs:
         default: {}
         description: A primary outside the fleet that every host replicates, as a mapping of C(host), C(port) (6379),
           C(user) and C(password). It implies the mode C(replication).
+      valkey_topology_shards:
+        type: raw
+        description:
+          - For C(cluster), the number of shards (3 to 1000). A new cluster is formed with it. On one that has fewer,
+            C(site) keeps new hosts ready, and the playbook C(rebalance) moves the slots.
+          - "Default: as many as the cluster has; for a new one, as many as the hosts allow"
       valkey_topology_replicas_per_shard:
         type: int
         default: 1

@@ -1,0 +1,63 @@
+"""The short-lived account with which another primary sends keys to this one.
+
+It is never saved, and never exists without a process on this host that deletes it once nobody moves slots with it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable
+
+from .._acl.declared import DeclaredUser
+from .._acl.reconcile import reconcile
+from .._acl.storage import config_directory
+from .._acl.user import SYSTEM_PREFIX
+from .._connection import Client, Login
+from .._detached import detach_until_ready
+from .._errors import BusyError, KeyfleetError
+from .._lock import editing
+
+PREFIX = f"{SYSTEM_PREFIX}migration-"
+MOVER = "keyfleet-move"
+"""The name of the connection that opens and closes slots. The one that MIGRATE caches keeps no account alive."""
+IDLE_SECONDS = 60.0
+
+_RULES = "~* +restore-asking +select +cluster|setslot +cluster|info +cluster|nodes +client|setname"
+
+
+def create(login: Login, name: str, password_hash: str) -> None:
+    def guard(ready: Callable[[], None]) -> None:
+        with Client(login) as client:
+            client.call("ACL", "SETUSER", name, "reset", "on", f"#{password_hash}", *_RULES.split())
+        ready()
+        _expire(login, name)
+
+    if not detach_until_ready(guard):
+        raise KeyfleetError(f"The account for MIGRATE could not be made on {login.address}. Run site, then run again.")
+
+
+def delete(client: Client, prefix: str = PREFIX) -> bool:
+    """Deleting an account closes its connections. It goes from the file too, in case somebody ran ACL SAVE."""
+    users = [DeclaredUser(name, None) for name in client.call("ACL", "USERS") if name.startswith(prefix)]
+    if users:
+        client.call("ACL", "DELUSER", *(user.name for user in users))
+        with editing(config_directory(client), check_mode=False):
+            reconcile(client, users, check_mode=False)
+    return bool(users)
+
+
+def _expire(login: Login, name: str) -> None:
+    """A server that is busy is asked again. Any other failure ends this, as a stopped server has lost the account."""
+    last_used = time.monotonic()
+    while True:
+        time.sleep(1)
+        with contextlib.suppress(BusyError), Client(login) as client:
+            users, connections = client.call_many([("ACL", "USERS"), ("CLIENT", "LIST", "TYPE", "normal")])
+            if name not in users:
+                return
+            if any(f" name={MOVER} " in line and f" user={name} " in line for line in connections.splitlines()):
+                last_used = time.monotonic()
+            elif time.monotonic() - last_used > IDLE_SECONDS:
+                delete(client, name)
+                return
