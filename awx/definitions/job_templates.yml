@@ -26,6 +26,10 @@ __keyfleet_job_templates:
     description: Restart the fleet, one instance at a time.
     questions: [timeout]
     offer_check: true
+  rebalance:
+    description: Bring a cluster to its declared shards, with even slots.
+    questions: [timeout]
+    offer_check: true
   revoke:
     description: Lock a user out and close its connections.
     questions: [user]

@@ -73,6 +73,8 @@ class Host:
     group: Collection[str] = ()
     enabled: bool = True
     """Whether the data server's service is."""
+    machine: str | None = None
+    """The machine that it says it is on, in place of this one."""
 
     @property
     def password_file(self):
@@ -123,9 +125,9 @@ class Host:
     @contextlib.contextmanager
     def as_this_machine(self):
         directory = self.server.directory
-        own = mock.patch.object(inspected, "machine_id", return_value=self.name)
+        own = mock.patch.object(inspected, "machine_id", return_value=self.machine or self.name)
         with (
-            own if self.sentinel else contextlib.nullcontext(),
+            own if self.sentinel or self.machine else contextlib.nullcontext(),
             mock.patch.object(_systemd, "_systemctl", self.systemctl),
             mock.patch.object(trial, "watch", _watch_briefly),
             mock.patch.object(health, "journal", return_value=[]),

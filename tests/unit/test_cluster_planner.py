@@ -95,7 +95,7 @@ def test_primaries_spread_over_zones_and_a_thousand_hosts_are_planned():
         ([*hosts("abc"), member("x", machine="a", zone="z")], 0, "the same zone"),
         ([*hosts("abc"), member("x", running=True, set_up=True, has_data=True)], 0, "x holds keys"),
         ([*hosts("abc"), member("x", set_up=True, has_data=True)], 0, "x is stopped and has data"),
-        (after(hosts("abc"), {"h0": {"slots": ["0-9"]}}), 0, "never moved"),
+        (after(hosts("abc"), {"h0": {"slots": ["0-9"]}}), 0, "moves no slots"),
         (after(hosts("abcd"), {"h0": {"slots": ["0-9"]}, "h1": {"meet": [{"host": "h0"}]}})[1:], 0, "not inspected"),
         (after(hosts("abc"), {"h0": {"slots": ["0-16383"]}}), 0, "owns every slot"),
         (formed(hosts("abc"), 0) + formed([member(name) for name in "xyz"], 0), 0, "two separate clusters"),

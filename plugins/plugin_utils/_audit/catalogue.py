@@ -39,7 +39,7 @@ CATALOGUE = {
         "warning", "A server is near maxclients", "Raise the limit, or have clients keep fewer connections.", "audit"
     ),
     "primaries-uneven": Kind(
-        "warning", "A cluster's primaries are not spread", "Promote replicas on other machines.", "restart"
+        "warning", "A cluster's primaries are not spread", "Promote replicas on other machines.", "rebalance"
     ),
     "store-missing": Kind(
         "error",

@@ -96,7 +96,7 @@ class Work:
             return [healthy, *self.slots.checks, *self._reset()], self._resets
         # A new shard has its replicas before it gets data, and an old one keeps them until it has none.
         follows, slots = self._follow(), self.slots.actions[len(self.slots.checks) :]
-        moves = [*slots, *follows] if self._shape.emptied else [*follows, *slots]
+        moves = [*slots, healthy, *follows] if self._shape.emptied else [*follows, *slots]
         promotions = [
             OnNode(f"Promote the replica on {host}", host, [ClusterStep({"promote": True})])
             for host in self._shape.promoted

@@ -27,8 +27,19 @@ def describe_spread(nodes: Sequence[Node]) -> str | None:
         problem = f"The primaries {name_some(crowded)} share a machine, whose loss would leave too few for a failover."
     by_name = {node.name: node for node in nodes}
     if commands := [f"'{_cli(by_name[name])} cluster failover' on {name}" for name in promotions(nodes)]:
-        return f"{problem} Run {name_some(commands)}; or run restart, which ends by spreading them."
+        return f"{problem} Run rebalance, or {name_some(commands)}."
     return f"{problem} No failover can spread them: add replicas on other machines." if crowded else None
+
+
+def describe_slots(nodes: Sequence[Node], shards: int) -> list[str]:
+    """Return what only rebalance puts right, in a cluster that has this many shards."""
+    declared = nodes[0].spec.topology.shards
+    views = ((node.name, node.server.state.cluster) for node in nodes)
+    opened = [name for name, view in views if view and view["role"] == "primary" and view.get("open_slots")]
+    lines = [f"WARNING: A move has left slots open on {name_some(opened)}. Run rebalance."] if opened else []
+    if declared and shards and declared != shards:
+        lines.append(f"valkey_topology_shards is {declared}, and {shards} have slots. Run rebalance to move them.")
+    return lines
 
 
 def cluster_view(nodes: Sequence[Node]) -> ClusterView | None:

@@ -14,7 +14,7 @@ from ..._model.fleet import Fleet, Instance, Node
 from ..._model.plan import Request
 from ..._model.state import Label
 from ..._model.store import Authority
-from ..._topology.cluster_health import cluster_view, describe_spread
+from ..._topology.cluster_health import cluster_view, describe_slots, describe_spread
 from ..._topology.links import uses_another_password
 from ..._topology.member import Member
 from ..._topology.peers import find_distrust
@@ -213,4 +213,5 @@ def _describe_cluster(nodes: Sequence[Node]) -> list[str]:
     return [
         f"Cluster: {shards} shards on {len(known) - failed} nodes{down}.",
         *([f"WARNING: {spread}"] if spread else []),
+        *describe_slots(nodes, shards),
     ]
