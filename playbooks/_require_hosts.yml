@@ -23,7 +23,8 @@
       ansible.builtin.debug:
         msg: >-
           The tags selected nothing of this keyfleet.valkey playbook, so it does nothing. Only site has tags:
-          valkey_server, valkey_tls, valkey_acl, valkey_topology and valkey_client. Check --tags and --skip-tags.
+          valkey_server, valkey_tls, valkey_acl, valkey_topology, valkey_firewall and valkey_client. Check --tags
+          and --skip-tags.
       run_once: true
       when: __valkey_checked is undefined
       tags: [always]

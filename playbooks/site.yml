@@ -3,7 +3,7 @@
 - name: Check the target
   ansible.builtin.import_playbook: _require_hosts.yml
   vars: &tags
-    __valkey_role_tags: [valkey_server, valkey_tls, valkey_acl, valkey_topology, valkey_client]
+    __valkey_role_tags: [valkey_server, valkey_tls, valkey_acl, valkey_topology, valkey_firewall, valkey_client]
     __valkey_tags: "{{ __valkey_role_tags | reject('in', ansible_skip_tags) | list or __valkey_role_tags }}"
     __valkey_has_tags: "{{ ansible_run_tags | list != ['all'] or ansible_skip_tags | length > 0 }}"
 
@@ -22,7 +22,8 @@
     - name: Apply the selected roles
       vars:
         __valkey_operation: site
-        __valkey_roles: "{{ __valkey_selected if __valkey_has_tags else ['server', 'tls', 'acl', 'topology', 'client'] }}"
+        __valkey_roles: >-
+          {{ __valkey_selected if __valkey_has_tags else ['server', 'tls', 'acl', 'topology', 'firewall', 'client'] }}
       tags: "{{ __valkey_tags }}"
       block:
         - name: Inspect, plan and apply

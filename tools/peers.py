@@ -15,13 +15,14 @@ from pathlib import Path
 import rattler
 
 from tools.collection import ROOT
-from tools.engine import CACHE, SUDO, run, succeeds
+from tools.engine import CACHE, SUDO, install, run, succeeds
 
 PEERS = CACHE / "peers"
 VAULT = PEERS / "vault" / "bin" / "vault"
 PEBBLE = PEERS / "pebble" / "usr" / "bin" / "pebble"
 EXPORTER = PEERS / "exporter" / "usr" / "bin" / "prometheus-redis-exporter"
 PROMTOOL = PEERS / "promtool" / "usr" / "bin" / "promtool"
+NFT = PEERS / "nftables" / "nft"
 NODE = PEERS / "nodejs" / "bin" / "node"
 NODE_MODULES = PEERS / "npm" / "node_modules"
 COLLECTIONS = PEERS / "collections"
@@ -64,6 +65,17 @@ def promtool(prefix: Path) -> None:
     debian("promtool" if succeeds("apt-cache", "show", "promtool") else "prometheus", prefix)
 
 
+def nftables(prefix: Path) -> None:
+    """Unpacked with its libraries, since installing it could change how this machine's container engine filters."""
+    for package in ("nftables", "libnftables1", "libnftnl11", "libmnl0", "libxtables12", "libjansson4", "libedit2"):
+        debian(package, prefix)
+    libraries = ":".join(sorted({str(path.parent) for path in prefix.rglob("lib*.so.*")}))
+    (prefix / "nft").write_text(f'#!/bin/sh\nLD_LIBRARY_PATH="{libraries}" exec "{prefix}/usr/sbin/nft" "$@"\n')
+    (prefix / "nft").chmod(0o755)
+    if not shutil.which("ip", path=f"{os.environ['PATH']}:/usr/sbin"):
+        install("iproute2")
+
+
 def npm(prefix: Path) -> None:
     for name in ("package.json", "package-lock.json"):
         shutil.copy(NPM_PINS / name, prefix)
@@ -91,3 +103,4 @@ if __name__ == "__main__":
     provide("pebble", partial(debian, "pebble"))
     provide("exporter", partial(debian, "prometheus-redis-exporter"))
     provide("promtool", promtool)
+    provide("nftables", nftables)

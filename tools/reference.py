@@ -12,7 +12,15 @@ import yaml
 from tools.collection import ROOT
 
 PAGE = ROOT / "docs" / "variables.md"
-ROLES = ("valkey_fleet", "valkey_server", "valkey_tls", "valkey_acl", "valkey_topology", "valkey_client")
+ROLES = (
+    "valkey_fleet",
+    "valkey_server",
+    "valkey_tls",
+    "valkey_acl",
+    "valkey_topology",
+    "valkey_firewall",
+    "valkey_client",
+)
 COMPUTED = "Default: "
 """Starts the paragraph of a description that stands for a default which depends on other values."""
 

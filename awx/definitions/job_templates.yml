@@ -3,7 +3,7 @@
 __keyfleet_job_templates:
   site:
     description: Bring the fleet to what its inventory declares.
-    questions: [disconnect]
+    questions: [disconnect, firewall_disconnect]
     offer_check: true
   renew:
     description: A partial run of site, which renews and repairs but never makes a store or takes a password away.

@@ -46,6 +46,13 @@ __keyfleet_questions:
     choices: ["no", "yes"]
     default: "no"
     required: false
+  firewall_disconnect:
+    variable: valkey_firewall_disconnect
+    question_name: Cut off connected clients that the firewall does not admit?
+    type: multiplechoice
+    choices: ["no", "yes"]
+    default: "no"
+    required: false
   timeout:
     variable: valkey_fleet_timeout
     question_name: Seconds to wait for each node

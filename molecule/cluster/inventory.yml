@@ -1,5 +1,6 @@
 ---
-# Three shards of Valkey 9.1 in two zones, which know each other by DNS names. node7 is added by a test.
+# Three shards of Valkey 9.1 in two zones, which know each other by DNS names, behind the firewall.
+# node7 is added by a test.
 all:
   vars:
     machine_count: 7
@@ -15,6 +16,7 @@ valkey:
     valkey_server_settings: {cluster-node-timeout: 4000, repl-diskless-sync-delay: 0}
     valkey_topology_mode: cluster
     valkey_topology_bus_port: 17379
+    valkey_firewall_enabled: true
     valkey_acl_watch_seconds: 1
     valkey_acl_users:
       - name: app

@@ -104,7 +104,9 @@ def test_a_second_run_is_within_the_budget_and_bad_layouts_are_refused(fleet):
     assert audit(fleet) == set()
     assert "Restore the store" in fleet.play("site", code=2, valkey_fleet_store="elsewhere").failure
     assert "must be from 1 to 2" in fleet.play("site", code=2, valkey_topology_sentinel_quorum=3).text
-    assert "needs Valkey 9.0, and this is Valkey 8.1" in fleet.play("site", code=2, valkey_tls_certificate_user="CN").text
+    assert (
+        "needs Valkey 9.0, and this is Valkey 8.1" in fleet.play("site", code=2, valkey_tls_certificate_user="CN").text
+    )
     assert "no longer declared" in fleet.play("site", code=2, valkey_topology_sentinels="node1,node2").text
 
 

@@ -28,6 +28,11 @@
         __valkey_selected: "{{ __valkey_selected + ['topology'] }}"
       tags: [valkey_topology]
 
+    - name: Select valkey_firewall
+      ansible.builtin.set_fact:
+        __valkey_selected: "{{ __valkey_selected + ['firewall'] }}"
+      tags: [valkey_firewall]
+
     - name: Select valkey_client
       ansible.builtin.set_fact:
         __valkey_selected: "{{ __valkey_selected + ['client'] }}"

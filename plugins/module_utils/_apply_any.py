@@ -18,6 +18,7 @@ OCCASIONAL = frozenset(
         "access",
         "client_files",
         "client_restart",
+        "firewall",
         "revoked_certificates",
         "slots",
         "valkey_acl_rotation",
@@ -61,6 +62,8 @@ def _work_without_a_module(name: str) -> ModuleType:
         from ._delivery import task as work
     elif name == "client_restart":
         from ._delivery import restart as work
+    elif name == "firewall":
+        from ._firewall import task as work
     elif name == "revoked_certificates":
         from ._revocation import task as work
     elif name == "slots":

@@ -71,6 +71,15 @@ def enable(name: str) -> None:
     _systemctl("enable", "--", f"{name}.service")
 
 
+def enable_now(name: str) -> None:
+    """For a service that starts at once."""
+    _systemctl("enable", "--now", "--", f"{name}.service")
+
+
+def disable(name: str) -> None:
+    _systemctl("disable", "--", f"{name}.service")
+
+
 def start(name: str) -> None:
     """Only ask for it: systemd's own wait need not end."""
     _systemctl("start", "--no-block", "--", f"{name}.service")

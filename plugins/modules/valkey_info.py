@@ -317,6 +317,10 @@ operator_certificate:
   description: The operator's certificate in O(node_dir), in PEM, or null.
   returned: success
   type: str
+firewall:
+  description: Whether the role C(valkey_firewall) has set up a firewall for the instance in O(node_dir).
+  returned: success
+  type: bool
 hand_back:
   description: Whether O(node_dir) notes that this server was the primary before an interrupted restart, and has yet to
     become the primary again.

@@ -106,6 +106,11 @@ def test_a_cluster_and_its_bus(each_lab):
     first, second, _replica = nodes = each_lab.cluster("a", "b", "c")
     expect(each_lab.report())
 
+    # This machine lacks that address, so the server still listens on loopback alone.
+    first.configure("bind", "127.0.0.1 -192.0.2.1")
+    expect(each_lab.report(), "bus-unrestricted on a: No rule here names its sources")
+    first.configure("bind", "127.0.0.1")
+
     for node in nodes:
         node.set_user("app", "+migrate")
     second.load(issue(each_lab.ca, ["b.test"], days=-1))

@@ -242,7 +242,7 @@ def test_tags_select_roles_down_to_their_included_tasks(hosts):
     "arguments",
     [
         ["site", "--tags=valkey_acls"],
-        ["site", "--skip-tags=valkey_server,valkey_tls,valkey_acl,valkey_topology,valkey_client"],
+        ["site", "--skip-tags=valkey_server,valkey_tls,valkey_acl,valkey_topology,valkey_firewall,valkey_client"],
         ["revoke", "--tags=valkey_acl"],
     ],
 )

@@ -51,6 +51,7 @@ for name in sys.argv[1:]:
 print(json.dumps(specs))
 """
 MAY_BE_ASKED = {
+    "valkey_firewall_disconnect",
     *("valkey_step", "valkey_acl_username", "valkey_acl_disconnect", "valkey_tls_disconnect", "valkey_fleet_timeout"),
     *("valkey_client_csr", "valkey_client_hours", "valkey_audit_fail_on", "valkey_audit_warn_days"),
     "valkey_client_serial",

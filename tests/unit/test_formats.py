@@ -23,6 +23,7 @@ WRITERS = {
     "plugins/module_utils/_pki/clients.py": ["clients.json", "revoked-clients.json"],
     "plugins/module_utils/_delivery/connection.py": ["valkey.json"],
     "plugins/module_utils/_delivery/files.py": ["restart.json"],
+    "plugins/module_utils/_firewall/installation.py": ["firewall.json"],
     "plugins/module_utils/_pki/manifest.py": ["manifest.json"],
     "plugins/module_utils/_acl/overlaps.py": ["overlaps.json"],
     "plugins/module_utils/_acl/revocations.py": ["revoked.json"],

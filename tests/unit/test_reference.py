@@ -36,7 +36,7 @@ def test_a_role_has_a_parser_a_default_and_a_spec_for_the_same_variables(role):
 def test_a_spec_gives_the_real_default(role):
     for name, option in read_spec(role)["options"].items():
         default = role_file(role, "defaults").get(name)
-        if marked := re.fullmatch(r"{{ __valkey_unset \| default\((\d+|'\w+'|\[.*\])\) }}", str(default)):
+        if marked := re.fullmatch(r"{{ __valkey_unset \| default\((\d+|false|'\w+'|\[.*\])\) }}", str(default)):
             default = yaml.safe_load(marked[1])
         if "{{" in str(default):
             assert "default" not in option, name

@@ -20,6 +20,14 @@ UNSET = [(None, None), ("", None)]
 BOOLEAN = [(True, True), ("Yes", True), ("false", False), ("OFF", False), (0, False)]
 PEM = "-----BEGIN CERTIFICATE-----\nAA, A\n-----END CERTIFICATE-----\n"
 TEXT = [(" a ", "a"), (7, "7")]
+NETWORKS = [
+    (form, ["192.0.2.0/24", "192.0.2.7", "2001:db8::/32"])
+    for form in (
+        ["192.0.2.7/32", "2001:DB8:0::/32", "192.0.2.0/24"],
+        "192.0.2.0/255.255.255.0, 192.0.2.7 2001:db8::/32",
+    )
+]
+NO_NETWORKS = [["192.0.2.7/24"], ["web1"], [7], ["fe80::1%eth0"], ["::ffff:192.0.2.7"], ["192.0.2.7 }"], True]
 
 
 def number(least, most):
@@ -96,6 +104,9 @@ FORMS = {
         [*((form, {"a": 1}) for form in ({"a": 1}, '{"a": 1}', "a: 1")), (None, {}), ("", {})],
         [["a"], "a 1", "{a: ", False],
     ),
+    "firewall_enabled firewall_disconnect": required(BOOLEAN, ["maybe", 2, []]),
+    "firewall_clients": optional([*NETWORKS, ([], []), ("[]", [])], NO_NETWORKS),
+    "firewall_peers": ([*NETWORKS, (None, []), ("", [])], NO_NETWORKS),
     "acl_users clients": (
         [*((form, [{"name": "a"}]) for form in ([{"name": "a"}], '[{"name": "a"}]', "- name: a")), (None, [])],
         [{"name": "a", "passwords": PLANTED}, [PLANTED], f"[{{passwords: {PLANTED}"],

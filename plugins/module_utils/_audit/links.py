@@ -82,6 +82,7 @@ def _describe_cluster(view: Mapping[str, Any], values: Mapping[str, str]) -> dic
         "announced": list(filter(None, [endpoint.get(values.get("cluster-preferred-endpoint-type", "ip"))])),
         "cluster": {
             "id": min(node["id"] for node in members),
+            "bus_port": myself["bus_port"],
             "ailing": sorted(f"{label(node)} is {words}" for node in members if (words := ailment(node))),
         },
     }

@@ -19,6 +19,7 @@ from .._connection import CONNECTION_SPEC, Client, Login, reading_only
 from .._contact import CONTACT_SPEC, CONTACT_WITHHELD, enter, require_complete
 from .._entry import explain
 from .._errors import BusyError, KeyfleetError, NotListeningError
+from .._firewall.coverage import firewall_of
 from .._inspection.conditions import describe_conditions
 from .._inspection.host import machine_id
 from .._node.record import RECORD_FILE
@@ -141,6 +142,9 @@ def _describe_live(
         peering = links.describe_sentinel(client, document, dialler)
     else:
         peering = links.describe_server(client, info, dialler)
+    if (cluster := peering.get("cluster")) and not setup["loopback_only"]:
+        port = int(values.get("cluster-port", "0")) or cluster["bus_port"]
+        cluster.update(bus_port=port, bus_firewall=firewall_of(port, params["node_dir"]))
     return {
         **setup,
         **peering,

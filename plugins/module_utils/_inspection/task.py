@@ -15,7 +15,7 @@ from .._config.stored import at_start, effective, read_configuration
 from .._connection import CONNECTION_SPEC, Login, reading_only
 from .._contact import CONTACT_SPEC, CONTACT_WITHHELD, require_complete
 from .._node.footprint import look_up
-from .._node.record import owes_hand_back, read_certificate, read_record
+from .._node.record import has_firewall, owes_hand_back, read_certificate, read_record
 from .._pki.manifest import installed
 from .._servers import Release
 from .._systemd import Service, find_service, remembering
@@ -77,6 +77,7 @@ def _inspect(params: Mapping[str, Any]) -> dict[str, Any]:
         "service": asdict(service) if service else None,
         "record": read_record(Path(params["node_dir"])) if params["node_dir"] else None,
         "hand_back": bool(params["node_dir"]) and owes_hand_back(Path(params["node_dir"])),
+        "firewall": bool(params["node_dir"]) and has_firewall(Path(params["node_dir"])),
         "operator_certificate": read_certificate(Path(params["node_dir"])) if params["node_dir"] else None,
         "tls_files": installed(params["tls_dir"]) if params["tls_dir"] else None,
         "file": _describe_file(effective(document.entries), service, params) if document else None,

@@ -21,6 +21,8 @@ CERTIFICATE_FILE = "operator.crt"
 KEY_FILE = "operator.key"
 OVERLAP_FILE = "operator.overlap.json"
 RECORD_FILE = "node.json"
+FIREWALL_FILE = "firewall.json"
+"""Beside the directories of the kinds, on a host that has a firewall."""
 HAND_BACK_FILE = "hand-back.json"
 """Exists from a primary's switchover before a restart until it is the primary again."""
 
@@ -53,6 +55,10 @@ def refuse_later_record(directory: Path) -> None:
 
 def owes_hand_back(directory: Path) -> bool:
     return read_document(directory / HAND_BACK_FILE, _FORMAT, _REMEDY) is not None
+
+
+def has_firewall(directory: Path) -> bool:
+    return (directory.parent / FIREWALL_FILE).exists()
 
 
 def read_certificate(directory: Path) -> str | None:

@@ -59,6 +59,11 @@ CATALOGUE = {
     "plaintext-port": Kind(
         "error", "A port takes plaintext", "Move the clients and links to TLS, then close it, as enable_tls does."
     ),
+    "bus-unrestricted": Kind(
+        "warning",
+        "Nothing is seen to restrict the cluster bus",
+        "Unless another firewall admits only the members to it, set valkey_firewall_enabled in the inventory.",
+    ),
     "client-certificate-optional": Kind(
         "warning", "Clients need no certificate", "Give every client a certificate, then require one."
     ),

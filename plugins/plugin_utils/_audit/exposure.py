@@ -12,12 +12,26 @@ def find_exposure(audit: Audit) -> Iterator[Finding]:
     for subject in audit.subjects:
         if subject.settings:
             yield from _ports(subject)
+        yield from _bus(subject)
         for file in subject.seen.exposed:
             shield = ", though a directory above it is closed" if file.shielded else ""
             cause = f"{file.path} has the mode {file.mode}{shield}."
             fix = shlex.join(["chmod", "o=", file.path])
             kind = "key-readable" if file.holds == "key" else "passwords-readable"
             yield Finding(kind, [subject.name], cause, fix, lesser=file.shielded)
+
+
+def _bus(subject: Subject) -> Iterator[Finding]:
+    cluster = subject.seen.cluster
+    if not cluster or subject.seen.loopback_only or cluster.bus_firewall == "own":
+        return
+    other = cluster.bus_firewall == "other"
+    rule = (
+        "A firewall rule here names its sources, but was not evaluated" if other else "No rule here names its sources"
+    )
+    cause = f"Port {cluster.bus_port} takes no password, and any client's certificate. {rule}."
+    inputs = [] if subject.spec.firewall.enabled else ["valkey_firewall_enabled=true"]
+    yield Finding("bus-unrestricted", [subject.name], cause, inputs=inputs, lesser=other)
 
 
 def _ports(subject: Subject) -> Iterator[Finding]:

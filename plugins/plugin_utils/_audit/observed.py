@@ -51,6 +51,8 @@ class ObservedTls:
 class ObservedCluster:
     id: str
     ailing: Sequence[str]
+    bus_port: int = 0
+    bus_firewall: Literal["own", "other"] | None = None
 
 
 @dataclass(frozen=True)

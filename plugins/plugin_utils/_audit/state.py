@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from .._model.fleet import Instance
 from .._topology.cluster_health import describe_spread
+from .._validation.firewall import compare
 from .._validation.store import NO_STORE_IN_JOB
 from .._wording import name_some
 from .certificates import stored_authorities
@@ -67,6 +68,11 @@ def find_drift(audit: Audit) -> Iterator[Finding]:
         for kind, instance in node.instances.items():
             if (subject := subjects.get((node.name, kind))) and instance.serving:
                 yield from _drift_of(subject, instance)
+        firewall = compare(node, audit.fleet)
+        name = next((each.name for kind in node.instances if (each := subjects.get((node.name, kind)))), None)
+        if name:
+            yield from (Finding("drift", [name], f"site would refuse: {each}") for each in firewall.refusals)
+            yield from (Finding("drift", [name], f"site would {each}.") for each in firewall.steps)
 
 
 def _drift_of(subject: Subject, instance: Instance) -> Iterator[Finding]:

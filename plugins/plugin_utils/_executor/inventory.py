@@ -11,6 +11,7 @@ from ansible.inventory.manager import InventoryManager, split_host_pattern
 from ansible.parsing.dataloader import DataLoader
 
 from ...module_utils._errors import KeyfleetError
+from ...module_utils._pki.names import is_valid_name
 from .._inventory.reading import Reading, is_witness
 from .._model.parsing import parse
 from .._model.spec import HostSpec
@@ -31,6 +32,20 @@ class TaskInventory:
     def unmatched(self, pattern: str) -> list[str]:
         terms = [str(term).lstrip("!&") for term in split_host_pattern(pattern)]
         return [term for term in terms if term not in self._variables["groups"] and not self.match(term)]
+
+    def address_of(self, member: str) -> str | None:
+        if spec := self.spec_of(member):
+            return spec.address
+        variables = self._variables["hostvars"][member]
+        name = next(
+            each for each in ("valkey_server_address", "ansible_host", "inventory_hostname") if each in variables
+        )
+        # It may depend on facts that nobody has gathered.
+        try:
+            address = variables[name]
+        except AnsibleError:
+            return None
+        return str(address) if isinstance(address, str) and is_valid_name(address) else None
 
     def spec_of(self, member: str) -> HostSpec | None:
         registered = self._variables["hostvars"][member].get("__valkey_spec") or {}

@@ -13,6 +13,7 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
+from ...module_utils._firewall.observed import Observed
 from ...module_utils._pki.certificates import current_time
 from .._inventory.reading import Reading, is_awx_job
 from .._model.actions import Action
@@ -72,7 +73,7 @@ class Variables:
             if states:
                 found = {kind: Instance(each, states[kind]) for kind, each in spec.inspected.items() if kind in states}
                 undeclared = found.pop(spec.undeclared.kind, None) if spec.undeclared else None
-                nodes.append(Node(spec, found, undeclared))
+                nodes.append(Node(spec, found, undeclared, inspection.first("firewall state", Observed)))
             uninspected.update({host: inspection.failures[0]} if inspection.failures else {})
             versions.update(
                 each.result["store_version"] for each in inspection.outcomes if "store_version" in each.result

@@ -14,6 +14,7 @@ from .._model.adoption import as_adopted
 from .._model.spec import FirstLogin, FleetSpec, HostSpec, StoreSpec, TopologySpec
 from .clients import build_clients
 from .context import Context
+from .firewall import build_firewall
 from .inputs import build_inputs, build_output
 from .instances import build_instances, build_sentinel
 from .tls import build_tls
@@ -83,6 +84,7 @@ def _build_parts(variables: Mapping[str, Any], context: Context) -> dict[str, An
         "instances": lambda: build_instances(variables, _address(variables), topology()),
         "any_sentinel": lambda: build_sentinel(variables),
         "first_login": lambda: _first_login(variables),
+        "firewall": lambda: build_firewall(variables, context.unset),
         "output": lambda: build_output(variables, output_host(), context),
         "inputs": lambda: build_inputs(variables, output_host(), context),
     }

@@ -11,6 +11,7 @@ from ...module_utils._pki.keys import KEY_TYPES
 from ...module_utils._pki.revoking import parse_serial
 from ...module_utils._store.sealing import KDFS
 from . import values
+from .firewall import networks
 from .issuer import ISSUERS, VAULT
 from .values import Parser, boolean, choice, matching, node_path, number, optional, text
 
@@ -106,6 +107,10 @@ ROLE_VARIABLES: dict[str, Parser] = {
     "valkey_topology_sentinel_service": optional(SERVICE),
     "valkey_topology_sentinel_quorum": optional(number(1, 1000)),
     "valkey_topology_sentinel_settings": values.numbers,
+    "valkey_firewall_enabled": boolean,
+    "valkey_firewall_clients": optional(networks),
+    "valkey_firewall_peers": networks,
+    "valkey_firewall_disconnect": boolean,
     "valkey_clients": values.mappings,
     "valkey_client_drain_seconds": number(0, 3600),
 }
@@ -146,6 +151,7 @@ EXCHANGED = ("valkey_tls_request", "valkey_tls_signed", "valkey_delivery", "valk
 _RESERVED = ("valkey_fleet_", "valkey_server_", "valkey_tls_", "valkey_acl_", "valkey_topology_")
 # These came after the first release, outside those prefixes. An inventory may have had a similar name of its own.
 _NEVER_SUGGESTED = {
+    *(name for name in ROLE_VARIABLES if name.startswith("valkey_firewall_")),
     *("valkey_clients", "valkey_client_name", "valkey_client_serial", "valkey_client_cert", "valkey_client_revocable"),
     *("valkey_output_owner", "valkey_output_group"),
 }

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Protocol, cast
 
 from ...module_utils._errors import KeyfleetError
+from ...module_utils._firewall.observed import Observed
 from ...module_utils._replication.address import Address
 from .parsing import parse, to_json
 from .results import Results
@@ -96,6 +97,8 @@ class Node:
     spec: HostSpec
     instances: Mapping[Kind, Instance]
     undeclared: Instance | None = None
+    firewall: Observed | None = None
+    """Only where it is enabled, and the inspection has asked for it."""
 
     @property
     def name(self) -> str:
@@ -127,6 +130,11 @@ class Node:
     @property
     def host(self) -> Machine:
         return self.main.state.host
+
+    @property
+    def has_firewall(self) -> bool:
+        """Whether the collection has set one up, whatever the inventory says now."""
+        return any(each.state.firewall for each in self.instances.values())
 
     @property
     def confined(self) -> bool:
@@ -171,6 +179,9 @@ class Inventory(Protocol):
 
     def unmatched(self, pattern: str) -> list[str]:
         """Return the terms of a pattern that are neither a group nor match a host."""
+
+    def address_of(self, member: str) -> str | None:
+        """Return a member's valkey_server_address, as far as its own variables tell it."""
 
     def spec_of(self, member: str) -> HostSpec | None:
         """Return a member's declared spec, if this play has read it. That includes a host that was then lost."""

@@ -9,8 +9,8 @@ from typing import Literal
 from .actions import Action
 from .spec import Options
 
-Role = Literal["server", "tls", "acl", "topology", "client"]
-ROLES: Sequence[Role] = ("server", "tls", "acl", "topology", "client")
+Role = Literal["server", "tls", "acl", "topology", "firewall", "client"]
+ROLES: Sequence[Role] = ("server", "tls", "acl", "topology", "firewall", "client")
 STORE = "the store"
 """Stands in place of a host's name, for changes to the store."""
 

@@ -191,6 +191,15 @@ class InstanceSpec:
 
 
 @dataclass(frozen=True)
+class FirewallSpec:
+    enabled: bool
+    clients: Sequence[str] | None
+    """None admits everybody to the client ports."""
+    peers: Sequence[str]
+    disconnect: bool
+
+
+@dataclass(frozen=True)
 class FirstLogin:
     user: str | None
     password: str | None = field(repr=False)
@@ -275,6 +284,7 @@ class HostSpec:
     """The declared passwords of each system account that the topology needs. With none, one is generated."""
     default_user: Literal["locked", "password", "open", "unmanaged"]
     first_login: FirstLogin
+    firewall: FirewallSpec
     output: OutputSpec
     inputs: Inputs
     install: bool

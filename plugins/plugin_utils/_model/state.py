@@ -301,6 +301,7 @@ class InstanceState:
     setup: Setup = Setup()
     tls_files: TlsFiles = TlsFiles()
     hand_back: bool = False
+    firewall: bool = False
     watched: bool = False
     link_source: str | None = None
     obstacles: Sequence[str] = ()

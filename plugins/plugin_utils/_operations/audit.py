@@ -16,6 +16,7 @@ from .._model.actions import Call, File, ModuleCall, OnNodes, Say, WriteFiles
 from .._model.fleet import Fleet
 from .._model.plan import Ending, Plan, Request
 from .._model.spec import HostSpec, Kind
+from .._resources.firewall import with_firewall
 from .._resources.inspection import inspect
 from .._resources.login import any_login
 from .._resources.revocation import TryRevokedCertificates
@@ -43,7 +44,8 @@ def plan(fleet: Fleet, request: Request) -> Plan:
         }
         managed = [host for host, main in seen.items() if main and main.managed and not fleet.store_failure]
         title = "Compare the nodes that the collection has set up with the inventory"
-        return Plan([replace(inspect(), title=title, hosts=managed, keep_going=True)] if managed else [], ["report"])
+        comparison = replace(with_firewall(inspect(), fleet), title=title, hosts=managed, keep_going=True)
+        return Plan([comparison] if managed else [], ["report"])
     report, output = make_report(fleet), fleet.spec.output
     table, place = texts.table(report), "" if output.host == "localhost" else f" on {output.host}"
     summary = [table[-1], _IN_ARTIFACT if output.vanishes else f"The report: {output.audit_path}/audit.html{place}"]

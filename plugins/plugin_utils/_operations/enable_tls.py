@@ -12,6 +12,7 @@ from .._model.fleet import Fleet, Node
 from .._model.plan import Plan, Request
 from .._resources.certificates import Certificate
 from .._resources.config import Transport
+from .._resources.firewall import with_firewall
 from .._resources.inspection import Handshakes, inspect
 from .._resources.service import SentinelService
 from .._resources.store import read_store
@@ -25,7 +26,7 @@ from .._validation.fleet import require_readable_store
 from .._validation.store import require_declared_ca
 from .._validation.witnesses import require_only_sentinels
 from .._wording import name_some, refuse
-from .shared import rolling
+from .shared import firewall_work, rolling
 from .shared.certificates import sign
 from .shared.links import check_trust, wait_for_links
 from .shared.port_labels import plan_port_labels
@@ -34,7 +35,7 @@ from .shared.steps import take_step
 
 def plan(fleet: Fleet, request: Request) -> Plan:
     if request.phase is None:
-        return Plan([read_store(fleet), inspect(predict=False)], then=["list"])
+        return Plan([read_store(fleet), with_firewall(inspect(predict=False), fleet)], then=["list"])
     require_readable_store(fleet)
     require_only_sentinels(fleet)
     _require_adopted(fleet)
@@ -63,10 +64,13 @@ def _plan_step(fleet: Fleet, request: Request, moving: Sequence[Node]) -> Plan:
         summary.append(f"TLS is on {name_some([str(Address(one.address, one.tls_port)) for one in seen])}.")
     if step in ("remove", "all") and spec.tls.plaintext_port:
         summary.append("Remove valkey_tls_plaintext_port from the inventory.")
+    warning, before, after = firewall_work.around_tls_step(fleet, step)
+    actions = [each for each in (before, *actions, after) if not each.is_empty]
     result = take_step(
         fleet, request, [f"The step {step} can be taken."] if request.check_mode and actions else summary, actions
     )
-    return replace(result, actions=[Say("Show what this step means for clients", planned.warnings), *result.actions])
+    meaning = Say("Show what this step means for clients", planned.warnings)
+    return replace(result, actions=[meaning, warning, *result.actions])
 
 
 def _listed(node: Node, fleet: Fleet) -> Iterator[Seen]:

@@ -12,12 +12,13 @@ from dataclasses import replace
 
 from ...module_utils._acl.user import DEFAULT
 from ...module_utils._errors import KeyfleetError
-from .._model.actions import Action, OnNodes
+from .._model.actions import Action, Inspect, OnNodes
 from .._model.fleet import Fleet
 from .._model.plan import STORE, Change, Ending, Plan, Request, Role
 from .._model.state import Label
 from .._resources.certificates import Certificate
 from .._resources.connections import Disconnect, Trial
+from .._resources.firewall import with_firewall
 from .._resources.inspection import inspect
 from .._resources.store import GenerateSecrets, RecordClientRootReady, WriteCa, on_store, read_store
 from .._topology import cluster_health
@@ -26,10 +27,10 @@ from .._validation.coverage import why_partial
 from .._validation.default_user import refuse_locking
 from .._validation.fleet import require_manageable, require_sound_specs
 from .._validation.passwords import gaining, losing, require_safe_removals
-from .._validation.store import lacks_client_root, plan_store, require_signer
+from .._validation.store import StoreWrites, lacks_client_root, plan_store, require_signer
 from .._wording import by_message, refuse
 from . import clients
-from .shared import applications, delivery, preview, restart_rules, rolling, summary, trials
+from .shared import applications, delivery, firewall_work, preview, restart_rules, rolling, summary, trials
 from .shared.certificates import sign, write_ca
 from .shared.link_work import link_nodes
 from .shared.machine_work import plan_machines
@@ -50,7 +51,7 @@ def plan(fleet: Fleet, request: Request) -> Plan:
         return clients.plan(fleet, request)
     if request.phase is None:
         applications.require_sound(fleet)
-        return Plan([read_store(fleet), inspect(diff=request.check_mode)], then=["nodes"])
+        return Plan([read_store(fleet), _inspect(fleet, diff=request.check_mode)], then=["nodes"])
     if request.phase in delivery.PHASES:
         return delivery.plan(fleet, request, delivery.Scope(_to_move(fleet) if _MOVED in request.later else None))
     if request.phase == "summary":
@@ -62,7 +63,7 @@ def plan(fleet: Fleet, request: Request) -> Plan:
 def _plan_servers(fleet: Fleet, request: Request) -> Plan:
     if set(fleet.inspected_with) - {fleet.store_version}:
         # Another run has revoked or rotated a password meanwhile.
-        return Plan([inspect()], then=[request.phase or "nodes"])
+        return Plan([_inspect(fleet)], then=[request.phase or "nodes"])
     work = Work(fleet, request.roles)
     if request.phase == "nodes" and "server" in request.roles and not (question := ask_for_packages(fleet)).is_empty:
         return Plan([question], then=["offers"])
@@ -80,12 +81,13 @@ def _plan_servers(fleet: Fleet, request: Request) -> Plan:
         "users": work.set_spared_users,
         "restarts": work.restart,
         "spread": work.spread if request.phase == "spread" else Plan,
+        "firewall": work.release_ports,
         "proof": Plan,
     }
     names = list(phases)
     for name, following in list(zip(names, names[1:]))[names.index(phase) :]:
         if (part := phases[name]()).actions:
-            shown = [preview.show(work.changes)] if phase == "nodes" else []
+            shown = [preview.show(work.changes), *work.warnings] if phase == "nodes" else []
             return replace(part, actions=[*shown, *_then_inspect(part.actions, fleet)], then=[following])
     work.require_finished()
     return _then_deliver(work.record_client_root(), work, request)
@@ -105,24 +107,30 @@ def _then_deliver(last: Plan, work: Work, request: Request) -> Plan:
     return replace(last, ending=replace(last.ending, summary=work.summary(done)))
 
 
+def _inspect(fleet: Fleet, diff: bool = False) -> Inspect:
+    return with_firewall(inspect(diff=diff), fleet)
+
+
 def _then_inspect(actions: Sequence[Action], fleet: Fleet) -> list[Action]:
     """A node is inspected in the execution that changes it, unless it would see a peer that is still starting."""
     *earlier, last = actions
     independent = fleet.spec.topology.mode == "standalone" or all(node.server.serving for node in fleet.servers)
     if type(last) is OnNodes and independent:
-        return [*earlier, replace(inspect(), title=f"{last.title}; inspect the result", first=last), read_store(fleet)]
-    return [*actions, read_store(fleet), inspect()]
+        both = replace(_inspect(fleet), title=f"{last.title}; inspect the result", first=last)
+        return [*earlier, both, read_store(fleet)]
+    return [*actions, read_store(fleet), _inspect(fleet)]
 
 
 class Work:
     """All that the roles have to do, as the last inspection shows it. The constructor raises if the run is refused."""
 
     def __init__(self, fleet: Fleet, roles: Sequence[Role]) -> None:
-        roles = [role for role in roles if role != "client"]
+        self.with_firewall = "firewall" in roles
+        roles = [role for role in roles if role not in ("firewall", "client")]
         self.fleet, self.roles = fleet, roles
         require_manageable(fleet, roles)
         # With a missing or a wrong store, each prediction would only complain about its passwords.
-        self.store = plan_store(fleet, roles)
+        self.store = plan_store(fleet, roles) if roles else StoreWrites()
         require_sound_specs(fleet, roles)
         refuse(refuse_locking(fleet, roles))
 
@@ -143,6 +151,10 @@ class Work:
         departed = [each for each in cluster_health.departed(fleet.nodes, fleet.members) if each["id"] not in forgotten]
         self.departed = cluster_health.describe_departed(fleet.nodes, departed)
         restart_rules.require_no_departed(self.departed if self.restarts else [])
+        if "topology" in roles:
+            firewall_work.require_admitted(fleet, self.links, updating=self.with_firewall)
+        self.firewall = firewall_work.plan_firewalls(fleet) if self.with_firewall else Plan()
+        self.warnings = [firewall_work.warn_of_closed_ports(fleet)]
 
         steps = (Change(host, step) for host, work in self.nodes.items() for step in work.steps)
         self.node_changes = [*machine_changes, *steps]
@@ -171,11 +183,23 @@ class Work:
 
     @property
     def changes(self) -> list[Change]:
-        return [*self.store_changes, *self.node_changes, *self.link_changes, *self.restart_changes]
+        return [
+            *self.store_changes,
+            *self.firewall.changes,
+            *self.node_changes,
+            *self.link_changes,
+            *self.restart_changes,
+        ]
 
     def predict(self) -> list[Action]:
         labels = [label for role in self.roles for label in _LABELS[role]]
-        return [preview.show(self.changes), *self._trial(), preview.predict(self.changes, labels, self.restarts)]
+        rules = firewall_work.plan_firewalls(self.fleet, check_mode=True).actions if self.firewall.changes else []
+        return [
+            preview.show(self.changes),
+            *rules,
+            *self._trial(),
+            preview.predict(self.changes, labels, self.restarts),
+        ]
 
     def write_store(self) -> list[Action]:
         fleet, actions = self.fleet, []
@@ -186,11 +210,13 @@ class Work:
         return actions
 
     def set_up_nodes(self) -> Plan:
-        changes = [*self.store_changes, *self.node_changes]
+        changes = [*self.store_changes, *self.firewall.changes, *self.node_changes]
         if not changes:
             return Plan()
         store = self.write_store()
         actions = [*self._trial(), *store, *([read_store(self.fleet)] if store else []), *self.machine_actions]
+        # Before any port opens, and any newcomer dials its peers.
+        actions += self.firewall.actions
         nodes = {host: work for host, work in self.nodes.items() if work.steps}
         if signing := sign(self.fleet, self.due_for_certificate):
             requests = {
@@ -237,6 +263,10 @@ class Work:
     def spread(self) -> Plan:
         return Plan(rolling.spread_primaries(self.fleet))
 
+    def release_ports(self) -> Plan:
+        """The firewall has kept a port that is no longer declared restricted until now, when it is closed."""
+        return self.firewall
+
     def record_client_root(self) -> Plan:
         """A certificate under it would be turned away by a node that does not trust it yet."""
         fleet = self.fleet
@@ -250,7 +280,7 @@ class Work:
 
     def require_finished(self) -> None:
         nodes = self.fleet.nodes
-        left = [*self.node_changes, *self.link_changes, *self.restart_changes]
+        left = [*self.firewall.changes, *self.node_changes, *self.link_changes, *self.restart_changes]
         problems = [(each.host, f"Still to do: {each.text}.") for each in left]
         if "tls" in self.roles:
             problems += [(node.name, problem) for node in nodes for problem in summary.failed_handshakes(node)]
@@ -258,4 +288,5 @@ class Work:
             raise KeyfleetError("\n".join(lines) + " Check whether something else manages these hosts, and run again.")
 
     def summary(self, request: Request) -> list[str]:
-        return [*summary.summarise(self.fleet, request), *self.departed]
+        notices = firewall_work.notices(self.fleet) if self.with_firewall else []
+        return [*summary.summarise(self.fleet, request), *self.departed, *notices]

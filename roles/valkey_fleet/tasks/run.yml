@@ -28,6 +28,11 @@
     name: keyfleet.valkey.valkey_topology
     tasks_from: defaults
 
+- name: Load the defaults of valkey_firewall
+  ansible.builtin.import_role:
+    name: keyfleet.valkey.valkey_firewall
+    tasks_from: defaults
+
 - name: Load the defaults of valkey_client
   ansible.builtin.import_role:
     name: keyfleet.valkey.valkey_client
@@ -42,7 +47,7 @@
 - name: Check the variables
   keyfleet.valkey.valkey_plan:
     operation: "{{ __valkey_operation }}"
-    roles: "{{ __valkey_roles | default(['server', 'tls', 'acl', 'topology', 'client']) }}"
+    roles: "{{ __valkey_roles | default(['server', 'tls', 'acl', 'topology', 'firewall', 'client']) }}"
   run_once: true
   no_log: true
   register: __valkey_plan
