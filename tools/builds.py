@@ -1,4 +1,4 @@
-"""Puts the Valkey builds that the tests run under .cache/valkey/<version>/bin."""
+"""Puts the builds that the tests run under .cache/valkey: Valkey in <version>/bin, Redis in redis-<version>/bin."""
 
 from __future__ import annotations
 
@@ -12,42 +12,46 @@ import rattler
 from tools.engine import CACHE, engine, image, limits
 
 BUILDS = CACHE / "valkey"
-CONDA = {"9.0": "9.0.3", "9.1": "9.1.0"}
+CONDA = {"9.0": "9.0.3", "9.1": "9.1.0", "redis-6.2": "6.2.6", "redis-7.2": "7.2.11", "redis-7.4": "7.4.7"}
 DEBIAN = "8.1"
 BACKPORT = "8.0"
+DEBIAN_12_REDIS = "redis-7.0"
 
 # Debian's build needs newer libraries than this machine may have, so it takes them, and their loader, along.
 _EXTRACT = """
 set -e
-(apt-get update && apt-get install -y valkey-server) >/dev/null 2>&1
+(apt-get update && apt-get install -y {product}-server) >/dev/null 2>&1
 mkdir /out && cd /out
-cp -L /usr/bin/valkey-server /usr/bin/valkey-cli .
-ldd valkey-server valkey-cli | grep -o '/[^ ]*' | sort -u | xargs cp -L -t .
+cp -L /usr/bin/{product}-server /usr/bin/{product}-cli .
+ldd {product}-server {product}-cli | grep -o '/[^ ]*' | sort -u | xargs cp -L -t .
 tar -c .
 """
 _WRAPPER = """#!/bin/sh
 lib=$(dirname "$0")/../lib
-exec "$lib"/ld-linux* --library-path "$lib" "$lib/{program}" "$@"
+exec "$lib"/ld-linux* --library-path "$lib" {options}"$lib/{program}" "$@"
 """
 
 
-def from_conda(version: str, prefix: Path) -> None:
+def from_conda(product: str, version: str, prefix: Path) -> None:
     async def install() -> None:
         virtual = rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], [f"valkey-server =={version}"], virtual_packages=virtual)
+        records = await rattler.solve(["conda-forge"], [f"{product}-server =={version}"], virtual_packages=virtual)
         await rattler.install(records, prefix, show_progress=False)
 
     asyncio.run(install())
 
 
-def from_debian(host_image: str, prefix: Path) -> None:
-    command = [*engine(), "run", "--rm", "--network=none", *limits(), host_image, "sh", "-c", _EXTRACT]
+def from_debian(product: str, host_image: str, prefix: Path) -> None:
+    script = _EXTRACT.format(product=product)
+    command = [*engine(), "run", "--rm", "--network=none", *limits(), host_image, "sh", "-c", script]
     archive = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
     (prefix / "lib").mkdir(parents=True)
     subprocess.run(["tar", "-x", "-C", prefix / "lib"], input=archive, check=True)
     (prefix / "bin").mkdir()
-    for program in ("valkey-server", "valkey-cli"):
-        (prefix / "bin" / program).write_text(_WRAPPER.format(program=program))
+    # The collection asks a Redis where its program is, so that must name the wrapper.
+    options = '--argv0 "$0" ' if product == "redis" else ""
+    for program in (f"{product}-server", f"{product}-cli"):
+        (prefix / "bin" / program).write_text(_WRAPPER.format(program=program, options=options))
         (prefix / "bin" / program).chmod(0o755)
 
 
@@ -55,16 +59,17 @@ def build(version: str) -> Path:
     """Return the prefix of a build, fetching it first if need be."""
     prefix = BUILDS / version
     if not (prefix / ".complete").exists():
-        print(f"Fetching Valkey {version}", flush=True)
+        product = "redis" if version.startswith("redis-") else "valkey"
+        print(f"Fetching {product.title()} {version.removeprefix('redis-')}", flush=True)
         shutil.rmtree(prefix, ignore_errors=True)
-        if version in (DEBIAN, BACKPORT):
-            from_debian(image(debian_12=version == BACKPORT), prefix)
+        if version in (DEBIAN, BACKPORT, DEBIAN_12_REDIS):
+            from_debian(product, image(debian_12=version != DEBIAN), prefix)
         else:
-            from_conda(CONDA[version], prefix)
+            from_conda(product, CONDA[version], prefix)
         (prefix / ".complete").touch()
     return prefix
 
 
 if __name__ == "__main__":
-    for wanted in (DEBIAN, *CONDA, BACKPORT):
+    for wanted in (DEBIAN, *CONDA, BACKPORT, DEBIAN_12_REDIS):
         build(wanted)

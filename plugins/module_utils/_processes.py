@@ -1,4 +1,4 @@
-"""What /proc tells about this host's listening ports and processes. Needs only the standard library."""
+"""This host's listening ports, processes and server programs. Needs only the standard library."""
 
 from __future__ import annotations
 
@@ -7,7 +7,12 @@ import grp
 import os
 import pwd
 import re
+import subprocess
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
+
+from ._servers import Release, program
 
 _LISTENING = "0A"
 
@@ -18,6 +23,21 @@ def read_text(*path: str) -> str:
         return Path(*path).read_text(errors="replace")
     except OSError:
         return ""
+
+
+def program_of(params: Mapping[str, Any], name: str) -> Path:
+    """Return the "server" or the "cli" that a module's options bin_dir and product name."""
+    path = Path(params["bin_dir"], program(params["product"], name))
+    # A host with only Redis's Sentinel has the same program under that name alone.
+    return path.with_name("redis-sentinel") if path.name == "redis-server" and not path.exists() else path
+
+
+def installed_release(path: Path) -> Release | None:
+    try:
+        output = subprocess.run([path, "--version"], capture_output=True, timeout=10, check=False).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return Release.from_banner(output.decode(errors="replace"))
 
 
 def listening_ports() -> list[int]:

@@ -11,7 +11,9 @@ from typing import Literal
 Product = Literal["Valkey", "Redis"]
 Numbers = tuple[int, ...]
 
-OLDEST_VALKEY = (8, 0)
+OLDEST_REDIS = (7, 0)
+OLDEST_VALKEY = (7, 2)
+"""Also the last Redis that the collection manages: Valkey began as that."""
 NEWEST_VALKEY = (9, 1)
 """The last release that the collection was tested with."""
 
@@ -21,12 +23,26 @@ _RDB_FORMATS: Mapping[Product, Mapping[Numbers, int]] = {
     "Redis": {(7, 4): 12, (7, 2): 11, (7, 0): 10, (): 9},
 }
 _LAST_SHARED_FORMAT = 11
-_OLDER_NAMES = {"primaryauth": "masterauth", "primaryuser": "masteruser"}
+OLDER_NAMES = {
+    "primaryauth": "masterauth",
+    "primaryuser": "masteruser",
+    **{f"{work}-cpulist": f"{work}-cpulist".replace("-", "_") for work in ("aof-rewrite", "bgsave", "bio", "server")},
+}
+"""The directives that were renamed in Valkey 8.0. Every later release still takes the older name."""
+
+LATER_CLIENT_COMMANDS = frozenset(
+    {"client|setinfo", "client|capa", "sentinel|get-primary-addr-by-name", "sentinel|primary", "sentinel|primaries"}
+)
+"""What client libraries send, and the collection grants for that, although some server before Valkey 8 lacks it."""
 
 
 class Feature(Enum):
-    """Something that not every server has, with the Valkey that brought it. No Redis counts as having one."""
+    """Something that not every server has, with the release that brought it."""
 
+    RULES_AS_WRITTEN = ("printing ACL rules as they were given", (7, 2))
+    LISTENERS = ("listeners in INFO", (7, 2))
+    SENTINEL_CONFIG_PAIRS = ("several settings in one SENTINEL CONFIG SET", (7, 2))
+    CLUSTER_PORT_BY_CLIENT = ("redirecting each client to the port of its own transport", (7, 2))
     PRIMARY_NAMES = ("primaryauth", (8, 0))
     CERTIFICATE_CN = ("logging in by a certificate's CN", (9, 0))
     SLOT_MIGRATION = ("CLUSTER MIGRATESLOTS", (9, 0))
@@ -40,11 +56,20 @@ class Feature(Enum):
 
     @property
     def needs(self) -> str:
-        return f"Valkey {dotted(self.since)}"
+        return f"{'Redis or ' * (self.since <= OLDEST_VALKEY)}Valkey {dotted(self.since)}"
 
 
 CERTIFICATE_LOGINS = {"cn": Feature.CERTIFICATE_CN, "uri": Feature.CERTIFICATE_URI}
 """By the value of tls-auth-clients-user."""
+
+CLUSTER_NOTE = (
+    "redirects all clients of a cluster to the same ports, so it cannot serve plaintext and TLS side by side. That "
+    "needs Redis 7.2 or Valkey: run upgrade first."
+)
+"""Why a server without CLUSTER_PORT_BY_CLIENT cannot move a cluster to TLS."""
+
+PRODUCT_SPEC = {"product": {"type": "str", "choices": ["valkey", "redis"], "default": "valkey"}}
+"""The option of a module that says whose programs are in its bin_dir."""
 
 DIRECTIVE_NOTES = {"tls-auth-clients-user": " Logging in by certificate needs Valkey 9.0 for CN, and 9.1 for URI."}
 """What to add to the message about a directive or value that a server refuses."""
@@ -99,22 +124,52 @@ class Release:
         return self.loads_format(writer.rdb_format)
 
     def has(self, feature: Feature) -> bool:
-        return self.product == "Valkey" and self.numbers >= feature.since
+        """What came after the two parted counts only for Valkey."""
+        return self.numbers >= feature.since and (self.product == "Valkey" or feature.since <= OLDEST_VALKEY)
 
     def directive(self, name: str) -> str:
         """Return the name under which it knows a directive, given the current one."""
-        return name if self.has(Feature.PRIMARY_NAMES) else _OLDER_NAMES.get(name, name)
+        return name if self.has(Feature.PRIMARY_NAMES) else OLDER_NAMES.get(name, name)
 
     def program(self, name: str) -> str:
         """Return the file name of its "server", "sentinel", "cli" or "check-rdb"."""
-        return f"{self.product.lower()}-{name}"
+        return program(self.product, name)
 
     @property
     def obstacle(self) -> str | None:
         """Why it cannot be managed, and what to do."""
-        if self.product == "Valkey" and self.numbers >= OLDEST_VALKEY:
-            return None
-        return f"The server is {self}, and Valkey {dotted(OLDEST_VALKEY)} or later is needed. Upgrade it first."
+        if self.product == "Redis" and self.numbers[:2] > OLDEST_VALKEY:
+            return (
+                f"The server is {self}. Valkey can neither load the data of Redis 7.4 or later, nor replicate it. Set "
+                "up a new fleet with site, and copy the keys into it with a tool that reads and writes them by "
+                "ordinary commands."
+            )
+        if self.product == "Redis" and self.numbers < OLDEST_REDIS:
+            return (
+                f"The server is {self}, which lacks ACL DRYRUN and sets only one directive at a time. Upgrade it "
+                "to Redis 7.0 or 7.2, or to Valkey, first: each of them starts on its configuration and data."
+            )
+        if self.product == "Valkey" and self.numbers < OLDEST_VALKEY:
+            return f"The server is {self}, and Valkey {dotted(OLDEST_VALKEY)} or later is needed. Upgrade it first."
+        return None
+
+
+def program(product: str, name: str) -> str:
+    return f"{product.lower()}-{name}"
+
+
+def with_current_names(directives: Mapping[str, str]) -> dict[str, str]:
+    """Return what CONFIG GET * gave, with the names that a later server gives too."""
+    return {**{name: directives[older] for name, older in OLDER_NAMES.items() if older in directives}, **directives}
+
+
+def open_ports(info: Mapping[str, str], directives: Mapping[str, str]) -> dict[str, str]:
+    """Return port and tls-port by INFO. Where that lists no listeners, the live or stored directives stand in."""
+    if not Release.from_info(info).has(Feature.LISTENERS):
+        return {name: directives.get(name, "0") for name in ("port", "tls-port")}
+    found = (re.fullmatch(r"name=(tcp|tls),.*,port=(\d+)", text) for name, text in info.items() if "listener" in name)
+    ports = {match[1]: match[2] for match in found if match}
+    return {"port": ports.get("tcp", "0"), "tls-port": ports.get("tls", "0")}
 
 
 def numbers(version: str) -> Numbers:

@@ -48,6 +48,12 @@ options:
     description: Where C(valkey-server) is looked for.
     type: path
     default: /usr/bin
+  product:
+    description: With V(redis), the programs in O(bin_dir) are C(redis-server) and C(redis-cli).
+    type: str
+    choices: [valkey, redis]
+    default: valkey
+    version_added: 0.2.0
   owner:
     description: The user whose existence is reported.
     type: str

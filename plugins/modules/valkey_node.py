@@ -52,6 +52,12 @@ options:
     description: The directory of C(valkey-server) and C(valkey-cli).
     type: path
     default: /usr/bin
+  product:
+    description: With V(redis), the programs in O(bin_dir) are C(redis-server) and C(redis-cli).
+    type: str
+    choices: [valkey, redis]
+    default: valkey
+    version_added: 0.2.0
   service:
     description:
       - Names that the instance's systemd service may have. The first that exists is used; if none does, a hardened unit

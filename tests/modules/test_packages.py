@@ -83,14 +83,14 @@ def test_debian_12_is_sent_to_backports(fleet, apt, monkeypatch, work, check):
     assert installs(fleet, check=check) == "python3-redis, valkey-server"
 
 
-def test_ubuntu_24_04_is_refused_and_both_ways_out_work(fleet, apt, monkeypatch, work):
+def test_ubuntu_24_04_needs_universe_and_both_ways_out_work(fleet, apt, monkeypatch, work):
     pretend(monkeypatch, work, "Ubuntu 24.04")
-    apt.add_source("noble", {"valkey-server": "7.2.13+dfsg1-0ubuntu0.1"})
+    apt.add_source("main", LIBRARY)
     message = refused(fleet.play("site"))
-    says(message, "apt would install valkey-server 7.2.13 ... use Ubuntu 26.04, or add a repository")
+    says(message, "apt offers no valkey-server, and 7.2 or later is needed ... universe on Ubuntu 24.04")
     assert not fleet.store.exists()
-    apt.add_source("later", {"valkey-server": "1:10.0.0-1"})
-    assert installs(fleet) == "valkey-server"
+    apt.add_source("universe", {"valkey-server": "7.2.13+dfsg1-0ubuntu0.1"})
+    assert installs(fleet).endswith("valkey-server")
     own = {**advised(message, "set VARIABLE: VALUE"), **advised(message, "and VARIABLE.", str(BUILDS / NEWEST / "bin"))}
     asked = apt.mirror.requests
     passed(fleet.play("site", **own))
@@ -114,11 +114,11 @@ def test_an_old_cryptography_is_refused(fleet, apt, monkeypatch):
 
 
 def test_an_old_build_is_refused_although_it_is_stopped(fleet, work):
-    (work / "valkey-server").write_text("#!/bin/sh\necho Server v=7.2.5 sha=00000000:0\n")
+    (work / "valkey-server").write_text("#!/bin/sh\necho Redis server v=6.2.6 sha=00000000:0\n")
     (work / "valkey-server").chmod(0o755)
     (directory := fleet.directory / "bin").symlink_to(work)
     message = refused(fleet.check(server_install=False, server_bin_dir=str(directory)))
-    says(message, "is Valkey 7.2.5, and Valkey 8.0 or later is needed. Upgrade it")
+    says(message, "is Redis 6.2.6 ... Upgrade it")
     passed(fleet.check(server_install=False, server_bin_dir=str(BUILDS / NEWEST / "bin")))
 
 

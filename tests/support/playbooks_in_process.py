@@ -53,7 +53,7 @@ def refused(run):
 
 
 def passed(run):
-    assert run.error == ""
+    assert run.error == "", run.error
     return run
 
 

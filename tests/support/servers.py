@@ -61,8 +61,8 @@ class Server:
 
     def __init__(self, version, directory, extra="", arguments=()):
         self.version = version
-        self.executable = BUILDS / version / "bin" / "valkey-server"
-        assert self.executable.exists(), f"Valkey {version} is missing: run 'make setup'"
+        self.executable = BUILDS / version / "bin" / ("redis-server" if "redis" in version else "valkey-server")
+        assert self.executable.exists(), f"The build {version} is missing: run 'make setup'"
         self.directory = Path(directory)
         self.port = free_port()
         self.socket = self.directory / "s.sock"

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 from .._acl.server import Server
 from .._acl.user import DEFAULT
-from .._audit.settings import open_ports
 from .._connection import Client
-from .._rotation.connections import kind_of, parse_client
+from .._rotation.connections import is_silent, kind_of, parse_client
 from .lines import SOCKET
 from .observed import Connections, Transport
 
@@ -42,7 +41,7 @@ def parse_connection(line: str) -> Connection:
         library=f"{one.get('lib-name', '')} {one.get('lib-ver', '')}".strip()[:_LONGEST_LIBRARY],
         local_port=one["laddr"].rpartition(":")[2],
         last_command=one["cmd"],
-        silent=one.get("tot-cmds") == "0",
+        silent=is_silent(one),
     )
 
 
@@ -59,9 +58,7 @@ def has_logged_in(connection: Connection, server: Server) -> bool:
     return connection.user != DEFAULT or not connection.silent or server.users[DEFAULT].is_open
 
 
-def group(connections: Iterable[Connection], server: Server) -> list[Connections]:
-    tls_port = open_ports(server.info).get("tls-port")
-
+def group(connections: Iterable[Connection], server: Server, tls_port: str) -> list[Connections]:
     def transport(one: Connection) -> Transport:
         return "socket" if one.origin == SOCKET else "tls" if one.local_port == tls_port else "plaintext"
 

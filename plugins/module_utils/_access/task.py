@@ -14,12 +14,13 @@ from .._acl.user import DEFAULT, User
 from .._audit.text import printable
 from .._audit.users import accepts, stored_users
 from .._config.document import load
-from .._config.stored import at_start
+from .._config.stored import at_start, read_directives
 from .._connection import CONNECTION_SPEC, Client, Login, reading_only
 from .._contact import CONTACT_SPEC, enter, require_complete
 from .._entry import explain
 from .._errors import KeyfleetError, LoginError, NotListeningError
 from .._inspection.host import machine_id
+from .._servers import open_ports
 from .commands import Commands
 from .connections import group, list_connections
 from .denials import describe_denials
@@ -93,7 +94,9 @@ def _with_present(seen: Observed, client: Client, server: Server, commands: Comm
     # In a round trip of its own, so that the server first notices the connections which this task has closed.
     own, log = client.call_many([("CLIENT", "ID"), ("ACL", "LOG", _MOST_LOG_ENTRIES)])
     others = [each for each in list_connections(client) if each.number != own]
-    return replace(seen, connections=group(others, server), denials=describe_denials(log, server, commands.by_name))
+    directives = read_directives(seen.config_file) or {}
+    connections = group(others, server, open_ports(server.info, directives)["tls-port"])
+    return replace(seen, connections=connections, denials=describe_denials(log, server, commands.by_name))
 
 
 def _validators(server: Server, params: Mapping[str, Any]) -> dict[str, Validator]:

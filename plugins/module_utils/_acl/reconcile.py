@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from .._connection import Client
 from .._errors import KeyfleetError
+from .._servers import Feature
 from . import guards, proofs
 from .aclfile import parse_users
 from .declared import Command, DeclaredUser, refuse_duplicates
@@ -15,6 +17,7 @@ from .plan import Step, find_idle, find_other_rules, find_undeclared, make_steps
 from .report import describe_users, make_diff
 from .server import Server, read_connected, read_server, refuse_during_trial
 from .storage import Storage, find_storage
+from .user import User
 
 
 def reconcile(
@@ -35,6 +38,13 @@ def reconcile(
     refuse_duplicates(users)
     server = read_server(client)
     storage = find_storage(client.login, server) if save else Storage(location=None)
+    if not server.release.has(Feature.PRIMARY_NAMES):
+        # Imported late, so that later servers pay nothing for it.
+        from .older import without_later_commands
+
+        users = [without_later_commands(user, server.catalog) for user in users]
+        server = replace(server, users=_comparable(server.users, users, server))
+        storage = replace(storage, users=storage.users and _comparable(storage.users, users, server))
     undeclared = find_undeclared(users, server.users, storage.users or ())
     purged = [DeclaredUser(name, None) for name in undeclared if purge]
     idle = find_idle(users, server.users)
@@ -84,10 +94,19 @@ def reconcile(
     }
 
 
+def _comparable(found: dict[str, User], users: Sequence[DeclaredUser], server: Server) -> dict[str, User]:
+    if server.release.has(Feature.RULES_AS_WRITTEN):
+        return found
+    from .older import in_words_of
+
+    return in_words_of({user.name: user.wanted for user in users}, found, server.catalog)
+
+
 def _write(client: Client, server: Server, steps: Sequence[Step], writes: Sequence[Command]) -> None:
     if not writes:
         return
-    live = parse_users(client.call_many([*writes, ("ACL", "LIST")])[-1])
+    printed = parse_users(client.call_many([*writes, ("ACL", "LIST")])[-1])
+    live = _comparable(printed, [step.declared for step in steps], server)
     for step in steps:
         if live.get(step.name) != step.wanted:
             raise KeyfleetError(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 
 from .._config.values import satisfies_live
@@ -38,13 +37,6 @@ def shown(values: Mapping[str, str]) -> dict[str, str]:
 def is_loopback_only(values: Mapping[str, str]) -> bool:
     addresses = [as_address(word.lstrip("-")) for word in values.get("bind", "*").split()]
     return all(address is not None and address.is_loopback for address in addresses)
-
-
-def open_ports(info: Mapping[str, str]) -> dict[str, str]:
-    """Return the ports by INFO, for a server without CONFIG."""
-    found = (re.fullmatch(r"name=(tcp|tls),.*,port=(\d+)", text) for name, text in info.items() if "listener" in name)
-    ports = {match[1]: match[2] for match in found if match}
-    return {"port": ports.get("tcp", "0"), "tls-port": ports.get("tls", "0")}
 
 
 def unsaved(live: Mapping[str, str], stored: Mapping[str, str]) -> list[str]:

@@ -24,6 +24,7 @@ from .._inspection.conditions import describe_conditions
 from .._inspection.host import machine_id
 from .._node.record import RECORD_FILE
 from .._pki.manifest import installed
+from .._servers import open_ports
 from . import links, settings, users
 from .files import describe_tls, find_exposed
 from .text import printable
@@ -130,7 +131,7 @@ def _describe_live(
 ) -> dict[str, Any]:
     server, info, key = read_server(client), client.info(), params["digest_key"]
     live = {canonical(name): value for name, value in client.config("*").items()} if server.config else {}
-    values = live or {**stored, **settings.open_ports(info)}
+    values = live or {**stored, **open_ports(info, stored)}
     login = replace(client.login, password_file=params["login_password_file"])
     setup = _describe_setup(document, values, login, running=True, sentinel=server.is_sentinel)
     tls = setup["tls"]
@@ -152,7 +153,7 @@ def _describe_live(
         "state": "serving",
         "version": server.version,
         "conditions": describe_conditions(info, live),
-        "users": users.describe_users(server.users, server.roles, server.catalog, key),
+        "users": users.describe_live_users(server, key),
         "unsaved_settings": settings.unsaved(live, stored),
         "pending_restart": settings.pending(live, stored) if edited else [],
     }

@@ -10,6 +10,7 @@ from typing import Any
 
 from .._acl.aclfile import parse_users, read_users
 from .._acl.commands import Catalog, assumed_catalog
+from .._acl.older import in_fixed_order, in_words_of
 from .._acl.roles import Roles, all_rights
 from .._acl.rules import Rights
 from .._acl.server import Server
@@ -18,6 +19,7 @@ from .._acl.user import DEFAULT, User, hash_password, parse_words
 from .._config.document import Document
 from .._connection import Login
 from .._errors import KeyfleetError
+from .._servers import Feature
 
 
 def digest(key: str, user: str, password_hash: str) -> str:
@@ -28,6 +30,13 @@ def digest(key: str, user: str, password_hash: str) -> str:
 def describe_users(users: Mapping[str, User], roles: Roles, catalog: Catalog | None, key: str) -> list[dict[str, Any]]:
     """``catalog`` is None for a server that cannot be asked."""
     return [_describe(name, user, all_rights(user, roles), catalog, key) for name, user in sorted(users.items())]
+
+
+def describe_live_users(server: Server, key: str) -> list[dict[str, Any]]:
+    users = server.users
+    if not server.release.has(Feature.RULES_AS_WRITTEN):
+        users = {name: in_fixed_order(user) for name, user in users.items()}
+    return describe_users(users, server.roles, server.catalog, key)
 
 
 def _describe(name: str, user: User, whole: Rights | None, catalog: Catalog | None, key: str) -> dict[str, Any]:
@@ -75,6 +84,8 @@ def compare_with_saved(login: Login, server: Server, stored: Mapping[str, str]) 
     except KeyfleetError as error:
         return {"users_damage": str(error)}
     saved = server.users if storage.users is None else _with_default(storage.users, stored)
+    if not server.release.has(Feature.RULES_AS_WRITTEN):
+        saved = in_words_of(server.users, saved, server.catalog)
     roles = server.roles if storage.users is None else storage.roles
     unsaved = {name for name in {*saved, *server.users} if saved.get(name) != server.users.get(name)}
     unsaved |= {name for name, user in server.users.items() if all_rights(user, roles) != server.rights_of(user)}

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from .._connection import Client, pairs
 from .._errors import KeyfleetError, ReplyError, did_you_mean
-from .._servers import DIRECTIVE_NOTES
+from .._servers import DIRECTIVE_NOTES, OLDER_NAMES, Release
 from .catalogue import KNOWN
 from .names import canonical, is_secret
 from .values import EVENTS
@@ -45,14 +45,15 @@ def try_values(client: Client, values: Mapping[str, str]) -> set[str]:
     command whose last pair is always wrong changes nothing and tells whether the pair before it is right.
     """
     fixed = set()
-    commands = [["CONFIG", "SET", *_doomed(name, value)] for name, value in values.items()]
+    own = _own_names(client, values)
+    commands = [["CONFIG", "SET", *_doomed(own[name], value)] for name, value in values.items()]
     for name, refusal in zip(values, client.try_many(commands)):
         subject, separator, reason = refusal.reply.partition("') - ")
         if not separator:
             raise KeyfleetError(f"{refusal}. Log in as a user who may run CONFIG SET.")
         if "immutable" in reason or "protected" in reason:
             fixed.add(name)
-        elif subject.endswith(f"'{name}") and "duplicate" not in reason:
+        elif subject.endswith(f"'{own[name]}") and "duplicate" not in reason:
             raise KeyfleetError(
                 f"The server at {client.login.address} does not accept the value of '{name}': {reason}."
                 f"{DIRECTIVE_NOTES.get(name, '')} Correct it."
@@ -74,7 +75,8 @@ def apply(client: Client, values: Mapping[str, str], before: Mapping[str, str]) 
     if exchange:
         client.call("CONFIG", "SET", "port", 0)
     try:
-        words = [word for name in order for word in (name, values[name])]
+        own = _own_names(client, values)
+        words = [word for name in order for word in (own[name], values[name])]
         client.call("CONFIG", "SET", *words, secrets=[values[name] for name in order if is_secret(name)])
     except ReplyError as error:
         if exchange:
@@ -94,9 +96,16 @@ def forget_requirepass(client: Client) -> None:
     client.call_many([["MULTI"], ["CONFIG", "SET", "requirepass", ""], restore, ["EXEC"]])
 
 
+def _own_names(client: Client, names: Collection[str]) -> dict[str, str]:
+    if OLDER_NAMES.keys().isdisjoint(names):
+        return {name: name for name in names}
+    release = Release.from_info(client.info("server"))
+    return {name: release.directive(name) for name in names}
+
+
 def _doomed(name: str, value: str) -> list[str]:
     # A name given twice is refused before its value is looked at. That suits values which need no validation, and those
     # whose parsing alone has an effect or cannot be undone exactly.
-    if is_secret(name) or name in ("dir", EVENTS) or "." in name:
+    if is_secret(canonical(name)) or name in ("dir", EVENTS) or "." in name:
         return [name, "", name, ""]
     return [name, value, "appendfsync" if name == "loglevel" else "loglevel", "?"]

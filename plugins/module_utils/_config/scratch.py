@@ -9,9 +9,8 @@ from collections.abc import Mapping, Sequence
 from .._errors import KeyfleetError, did_you_mean
 from .._servers import DIRECTIVE_NOTES
 from .catalogue import CHOICES, KNOWN, SEVERAL_WORDS
-from .document import Document
+from .document import Document, Edit
 from .names import canonical, is_secret
-from .stored import lines_for
 from .syntax import decode, encode, join_arguments
 
 _LAST_LINE = ["end-of-keyfleet-check"]
@@ -23,8 +22,8 @@ Line = tuple[str, Sequence[str]]
 """Where a line comes from, for messages, and its words."""
 
 
-def declared_lines(values: Mapping[str, str]) -> list[Line]:
-    return [("The declared settings", words) for name, value in values.items() for words in lines_for(name, value)]
+def declared_lines(edits: Sequence[Edit]) -> list[Line]:
+    return [("The declared settings", words) for edit in edits for words in edit.lines]
 
 
 def stored_lines(document: Document) -> list[Line]:

@@ -70,11 +70,11 @@ def lines_for(name: str, value: str) -> list[list[str]]:
     return [[name, *(value.split() if name in SEVERAL_WORDS and value else [value])]]
 
 
-def edit_for(document: Document, name: str, value: str | None) -> Edit:
+def edit_for(document: Document, name: str, value: str | None, written_as: str | None = None) -> Edit:
     """Return the edit that stores a value, or removes the directive. Undeclared client classes keep their limits."""
     if name == BUFFER_LIMITS and value is not None:
         value = f"{effective(document.entries).get(name, '')} {value}"
-    lines = [] if value is None else lines_for(name, value)
+    lines = [] if value is None else lines_for(written_as or name, value)
     return Edit(lambda entry: canonical(entry.name) == name, lines, overrides=True, scope=(name,))
 
 

@@ -16,7 +16,8 @@ from .._connection import CONNECTION_SPEC, Client, Login
 from .._errors import KeyfleetError, NotListeningError
 from .._files import require_writable
 from .._lock import editing_file
-from .._servers import Release
+from .._processes import installed_release
+from .._servers import OLDER_NAMES, Release
 from . import append_only, hazards, live, material, process, reload, scratch
 from .catalogue import IGNORED, IGNORED_BY_SOME, KNOWN
 from .declared import Settings, parse_content, parse_settings, without_missing
@@ -64,7 +65,8 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             with contextlib.suppress(NotListeningError):
                 client = connection.enter_context(Client(login))
             declared, warnings = _in_effect(declared, params["optional"] or [], document, client)
-            job, plan = _prepare(declared, params, client.login if client else login, check_mode, document)
+            names = _older_names(declared, document, client, params["executable"])
+            job, plan = _prepare(declared, names, params, client.login if client else login, check_mode, document)
             plan.warnings += warnings
             result = _configure_running(job, plan, client) if client else _configure_stopped(job, plan)
         if client and append_only.NAME in plan.names and not check_mode:
@@ -86,6 +88,17 @@ def _in_effect(
         for name in ignored
     ]
     return without_missing(declared, [*optional, *ignored], set(present).difference(ignored)), warnings
+
+
+def _older_names(declared: Settings, document: Document, client: Client | None, program: str | None) -> dict[str, str]:
+    """Return the names to write, where they differ. If no server can be asked, a line that exists keeps its own."""
+    renamed = OLDER_NAMES.keys() & declared.keys()
+    if not renamed:
+        return {}
+    release = Release.from_info(client.info("server")) if client else program and installed_release(Path(program))
+    if release:
+        return {name: release.directive(name) for name in renamed}
+    return {name: entry.name for name in renamed for entry in document.named(name)}
 
 
 def _held_back(job: _Job, plan: Plan) -> list[str]:
@@ -111,7 +124,12 @@ def _switch_append_only(job: _Job, plan: Plan, client: Client, seconds: float) -
 
 
 def _prepare(
-    declared: Settings, params: Mapping[str, Any], login: Login, check_mode: bool, document: Document
+    declared: Settings,
+    names: Mapping[str, str],
+    params: Mapping[str, Any],
+    login: Login,
+    check_mode: bool,
+    document: Document,
 ) -> tuple[_Job, Plan]:
     stored = effective(document.entries)
     # The server reports and rewrites its directory with links resolved.
@@ -120,7 +138,7 @@ def _prepare(
         if Path(stored.get("dir", "")).is_absolute():
             stored["dir"] = str(Path(stored["dir"]).resolve())
     plan = Plan(file_differences(declared, stored))
-    edits = [edit_for(document, name, value) for name, value in plan.file.items()]
+    edits = [edit_for(document, name, value, names.get(name)) for name, value in plan.file.items()]
     edited = parse(document.path, render(document, edits)) if edits else document
     stand_in = params.get("stand_in", False)
     return _Job(declared, params["executable"], stand_in, login, check_mode, document, stored, edits, edited), plan
@@ -130,7 +148,7 @@ def _configure_stopped(job: _Job, plan: Plan) -> dict[str, Any]:
     process.require_stopped(job.stored, job.document.path, job.login.address, job.login.timeout)
     changes = with_values(plan.file)
     if job.executable:
-        lines = scratch.declared_lines(changes) + scratch.stored_lines(job.edited)
+        lines = scratch.declared_lines(job.edits) + scratch.stored_lines(job.edited)
         scratch.require_parses(job.executable, lines, job.login.timeout)
     else:
         scratch.require_known(changes)
@@ -160,7 +178,7 @@ def _plan_live(job: _Job, plan: Plan, client: Client, info: Mapping[str, str], c
     # With enable-protected-configs these can be set live, but the next start would find no data there.
     fixed = live.try_values(client, changes) | {"dir", "dbfilename"}.intersection(changes)
     if job.executable:
-        scratch.require_parses(job.executable, scratch.declared_lines(with_values(plan.file)), job.login.timeout)
+        scratch.require_parses(job.executable, scratch.declared_lines(job.edits), job.login.timeout)
     else:
         scratch.require_known({name: changes[name] for name in fixed if name in plan.file and name in KNOWN})
     plan.live = {name: value for name, value in differing.items() if name not in fixed}

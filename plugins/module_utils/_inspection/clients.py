@@ -7,7 +7,7 @@ from typing import Any
 
 from .._acl.user import DEFAULT
 from .._connection import Client
-from .._rotation.connections import describe, kind_of, other_clients
+from .._rotation.connections import describe, is_silent, kind_of, other_clients
 
 _MOST = 200
 
@@ -18,7 +18,7 @@ def describe_connections(client: Client, users: Collection[str], default_is_open
     found = [
         describe(one)
         for one in everyone
-        if one["user"] in users and (default_is_open or one["user"] != DEFAULT or one.get("tot-cmds") != "0")
+        if one["user"] in users and (default_is_open or one["user"] != DEFAULT or not is_silent(one))
     ]
     # Peers come first, so that many clients cannot hide them.
     found.sort(key=lambda one: one["kind"] == "client")

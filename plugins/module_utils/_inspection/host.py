@@ -6,7 +6,6 @@ import hashlib
 import importlib.util
 import os
 import re
-import subprocess
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import Any
 from .._connection import client_library
 from .._node.footprint import look_up
 from .._node.record import CLI_LINK
-from .._processes import listening_ports, read_text
+from .._processes import installed_release, listening_ports, program_of, read_text
 from .._selinux import policy
 from .._servers import Release
 
@@ -23,7 +22,7 @@ _OS_RELEASE = ("/etc/os-release", "/usr/lib/os-release")
 
 
 def describe_host(params: Mapping[str, Any], running: Release | None) -> dict[str, Any]:
-    program = Path(params["bin_dir"], "valkey-server")
+    program = program_of(params, "server")
     release = running or installed_release(program)
     return {
         "os": os_names(),
@@ -56,11 +55,3 @@ def machine_id() -> str:
     parts = [read_text("/etc/machine-id"), read_text("/proc/sys/kernel/random/boot_id")]
     parts.append(str(network.stat().st_ino) if network.exists() else "")
     return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16]
-
-
-def installed_release(program: Path) -> Release | None:
-    try:
-        output = subprocess.run([program, "--version"], capture_output=True, timeout=10, check=False).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return Release.from_banner(output.decode(errors="replace"))

@@ -20,7 +20,7 @@ from .._errors import BusyError, FilelessError, KeyfleetError, LoginError, Reply
 from .._processes import ids_of, read_text, unit_of
 from .._replication import observe as replication
 from .._sentinel import observe as sentinel
-from .._servers import Release
+from .._servers import Release, with_current_names
 from .._systemd import Service, find_service
 from . import found, obstacles
 from .clients import describe_connections
@@ -80,7 +80,7 @@ class LiveServer:
         here = runs_here(client.login, info)
         document = self._own_document(info.get("config_file"), here)
         values = at_start(document.entries) if document else {}
-        values = pairs(answers["CONFIG GET"]) if "CONFIG GET" in answers else values
+        values = with_current_names(pairs(answers["CONFIG GET"])) if "CONFIG GET" in answers else values
         users = parse_users(answers.get("ACL LIST", []))
 
         unsupported = Release.from_info(info).obstacle if info else None
@@ -134,7 +134,7 @@ class LiveServer:
         pid, program = (info["process_id"], info.get("executable")) if here else (None, None)
         process = found.describe_process(values, pid, program, ids_of(pid) if pid else None)
         return {
-            "server": describe_server(info, process["bus_port"]),
+            "server": describe_server(info, values, process["bus_port"]),
             "conditions": describe_conditions(info, values),
             "settings": select_settings(values, self.params["settings"]),
             "users": {

@@ -9,25 +9,30 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from .._config.names import canonical, is_secret
-from .._servers import Release
+from .._servers import Release, open_ports
 
 _LOOPBACK = re.compile(r"-?(127\.[\d.]+|::1|localhost)")
 
 
-def describe_server(info: Mapping[str, str], bus_port: int | None) -> dict[str, Any]:
+def describe_server(info: Mapping[str, str], values: Mapping[str, str], bus_port: int | None) -> dict[str, Any]:
     keys = sum(int(value.split(",")[0].removeprefix("keys=")) for name, value in info.items() if _is_database(name))
     listeners = [value for name, value in info.items() if re.fullmatch(r"listener\d+", name) and ",port=" in value]
     addresses = [address for listener in listeners for address in re.findall(r"bind=([^,]+)", listener)]
-    ports = [int(listener.rpartition(",port=")[2]) for listener in listeners]
+    ports = [int(port) for port in open_ports(info, values).values() if port != "0"]
+    if ports and not listeners:
+        addresses = values.get("bind", "*").split()
     ports += [bus_port] if bus_port else []
+    release = Release.from_info(info)
     reasons = {
         "holds keys": keys > 0 or info.get("loading") == "1",
         "has clients": int(info.get("connected_clients", "1")) > 1,
         "has peers": info.get("role") == "slave" or info.get("connected_slaves", "0") != "0",
+        # It cannot be the fresh server of a Valkey package, which is set up without asking.
+        "is Redis": release.product == "Redis",
         "listens beyond loopback": not all(map(_LOOPBACK.fullmatch, addresses)),
     }
     return {
-        **asdict(Release.from_info(info)),
+        **asdict(release),
         "mode": info.get("server_mode") or info.get("redis_mode"),
         "run_id": info.get("run_id"),
         "executable": info.get("executable"),

@@ -17,7 +17,8 @@ from .._contact import CONTACT_SPEC, CONTACT_WITHHELD, require_complete
 from .._node.footprint import look_up
 from .._node.record import has_firewall, owes_hand_back, read_certificate, read_record
 from .._pki.manifest import installed
-from .._servers import Release
+from .._processes import program_of
+from .._servers import PRODUCT_SPEC, Release
 from .._systemd import Service, find_service, remembering
 from . import found, obstacles
 from .health import WAIT_SPEC, wait_until_healthy
@@ -30,6 +31,7 @@ from .stored import as_started_by, describe_data
 SPEC: dict[str, Any] = {
     **CONNECTION_SPEC,
     **CONTACT_SPEC,
+    **PRODUCT_SPEC,
     "path": {"type": "path"},
     "service": {"type": "list", "elements": "str"},
     "node_dir": {"type": "path"},
@@ -121,7 +123,7 @@ def _describe_file(stored: Mapping[str, str], service: Service | None, params: M
 
 def _describe_stored(document: Document, service: Service | None, params: Mapping[str, Any]) -> dict[str, Any]:
     """Return ``found`` and ``obstacles`` as far as the file tells them."""
-    values, program = as_started_by(service, at_start(document.entries)), Path(params["bin_dir"], "valkey-server")
+    values, program = as_started_by(service, at_start(document.entries)), program_of(params, "server")
     default = None
     with contextlib.suppress(OSError):
         default = next_default(document)

@@ -18,7 +18,9 @@ from .._contact import CONTACT_SPEC
 from .._errors import KeyfleetError
 from .._handshake import local_address
 from .._lock import editing_file
+from .._processes import program_of
 from .._selinux.policy import confines
+from .._servers import PRODUCT_SPEC
 from . import accounts, operator, texts
 from .certificate import keep_certificate
 from .footprint import Footprint, is_out_of_reach, look_up, may_write
@@ -41,6 +43,7 @@ from .settle import move_to_acl_file_and_socket
 SPEC: dict[str, Any] = {
     **CONNECTION_SPEC,
     **CONTACT_SPEC,
+    **PRODUCT_SPEC,
     "root": {"type": "path", "default": ROOT},
     "instance": {"type": "str", "default": DEFAULT_INSTANCE},
     "kind": {"type": "str", "choices": ["server", "sentinel"], "default": "server"},
@@ -196,7 +199,7 @@ def _keep_tools(
     params: Mapping[str, Any], login: Login, home: Path, writable: list[Path], footprint: Footprint
 ) -> str | None:
     """Keep keyfleet-cli, the service and the record. Return the service's name."""
-    script = texts.instance_cli(Path(params["bin_dir"], "valkey-cli"), login, home, _ports(params, login))
+    script = texts.instance_cli(program_of(params, "cli"), login, home, _ports(params, login))
     footprint.own_file(home / "cli", script, 0o700)
     footprint.own_file(Path(params["cli"]), texts.dispatcher(Path(params["root"])), 0o755)
     service = keep_service(footprint, params, writable) if params["service"] else None
@@ -227,7 +230,7 @@ def _keep_server_paths(params: Mapping[str, Any], footprint: Footprint) -> list[
     files.append(None if params["service"] and runtime_directory(socket) else socket)
     data = [Path(params["data_dir"])] if params["data_dir"] else []
     directories = list(dict.fromkeys([*data, *(Path(file).parent for file in files if file)]))
-    confined = confines(Path(params["bin_dir"], "valkey-server"))
+    confined = confines(program_of(params, "server"))
     labels = define_labels(params, directories, footprint) if confined else {}
     for directory in directories:
         footprint.server_directory(directory, dedicated=directory in data)

@@ -41,6 +41,11 @@ def kind_of(one: Mapping[str, str]) -> str:
     return "sentinel" if _SENTINEL.fullmatch(one["name"]) else "client"
 
 
+def is_silent(one: Mapping[str, str]) -> bool:
+    """Whether it has had no command run. Before Valkey 8, only one that has sent none can be told."""
+    return one["tot-cmds"] == "0" if "tot-cmds" in one else one["cmd"] == "NULL"
+
+
 def describe(one: Mapping[str, str]) -> dict[str, Any]:
     shown = {"user": one["user"], "address": one["addr"], "name": one["name"]}
     return {**shown, "age": int(one["age"]), "kind": kind_of(one)}

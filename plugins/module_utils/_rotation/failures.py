@@ -12,15 +12,24 @@ from .connections import parse_client
 
 @dataclass(frozen=True)
 class Evidence:
-    """The server's count of failed logins, and the entries that its log has had for them, by their id."""
+    """The server's count of failed logins, and the entries that its log has had for them, by their id.
+
+    Redis 7.0 has no ids, so there a user's entries count as one. Its count is that of its WRONGPASS replies.
+    """
 
     total: int
-    entries: Mapping[int, Mapping[str, Any]]
+    entries: Mapping[int | str, Mapping[str, Any]]
 
     @classmethod
     def parse(cls, info: str, log: Sequence[list[Any]]) -> Evidence:
-        entries = {entry["entry-id"]: entry for entry in map(pairs, log) if entry["reason"] == "auth"}
-        return cls(int(parse_info(info)["acl_access_denied_auth"]), entries)
+        counters, failed = parse_info(info), [entry for entry in map(pairs, log) if entry["reason"] == "auth"]
+        if "acl_access_denied_auth" in counters:
+            return cls(int(counters["acl_access_denied_auth"]), {entry["entry-id"]: entry for entry in failed})
+        by_user: dict[int | str, Mapping[str, Any]] = {}
+        for entry in reversed(failed):
+            earlier = by_user.get(entry["username"], {}).get("count", 0)
+            by_user[entry["username"]] = {**entry, "count": entry["count"] + earlier}
+        return cls(int(counters.get("errorstat_WRONGPASS", "0").removeprefix("count=")), by_user)
 
     def followed_by(self, later: Evidence) -> Evidence:
         """An entry that has been seen still explains its failures after the log has evicted it."""
@@ -33,7 +42,11 @@ def find_failures(baseline: Evidence, latest: Evidence, users: Collection[str]) 
     unexplained = latest.total - baseline.total
     for number, entry in latest.entries.items():
         # A repeat raises the count of an earlier entry, which then describes the latest client.
-        count = entry["count"] - baseline.entries.get(number, {}).get("count", 0)
+        before = baseline.entries.get(number, {})
+        count = entry["count"] - before.get("count", 0)
+        if isinstance(number, str):
+            # In a full log, a new entry may have evicted one of the same user. It still shows by its age.
+            count = max(count, int(float(entry["age-seconds"]) < float(before.get("age-seconds", 0))))
         unexplained -= count
         if count > 0 and entry["username"] in users:
             peer = parse_client(entry["client-info"])

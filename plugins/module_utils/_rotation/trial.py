@@ -20,7 +20,7 @@ from .failures import Evidence, find_failures
 
 Hashes = Mapping[str, frozenset[str]]
 
-_COUNTER = ("INFO", "stats")
+_COUNTER = ("INFO", "stats", "errorstats")
 # Without a count the server gives only ten entries.
 _LOG = ("ACL", "LOG", 1_000_000)
 _POLL_SECONDS = 0.05

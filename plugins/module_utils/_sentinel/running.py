@@ -13,7 +13,7 @@ from .._connection import Client, is_sentinel, pairs
 from .._errors import KeyfleetError, ReplyError
 from .._files import unsaved_by_server
 from .._replication.address import Address, is_name
-from .._servers import Release
+from .._servers import Feature, Release
 from . import directives, stored, waits
 from .declared import Declared
 from .observe import monitored, observe
@@ -46,7 +46,7 @@ def configure(declared: Declared, document: Document, client: Client, seconds: f
     require_one_set(declared.name, sets, f"The Sentinel at {client.login.address}")
     seen = sets.get(declared.name)
     outcome.primary = Address.of(seen["primary"]) if seen else declared.primary
-    commands += _plan_own(declared, document, client, outcome)
+    commands += _plan_own(declared, document, client, Release.from_info(info), outcome)
     if seen:
         commands += _plan_watch(declared, document, client, outcome)
     elif declared.primary:
@@ -93,10 +93,12 @@ def _require_own_sentinel(info: Mapping[str, str], path: Path, address: str) -> 
         )
 
 
-def _plan_own(declared: Declared, document: Document, client: Client, outcome: Outcome) -> Commands:
+def _plan_own(declared: Declared, document: Document, client: Client, release: Release, outcome: Outcome) -> Commands:
     live = pairs(client.call("SENTINEL", "CONFIG", "GET", "*"))
     require_resolvable(declared, live, outcome.primary)
     words = _changes(declared.own, live, stored.own_values(document), outcome)
+    if not release.has(Feature.SENTINEL_CONFIG_PAIRS):
+        return [["SENTINEL", "CONFIG", "SET", *pair] for pair in zip(words[::2], words[1::2])]
     return [["SENTINEL", "CONFIG", "SET", *words]] if words else []
 
 

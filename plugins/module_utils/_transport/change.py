@@ -16,6 +16,7 @@ from .._files import require_writable
 from .._replication import steps
 from .._replication.address import Address
 from .._rotation.connections import describe, kind_of, label
+from .._servers import CLUSTER_NOTE
 from . import bus, connections
 from .instance import Instance
 from .request import Request
@@ -39,6 +40,8 @@ class Change:
 def prepare(client: Client, instance: Instance, request: Request, check_mode: bool) -> Change:
     """Return the change, or refuse it. Touches nothing."""
     _require_neighbour(instance, request, client.login.address)
+    if instance.clustered and bus.PING_INTERVAL not in instance.live:
+        raise KeyfleetError(f"The server at {client.login.address} {CLUSTER_NOTE}")
     decided = directives("server", instance.clustered, request.stage, request.plain_port, request.tls_port)
     given = without_missing(request.material, request.optional, live.present(client, request.optional))
     if request.stage == "plain":
@@ -47,7 +50,8 @@ def prepare(client: Client, instance: Instance, request: Request, check_mode: bo
     values = {**with_values(wanted), **{name: DEFAULTS[name] for name in decided if decided[name] is None}}
     # The one directive that cannot be set live. The running server already behaves as it says.
     values.pop("cluster-port", None)
-    values[bus.PING_INTERVAL] = bus.usual_interval(instance)
+    if bus.PING_INTERVAL in instance.live:
+        values[bus.PING_INTERVAL] = bus.usual_interval(instance)
     plan = Plan(file_differences(wanted, instance.stored), live_differences(values, live.read(client, values), {}))
     live.try_values(client, plan.live)
     _check_material(plan, {**instance.live, **plan.live}, check_mode)

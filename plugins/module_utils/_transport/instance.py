@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,9 +15,8 @@ from .._replication.address import Address
 from .._replication.observe import observe, upstream
 from .._sentinel import directives as sentinel_directives
 from .._sentinel.stored import primaries
+from .._servers import open_ports
 from .stages import DEFAULTS, stage_of
-
-_LISTENER = re.compile(r"name=(tcp|tls),.*port=(\d+)")
 
 
 @dataclass(frozen=True)
@@ -61,10 +59,8 @@ def read_stopped(document: Document) -> Instance:
 def read_running(client: Client, document: Document, info: Mapping[str, str]) -> Instance:
     if is_sentinel(info):
         # It has no CONFIG command, so only its listeners can be seen.
-        found = (_LISTENER.search(text) for name, text in info.items() if name.startswith("listener"))
-        ports = {match[1]: match[2] for match in found if match}
-        return _sentinel(document, {"port": ports.get("tcp", "0"), "tls-port": ports.get("tls", "0")})
-    live = {**DEFAULTS, **config.read(client, ["cluster-ping-interval"])}
+        return _sentinel(document, open_ports(info, sentinel_directives.values(document)))
+    live = {**DEFAULTS, **config.read(client, config.present(client, ["cluster-ping-interval"]))}
     view = observe_cluster(client) if live["cluster-enabled"] == "yes" else None
     return Instance("server", document, effective(document.entries), live, upstream(observe(client)), view)
 

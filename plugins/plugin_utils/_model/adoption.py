@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import Any, cast
 
 from ...module_utils._transport.stages import directives, links_use_tls, stage_of
 from .sockets import place_sockets
-from .spec import HostSpec, InstanceSpec, Kind, Stage
+from .spec import HostSpec, InstanceSpec, Kind, Redis, Stage
 from .state import InstanceState, Record, Setup
 
 PATHS = {"dir": "data_dir", "logfile": "log_file", "aclfile": "acl_file", "unixsocket": "unix_socket"}
@@ -90,7 +91,7 @@ def _fit_instance(spec: HostSpec, instance: InstanceSpec, state: InstanceState |
         return instance
     setup = state.setup
     instance = replace(
-        _fit_paths(spec, instance, setup),
+        _fit_redis(_fit_paths(spec, instance, setup), state),
         adopting=spec.adopt and state.running and not state.logged_in,
         open_umask=setup.private_umask is False,
     )
@@ -105,6 +106,18 @@ def _fit_instance(spec: HostSpec, instance: InstanceSpec, state: InstanceState |
     }
     stage = cast(Stage, stage_of(values, _is_clustered(spec, instance)))
     return _at_stage(spec, replace(instance, plain_port=plain_port), stage)
+
+
+def _fit_redis(instance: InstanceSpec, state: InstanceState) -> InstanceSpec:
+    """The declared program and service are those of Valkey, so the same inventory fits before and after upgrade."""
+    redis, setup = state.record.redis if state.record else None, state.setup
+    if state.server and state.server.product != "Redis":
+        return instance
+    if state.server and setup.unit and setup.executable:
+        redis = Redis(setup.unit, str(PurePosixPath(setup.executable).parent))
+    if redis is None:
+        return instance
+    return replace(instance, redis=redis, services=[redis.service], valkey_services=instance.services)
 
 
 def _fit_paths(spec: HostSpec, instance: InstanceSpec, setup: Setup) -> InstanceSpec:

@@ -37,8 +37,7 @@ PLATFORMS = (
         services={"server": "valkey-server", "sentinel": "valkey-sentinel"},
         sources={
             "debian 12": "Add bookworm-backports, which has Valkey 8.0, to apt's sources.",
-            "ubuntu 24.04": "Ubuntu 24.04 has only Valkey 7.2: use Ubuntu 26.04, or add a repository with a later one.",
-            "": "Add a repository that has it. Debian 13 does, and so does universe on Ubuntu 26.04.",
+            "": "Add a repository that has it. Debian 13 does, and so does universe on Ubuntu 24.04 and later.",
         },
     ),
     Platform(

@@ -155,6 +155,14 @@ class TopologySpec:
 
 
 @dataclass(frozen=True)
+class Redis:
+    """The service and the programs of an instance that runs Redis. They are observed, never declared."""
+
+    service: str
+    bin_dir: str
+
+
+@dataclass(frozen=True)
 class InstanceSpec:
     """A data server or a Sentinel. A path is None where an adopted instance has none, or keeps its own."""
 
@@ -183,6 +191,10 @@ class InstanceSpec:
     plain_port: int | None = None
     next_socket: str | None = None
     """Where its socket goes at its next restart, if an earlier release put it outside the platform's directory."""
+    redis: Redis | None = None
+    """Set until upgrade has taken an adopted Redis to Valkey."""
+    valkey_services: Sequence[str] = ()
+    """With ``redis``, the ``services`` that it has after that."""
 
     @property
     def port_variable(self) -> str:

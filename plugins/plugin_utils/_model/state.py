@@ -11,7 +11,7 @@ from ...module_utils._cluster.nodes import Node as ClusterNode
 from ...module_utils._selinux.policy import Selinux
 from ...module_utils._servers import Product, Release
 from .parsing import parse
-from .spec import Options, Stage
+from .spec import Options, Redis, Stage
 
 Label = Literal["node", "users", "files", "tls", "tls_settings", "settings", "link"]
 """The calls whose results an inspection predicts."""
@@ -147,6 +147,7 @@ class Record:
     valkey_topology_upstream: bool = False
     adopted: bool = False
     plain_ports: Mapping[str, int] = field(default_factory=dict)
+    redis: Redis | None = None
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from ...module_utils._errors import KeyfleetError
 from ...module_utils._replication.address import Address
+from ...module_utils._servers import CLUSTER_NOTE, Feature
 from .._model.actions import Action, Check, OnAllNodes, OnNodes, Report, Say
 from .._model.fleet import Fleet, Node
 from .._model.plan import Plan, Request
@@ -159,7 +160,10 @@ def _obstacles(node: Node) -> Iterator[str]:
         if instance.spec.stage != "plain":
             continue
         port, variable = instance.spec.tls_port, instance.spec.port_variable
-        if instance.setup.tls_support is False:
+        server = instance.state.server
+        if instance.state.cluster and server and not server.release.has(Feature.CLUSTER_PORT_BY_CLIENT):
+            yield f"{server.release} {CLUSTER_NOTE}"
+        elif instance.setup.tls_support is False:
             yield f"The {kind} was built without TLS, or has it as a module. Upgrade it to a build that has TLS first."
         elif port in node.host.listening:
             yield f"Port {port} is in use, and TLS needs its own beside the plain one. Set {variable} to a free one."

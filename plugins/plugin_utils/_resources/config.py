@@ -10,11 +10,12 @@ from pathlib import Path
 import jinja2
 
 from ...module_utils._pki.manifest import LINKS
+from ...module_utils._servers import program
 from .._model.actions import Call, ModuleCall
 from .._model.adoption import at_stage
 from .._model.fleet import Fleet
 from .._model.spec import Directives, HostSpec, Kind, Options, Stage
-from .login import login_and_file
+from .login import login_and_file, programs
 
 _TEMPLATE = Path(__file__).parents[3] / "roles" / "valkey_tls" / "templates" / "tls.conf.j2"
 
@@ -94,7 +95,8 @@ def _observed_files(spec: HostSpec, fleet: Fleet) -> Mapping[str, str | None]:
 
 
 def _server(spec: HostSpec) -> Options:
-    executable = f"{spec.bin_dir}/valkey-server"
+    own = programs(spec, spec.server)
+    executable = f"{own['bin_dir']}/{program(own['product'], 'server')}"
     return {**login_and_file(spec.server), "executable": executable, "wait_timeout": spec.fleet.timeout}
 
 

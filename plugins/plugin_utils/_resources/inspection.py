@@ -16,7 +16,7 @@ from .._topology.peers import Peer, upstream_peers
 from .certificates import Certificate
 from .config import Settings, TlsDirectives
 from .links import Link
-from .login import first_login, login, login_and_file
+from .login import first_login, login, login_and_file, programs
 from .node import SetUp
 from .users import Users
 
@@ -49,7 +49,7 @@ class Observe(Call):
             **first_login(spec),
             "tls_dir": spec.tls.dir,
             "tls_name": spec.address,
-            "bin_dir": spec.bin_dir,
+            **programs(spec, spec.inspected[self.kind]),
             "owner": spec.user,
             "group": spec.group,
             "settings": _DIRECTIVES,

@@ -21,6 +21,11 @@ def login_and_file(instance: InstanceSpec) -> Options:
     return {**login(instance), "path": instance.config_file}
 
 
+def programs(spec: HostSpec, instance: InstanceSpec) -> dict[str, str]:
+    redis = instance.redis
+    return {"bin_dir": redis.bin_dir, "product": "redis"} if redis else {"bin_dir": spec.bin_dir, "product": "valkey"}
+
+
 def first_login(spec: HostSpec) -> Options:
     """For a server that has no operator account yet."""
     return {"first_login_user": spec.first_login.user, "first_login_password": spec.first_login.password}

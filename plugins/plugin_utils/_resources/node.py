@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from ...module_utils._acl.user import hash_password
 from ...module_utils._servers import Feature, dotted
@@ -12,7 +12,7 @@ from .._model.adoption import record_of
 from .._model.fleet import Fleet
 from .._model.spec import HostSpec, Kind, Options
 from .._topology import accounts
-from .login import first_login
+from .login import first_login, programs
 from .passwords import accounts_on
 
 _LATER_RULES = {dotted(Feature.SLOT_MIGRATION.since): accounts.SLOT_MIGRATION_RULES}
@@ -77,7 +77,8 @@ class MoveSocket(Call):
 
 
 def _options(spec: HostSpec, kind: Kind) -> Options:
-    instance, record = spec.instances[kind], record_of(spec)
+    instance = spec.instances[kind]
+    record = replace(record_of(spec), redis=instance.redis)
     options = {
         "kind": kind,
         "instance": spec.instance,
@@ -90,7 +91,7 @@ def _options(spec: HostSpec, kind: Kind) -> Options:
         "service": instance.services,
         "owner": spec.user,
         "group": spec.group,
-        "bin_dir": spec.bin_dir,
+        **programs(spec, instance),
         "record": {key: value for key, value in asdict(record).items() if value or key.startswith("valkey_")},
     }
     if not spec.adopted:

@@ -1,4 +1,4 @@
-"""The least that each system account needs, as ACL rules. They parse on Valkey 8 and 9, unless one says otherwise."""
+"""The least that each system account needs, as ACL rules. They parse on every server, unless one says otherwise."""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ from .._resources.certificates import trust_of
 from .._topology.links import former_link_users
 from .._wording import name_some
 from .coverage import why_partial
-from .first_contact import SENTINELS_ELSEWHERE, has_all_rights
+from .first_contact import SENTINELS_ELSEWHERE, has_all_rights, paths_beside_redis
 from .foreign import included_password, known_as, lasting_obstacles, mode_of, primary_outside_a_cluster, watched_set
 
 _HAS = {
@@ -46,6 +46,8 @@ def refuse_adoption(fleet: Fleet, roles: Collection[Role]) -> Iterator[tuple[str
                     node.name,
                     "A stopped server with data or a set-up of its own is here. Start it, to have it adopted.",
                 )
+            if node.main.spec.redis and not (instance.state.record or instance.state.in_service):
+                yield node.name, f"A new {instance.kind} would be Valkey, and this host runs Redis. Run upgrade first."
             if instance.adopting:
                 reasons = instance.state.obstacles or [*_process(node, instance), *_tls(node, instance, fleet.store)]
                 yield from ((node.name, reason) for reason in reasons)
@@ -93,6 +95,8 @@ def _process(node: Node, instance: Instance) -> Iterator[str]:
     for key, actual, declared in (("user", setup.process_user, spec.user), ("group", setup.process_group, spec.group)):
         if actual not in (None, declared):
             yield f"The {kind} runs as the {key} {actual}. Set valkey_server_{key} to it."
+    for key, path in paths_beside_redis(node).items() if instance.spec.redis and kind == "server" else ():
+        yield f"The default is in a directory of Valkey's own account. Set valkey_server_{key}: {path}"
     if instance is node.main and not node.host.installed:
         directory = PurePosixPath(setup.executable or "").parent
         yield f"Valkey runs from {directory}. Set valkey_server_bin_dir to that, and valkey_server_install: false."

@@ -109,12 +109,39 @@ def _variables_of(node: Node, addresses: Mapping[str, str]) -> dict[str, object]
         present[key] = (is_valid_path(path) and path, getattr(node.server.spec, key))
     if setup.may_write_dir is False:
         del present["data_dir"]
+    if _is_redis(node.server):
+        # These variables name the Valkey that it is to become. Its own program and service are observed.
+        bin_dir = spec.bin_dir
+        del present["service"]
+        present.update({key: (path, None) for key, path in paths_beside_redis(node).items()})
     return {
         "valkey_server_adopt": True,
         **({"valkey_server_install": False, "valkey_server_bin_dir": bin_dir} if bin_dir != spec.bin_dir else {}),
         **{f"valkey_server_{key}": value for key, (value, now) in present.items() if value and value != now},
         **_default_user(setup),
         **_tls(node, setup),
+    }
+
+
+def _is_redis(instance: Instance) -> bool:
+    return instance.state.server is not None and instance.state.server.product == "Redis"
+
+
+def paths_beside_redis(node: Node) -> dict[str, str]:
+    """Return places for what a Redis lacks, by the end of the variable's name.
+
+    The default ones are in directories that Valkey's package takes for its own account when it is installed.
+    """
+    spec, setup = node.server.spec, node.server.setup
+    acl_file, socket = PurePosixPath(str(spec.acl_file)), str(spec.unix_socket)
+    places = {
+        "acl_file": not setup.aclfile and str(PurePosixPath(spec.config_file).with_name(acl_file.name)),
+        "unix_socket": not setup.unixsocket and socket.replace("valkey", "redis"),
+    }
+    return {
+        key: path
+        for key, path in places.items()
+        if path and path != getattr(spec, key) and f"valkey_server_{key}" in node.spec.unset
     }
 
 
@@ -209,7 +236,7 @@ def _topology(node: Node, watchers: Sequence[Node], some: Mapping[str, object]) 
             **some,
         )
         sentinel = node.instances["sentinel"]
-        if watcher is node and sentinel.setup.unit not in (None, *sentinel.spec.services):
+        if watcher is node and not _is_redis(sentinel) and sentinel.setup.unit not in (None, *sentinel.spec.services):
             variables["valkey_topology_sentinel_service"] = sentinel.setup.unit
     return variables
 

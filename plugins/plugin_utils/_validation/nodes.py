@@ -29,7 +29,7 @@ _EXPOSURE = (
 )
 _DATA_DIRECTIVES = ("appendonly", "save")
 _VARIABLES = {"files": "The TLS files: ", "settings": "valkey_server_settings: ", "users": "valkey_acl_users: "}
-_OTHER_FILE = " If it is a Valkey to adopt, set valkey_server_config_file to the file that it runs from."
+_OTHER_FILE = " If it is a Valkey or a Redis to adopt, set valkey_server_config_file to the file that it runs from."
 _CUTOVER = (
     " For a host that missed a rotation, run once with --limit on it and -e valkey_acl_allow_cutover=true. After a "
     "lost store, declare the passwords that are in use."

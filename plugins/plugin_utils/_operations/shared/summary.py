@@ -104,7 +104,9 @@ def _other_drift(instance: Instance, rotated: str | None) -> Iterator[str]:
 
 def _newer_release(node: Node) -> Iterator[str]:
     release = node.host.release
-    if release and release.is_untested:
+    if any(each.spec.redis for each in node.instances.values()):
+        yield f"It runs {release}. The playbook upgrade takes it to Valkey."
+    elif release and release.is_untested:
         yield (
             f"{release} is newer than {dotted(NEWEST_VALKEY)}, the last that this collection was "
             "tested with. It is managed all the same, and is itself asked which directives and commands it has."
