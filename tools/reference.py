@@ -84,6 +84,13 @@ PLAYBOOK_INPUTS = {
     "valkey_audit_warn_days": ("`audit`", "`30`", "Warn of what expires within this many days."),
     "valkey_audit_metrics_file": ("`audit`", "none", "Also write metrics for Prometheus to this file."),
     "valkey_access_sample_seconds": ("`access`", "`0`", "Watch the traffic for this long, and propose rules for it."),
+    "valkey_member": (
+        "`switchover`, `remove_node`",
+        "none",
+        "The hosts or groups to act on. `remove_node` also takes the address or id by which members list a host.",
+    ),
+    "valkey_successor": ("`switchover`, `remove_node`", "any that is in sync", "The replicas that are to take over."),
+    "valkey_fleet_readmit": ("`site`", "none", "Hosts that `remove_node` has removed, and that are to join again."),
     "valkey_output_dir": (
         _WRITERS,
         "`.valkey/<fleet name>.clients/<user>`; for `audit` and `access`, `.valkey/<fleet name>.audit`",

@@ -30,6 +30,14 @@ __keyfleet_job_templates:
     description: Bring a cluster to its declared shards, with even slots.
     questions: [timeout]
     offer_check: true
+  switchover:
+    description: Move every primary off some hosts, as before they are patched.
+    questions: [member, successor, timeout]
+    offer_check: true
+  remove_node:
+    description: Take hosts out of the fleet for good, alive or dead.
+    questions: [member, successor, timeout]
+    offer_check: true
   revoke:
     description: Lock a user out and close its connections.
     questions: [user]

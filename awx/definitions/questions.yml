@@ -1,6 +1,6 @@
 ---
-# An answer overrides the inventory. So no question names a host, a path or a secret, and none gives consent to lose
-# data or to replace the store.
+# An answer overrides the inventory. So no question names a path, a secret or a host outside the fleet, and none gives
+# consent to lose data or to replace the store.
 __keyfleet_questions:
   step:
     variable: valkey_step
@@ -23,6 +23,21 @@ __keyfleet_questions:
     type: text
     min: 0
     max: 128
+    required: false
+  member:
+    variable: valkey_member
+    question_name: Hosts
+    question_description: Members of the fleet, separated by commas.
+    type: text
+    min: 1
+    max: 1024
+    required: true
+  successor:
+    variable: valkey_successor
+    question_name: Replicas that are to take over
+    type: text
+    min: 0
+    max: 1024
     required: false
   serial:
     variable: valkey_client_serial

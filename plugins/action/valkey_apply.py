@@ -17,7 +17,7 @@ from ..plugin_utils._executor.applying import Host, apply
 from ..plugin_utils._executor.variables import Variables
 from ..plugin_utils._model.spec import Options
 
-_STORE_MODULES = {"valkey_secret", "valkey_tls_pki", "valkey_tls_node", "valkey_tls_vault"}
+_STORE_MODULES = {"removed_hosts", "valkey_secret", "valkey_tls_pki", "valkey_tls_node", "valkey_tls_vault"}
 
 
 class ActionModule(ActionBase):

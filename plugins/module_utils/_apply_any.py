@@ -18,8 +18,14 @@ OCCASIONAL = frozenset(
         "access",
         "client_files",
         "client_restart",
+        "departure",
         "firewall",
+        "removed_hosts",
+        "replica_priority",
+        "retire",
         "revoked_certificates",
+        "sentinel_reset",
+        "sentinel_view",
         "slots",
         "valkey_acl_rotation",
         "valkey_audit_info",
@@ -68,6 +74,25 @@ def _work_without_a_module(name: str) -> ModuleType:
         from ._revocation import task as work
     elif name == "slots":
         from ._slots import task as work
+    else:
+        return _membership_work(name)
+    return work
+
+
+def _membership_work(name: str) -> ModuleType:
+    work: ModuleType
+    if name == "departure":
+        from ._membership import departure as work
+    elif name == "removed_hosts":
+        from ._store import removed as work
+    elif name == "replica_priority":
+        from ._membership import priority as work
+    elif name == "retire":
+        from ._membership import retire as work
+    elif name == "sentinel_reset":
+        from ._membership import sentinel_reset as work
+    elif name == "sentinel_view":
+        from ._membership import sentinel_view as work
     else:
         return node_work_of(name)
     return work

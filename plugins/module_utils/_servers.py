@@ -46,6 +46,7 @@ class Feature(Enum):
     PRIMARY_NAMES = ("primaryauth", (8, 0))
     CERTIFICATE_CN = ("logging in by a certificate's CN", (9, 0))
     SLOT_MIGRATION = ("CLUSTER MIGRATESLOTS", (9, 0))
+    COORDINATED_FAILOVER = ("SENTINEL FAILOVER COORDINATED", (9, 0))
     SAFE_REWRITE = ("escaping of quotes by CONFIG REWRITE", (9, 0))
     CERTIFICATE_URI = ("logging in by a certificate's URI", (9, 1))
     DATABASE_RULES = ("db= in ACL rules", (9, 1))

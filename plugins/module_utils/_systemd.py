@@ -80,6 +80,11 @@ def disable(name: str) -> None:
     _systemctl("disable", "--", f"{name}.service")
 
 
+def begin_stop(name: str) -> None:
+    """Only ask for it: saving may take long."""
+    _systemctl("stop", "--no-block", "--", f"{name}.service")
+
+
 def start(name: str) -> None:
     """Only ask for it: systemd's own wait need not end."""
     _systemctl("start", "--no-block", "--", f"{name}.service")

@@ -300,7 +300,10 @@ cluster:
   returned: success
   type: dict
 sentinel:
-  description: By monitored name, a Sentinel's C(primary), C(quorum), healthy C(replicas) and C(peers). Else null.
+  description:
+    - By monitored name, a Sentinel's C(primary), C(quorum), healthy C(replicas) and C(peers). Else null.
+    - C(known_replicas) and C(known_sentinels) have the address of each that it lists, and C(down) of those that do not
+      answer.
   returned: success
   type: dict
 file:

@@ -66,6 +66,14 @@ options:
       - A primary whose pause has run out is refused. On Valkey 8.0, telling that takes C(PFCOUNT).
     type: bool
     default: false
+  repoint:
+    description:
+      - Make a replica follow the node at O(primary_host) and O(primary_port) even if it follows another, as after a
+        switchover. It then has that node's data in place of its own.
+      - A node that is a primary is refused.
+    type: bool
+    default: false
+    version_added: 0.2.0
   wait_timeout:
     description: Seconds to wait for each of the link, the switchover and the replicas.
     type: float

@@ -99,6 +99,15 @@ options:
         description: The node's port.
         type: int
         required: true
+  coordinated:
+    description:
+      - With O(fail_over_from), send C(SENTINEL FAILOVER COORDINATED). The primary then holds its writes back until the
+        replica has them all, so none is lost and no other task is needed.
+      - It needs Valkey 9.0, the votes of most Sentinels, and C(FAILOVER), C(CLIENT PAUSE) and C(CLIENT UNPAUSE) for
+        O(auth_user).
+    type: bool
+    default: false
+    version_added: 0.2.0
   wait_timeout:
     description: Seconds to wait for a newly monitored primary, or for a failover.
     type: float

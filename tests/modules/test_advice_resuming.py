@@ -1,7 +1,6 @@
 """A run that stops half way, or at a fault of the fleet, is finished as its message says, and no data is lost."""
 
 import json
-import subprocess
 import threading
 from pathlib import Path
 from unittest import mock
@@ -221,9 +220,7 @@ def test_a_cluster_gets_its_missing_member_back_and_forgets_one_that_is_gone(fle
     known.write_text(f"{'0' * 40} :0@0 master,fail,noaddr - 0 0 0 disconnected\n{known.read_text()}")
     fleet["a"].start_service()
     message = fleet.restart(check=True)
-    gone = says(message, "run 'sudo keyfleet-cli cluster forget VALUE'")
-    cli = fleet[says(message, f"{gone}' on VALUE")].server.directory / "keyfleet/default/server/cli"
-    subprocess.run([cli, "cluster", "forget", gone], check=True)
+    assert fleet.play("remove_node", member=says(message, "remove_node with -e valkey_member=VALUE")).error == ""
     assert fleet.restart(check=True) == ""
 
 

@@ -30,7 +30,7 @@ from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory.reading
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.parsing import parse, to_json
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.plan import ROLES
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.spec import HostSpec
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._resources.login import login
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._resources.login import login, login_and_file
 from tests.support.advice import edited
 from tests.support.declare import PLANTED, accepted
 from tests.support.modules import run
@@ -436,6 +436,9 @@ class Fleet:
     def login(self, name):
         """Return the options with which a module reaches a host's server."""
         return login(self.spec(name).server)
+
+    def sentinel_login(self, name):
+        return login_and_file(self.spec(name).instances["sentinel"])
 
     def password(self, name):
         return run("valkey_secret", path=self.store, name=name)["password"]

@@ -18,6 +18,8 @@ SOURCES = {
 }
 WRITERS = {
     "plugins/module_utils/_config/material.py": [".tls-loaded"],
+    "plugins/module_utils/_membership/priority.py": ["priority.json"],
+    "plugins/module_utils/_store/removed.py": ["removed-hosts.json"],
     "plugins/module_utils/_node/operator.py": ["operator.overlap.json"],
     "plugins/module_utils/_node/record.py": ["node.json"],
     "plugins/module_utils/_pki/clients.py": ["clients.json", "revoked-clients.json"],

@@ -77,6 +77,7 @@ FORMS = {
         [(form, "a1b") for form in ("0A1B", "serial=0A1B\n", "0a:1b", " 0x0a1b")] + [(1234, "1234")], ["xyz", True]
     ),
     "output_owner output_group": optional([("www-data", "www-data")], ["a b", True]),
+    "member successor fleet_readmit": optional([(form, ["a", "b"]) for form in (["a", "b"], "a,b")], [True, {"a": 1}]),
     "client_hours": optional(*number(1, 87600)),
     "topology_sentinel_config_file": optional([("/srv/a", "/srv/a")], ["a/b"]),
     "fleet_store_host topology_primary topology_zone acl_username output_dir output_host": optional(TEXT, [False, {}]),

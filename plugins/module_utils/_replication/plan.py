@@ -29,11 +29,16 @@ class Request:
     step_down: bool
     follow: bool
     pause: int | None
+    repoint: bool = False
 
     @classmethod
     def from_params(cls, params: Mapping[str, Any]) -> Request:
         require_together(params, "primary_user", "primary_password")
-        request = cls(declared_primary(params), params["step_down"], params["follow"], params["pause_writes"])
+        request = cls(
+            declared_primary(params), params["step_down"], params["follow"], params["pause_writes"], params["repoint"]
+        )
+        if request.repoint and (request.step_down or request.follow or request.primary is None):
+            raise KeyfleetError("repoint takes primary_host and primary_port, and neither step_down nor follow.")
         if request.step_down and request.follow:
             raise KeyfleetError("step_down and follow are both set. Use follow under Sentinel, otherwise step_down.")
         if (request.step_down or request.follow) and request.primary is None:
@@ -76,6 +81,8 @@ def choose(request: Request, node: Node) -> Step:
         )
     if request.primary is None:
         return _pause(request, node)
+    if request.repoint:
+        return _repoint(request.primary, node)
     if upstream(node.replication):
         return Step.UNPAUSE if request.follow and node.replication["paused"] else Step.NONE
     if request.primary == node.announced:
@@ -97,6 +104,16 @@ def _join(primary: Address, node: Node) -> Step:
             f"{primary}. Detach them first, or use step_down to switch over to one of them."
         )
     return Step.JOIN
+
+
+def _repoint(primary: Address, node: Node) -> Step:
+    followed = upstream(node.replication)
+    if followed is None or primary == node.announced:
+        raise KeyfleetError(
+            f"The server at {node.where} is a primary, or is {primary} itself, so it was left alone. Use repoint only "
+            "on the other replicas."
+        )
+    return Step.NONE if followed == primary else Step.JOIN
 
 
 def _step_down(successor: Address, node: Node) -> Step:

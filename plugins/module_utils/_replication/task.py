@@ -29,6 +29,7 @@ SPEC: dict[str, Any] = {
     "step_down": {"type": "bool", "default": False},
     "pause_writes": {"type": "int"},
     "follow": {"type": "bool", "default": False},
+    "repoint": {"type": "bool", "default": False},
     "wait_timeout": {"type": "float", "default": 60.0},
 }
 
@@ -54,7 +55,7 @@ def _run(params: Mapping[str, Any], check_mode: bool, request: Request, client: 
     node = _look(client, path, request)
     step = choose(request, node)
     before = upstream(node.replication)
-    primary = before or request.primary
+    primary = request.primary if request.repoint else before or request.primary
     document = load(path)
     # During a switchover a node names its successor before that has agreed, so neither role is safe to store.
     stores = not node.clustered and not node.replication["failing_over"]

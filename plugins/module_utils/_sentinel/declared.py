@@ -29,6 +29,7 @@ class Declared:
     """What SENTINEL SET takes for the monitored set."""
     primary: Address | None
     fail_over_from: Address | None
+    coordinated: bool
 
 
 def parse(params: Mapping[str, Any]) -> Declared:
@@ -50,6 +51,7 @@ def parse(params: Mapping[str, Any]) -> Declared:
         watch={**_given(watch), **parse_tuning(params["options"] or {})},
         primary=declared_primary(params),
         fail_over_from=Address.of(params["fail_over_from"]) if params["fail_over_from"] else None,
+        coordinated=params["coordinated"],
     )
 
 
@@ -65,6 +67,8 @@ def _check(params: Mapping[str, Any]) -> None:
                 f"{option} is empty or has a space, quote, backslash or control character. Sentinel stores it "
                 "unquoted, and may then not start. Choose a value without them."
             )
+    if params["coordinated"] and not params["fail_over_from"]:
+        raise KeyfleetError("coordinated is set without fail_over_from. Name the primary to fail over from.")
     if params["announce_host"] is not None:
         require_host("announce_host", params["announce_host"])
     if params["announce_port"] is not None:

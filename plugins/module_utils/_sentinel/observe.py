@@ -49,6 +49,7 @@ def _describe(client: Client, fields: Mapping[str, str]) -> dict[str, Any]:
     # During a failover the first of these names the promoted node, while the fields still describe the old primary.
     (host, port), replica_rows, peer_rows = client.call_many([["SENTINEL", one, fields["name"]] for one in questions])
     replicas = [pairs(row) for row in replica_rows]
+    peers = [pairs(row) for row in peer_rows]
     flags = fields["flags"].split(",")
     return {
         "primary": {"host": host, "port": int(port)},
@@ -59,6 +60,12 @@ def _describe(client: Client, fields: Mapping[str, str]) -> dict[str, Any]:
         "quorum": int(fields["quorum"]),
         "replicas": sum(one["flags"] == "slave" and one["master-link-status"] == "ok" for one in replicas),
         # After a failover, Valkey 9.1 can leave master_down on a peer for good. That says nothing of the peer itself.
-        "peers": sum({"s_down", "disconnected"}.isdisjoint(pairs(row)["flags"].split(",")) for row in peer_rows),
-        "known_replicas": [{"host": one["ip"], "port": int(one["port"])} for one in replicas],
+        "peers": sum({"s_down", "disconnected"}.isdisjoint(one["flags"].split(",")) for one in peers),
+        "known_replicas": list(map(_endpoint, replicas)),
+        "known_sentinels": list(map(_endpoint, peers)),
+        "down": [_endpoint(one) for one in (*replicas, *peers) if "s_down" in one["flags"].split(",")],
     }
+
+
+def _endpoint(fields: Mapping[str, str]) -> dict[str, object]:
+    return {"host": fields["ip"], "port": int(fields["port"])}

@@ -25,6 +25,11 @@ Commands = list[list[str]]
 def configure(declared: Declared, document: Document, client: Client, seconds: float, check_mode: bool) -> Outcome:
     info = client.info("server")
     _require_own_sentinel(info, document.path, client.login.address)
+    if declared.coordinated and not (release := Release.from_info(info)).has(Feature.COORDINATED_FAILOVER):
+        raise KeyfleetError(
+            f"The Sentinel at {client.login.address} is {release}, and coordinated needs "
+            f"{Feature.COORDINATED_FAILOVER.needs}. Remove it, and pause the primary with valkey_replica instead."
+        )
     outcome = Outcome(running=True)
     changes = directives.differences(declared.directives, document)
     directives.require_supported(changes, Release.from_info(info), client.login.address)
@@ -64,7 +69,7 @@ def configure(declared: Declared, document: Document, client: Client, seconds: f
         if declared.primary and not seen:
             watcher.await_primary()
         if fails_over:
-            outcome.primary = watcher.fail_over(fails_over)
+            outcome.primary = watcher.fail_over(fails_over, declared.coordinated)
     except KeyfleetError as error:
         raise KeyfleetError(str(error), changed=outcome.result()["changed"]) from None
     return outcome

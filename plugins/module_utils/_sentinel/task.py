@@ -38,6 +38,7 @@ SPEC: dict[str, Any] = {
         "type": "dict",
         "options": {"host": {"type": "str", "required": True}, "port": {"type": "int", "required": True}},
     },
+    "coordinated": {"type": "bool", "default": False},
     "wait_timeout": {"type": "float", "default": 60.0},
 }
 WITHHELD = ("settings", "content")

@@ -39,7 +39,7 @@ class Watcher:
         )
         self._wait(silent, f"the primary of '{self.name}'", advice)
 
-    def fail_over(self, former: Address) -> Address:
+    def fail_over(self, former: Address, coordinated: bool) -> Address:
         """Ask for at most one failover, and return the new primary as soon as clients are given it."""
         asked = False
         patience = time.monotonic() + _ELECTION_SECONDS
@@ -53,7 +53,7 @@ class Watcher:
             electing = "s_down" in seen["flags"] and time.monotonic() < patience
             if not (asked or electing or seen["failing_over"]):
                 try:
-                    self.client.call("SENTINEL", "FAILOVER", self.name)
+                    self.client.call("SENTINEL", "FAILOVER", self.name, *(["COORDINATED"] if coordinated else []))
                 except ReplyError as error:
                     return f"it answers {error.reply}"
                 asked = True

@@ -41,6 +41,9 @@ CATALOGUE = {
     "primaries-uneven": Kind(
         "warning", "A cluster's primaries are not spread", "Promote replicas on other machines.", "rebalance"
     ),
+    "member-stale": Kind(
+        "warning", "Members still list one that is gone", "Have them forget it, or bring it back.", "remove_node"
+    ),
     "store-missing": Kind(
         "error",
         "The store is missing",

@@ -11,6 +11,7 @@ from ...module_utils._acl.user import DEFAULT
 from ...module_utils._cluster.nodes import canonical
 from ...module_utils._pki.names import as_address
 from ...module_utils._replication.address import Address
+from .._topology.stale import Listed
 from .._wording import name_some
 from .certificates import Material
 from .model import Audit, Finding, Subject, blank, cli, few, names_of, set_live
@@ -87,6 +88,12 @@ def handed_out(links: Sequence[Link]) -> dict[Subject, set[str]]:
     return addresses
 
 
+def except_to(stale: Sequence[Listed], links: Sequence[Link]) -> list[Link]:
+    """A stale member has a finding of its own."""
+    places = {place for each in stale for place in each.places}
+    return [link for link in links if (canonical(link.seen.host), link.seen.port) not in places]
+
+
 def find_bad_links(links: Sequence[Link], materials: Mapping[Subject, Material], now: datetime) -> Iterator[Finding]:
     for link in links:
         nodes = [link.source.name]
@@ -151,12 +158,14 @@ def _login_fault(link: Link) -> str | None:
     return None
 
 
-def find_bad_buses(audit: Audit, groups: Sequence[Group], materials: Mapping[Subject, Material]) -> Iterator[Finding]:
+def find_bad_buses(
+    audit: Audit, groups: Sequence[Group], materials: Mapping[Subject, Material], stale: Sequence[Listed]
+) -> Iterator[Finding]:
     """Every member dials every other, so each is checked against the few distinct sets of trusted CAs."""
     clusters: dict[str, list[Subject]] = defaultdict(list)
     for subject, cluster in ((each, each.seen.cluster) for each in audit.serving if each.seen.cluster):
         clusters[cluster.id].append(subject)
-        if ailing := cluster.ailing:
+        if ailing := [each for each in cluster.ailing if not any(one.label in each for one in stale)]:
             yield Finding("link-down", [subject.name], f"On the cluster bus, {name_some(ailing)}.")
     for members in clusters.values():
         secured = {subject for subject in members if subject.settings["tls-cluster"] == "yes"}

@@ -10,6 +10,7 @@ from ...module_utils._audit.text import printable
 from ...module_utils._pki.certificates import format_time
 from .._model.fleet import Fleet
 from .._resources.revocation import TryRevokedCertificates
+from .._topology import stale
 from . import clients, expiry, links, state, trust, users
 from .catalogue import CATALOGUE, SEVERITIES
 from .certificates import read_materials
@@ -62,9 +63,11 @@ def make_report(fleet: Fleet) -> Report:
     groups = trust.group_by_trust(materials)
     resolved = links.resolve_links(audit)
     terms = expiry.list_terms(audit, materials)
+    gone = stale.find(fleet)
     found = [
         *state.find_gaps(audit),
         *state.find_conditions(audit),
+        *state.find_stale_members(gone),
         *state.find_store_faults(audit),
         *state.find_drift(audit),
         *state.find_unapplied(audit),
@@ -72,8 +75,8 @@ def make_report(fleet: Fleet) -> Report:
         *trust.find_wrong_certificates(audit, materials, links.handed_out(resolved)),
         *trust.find_distrust(groups),
         *expiry.find_expiry(audit, terms),
-        *links.find_bad_links(resolved, materials, audit.now),
-        *links.find_bad_buses(audit, groups, materials),
+        *links.find_bad_links(links.except_to(gone, resolved), materials, audit.now),
+        *links.find_bad_buses(audit, groups, materials, gone),
         *users.find_bad_users(audit),
         *users.find_revoked(audit),
         *clients.find_accepted(audit),

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from .._model.fleet import Instance
 from .._topology.cluster_health import describe_spread
+from .._topology.stale import Listed
 from .._validation.firewall import compare
 from .._validation.store import NO_STORE_IN_JOB
 from .._wording import name_some
@@ -30,6 +31,8 @@ def find_gaps(audit: Audit) -> Iterator[Finding]:
     for host in (host for host in audit.fleet.members if host not in visited):
         absent = host in audit.spec.fleet.absent
         yield Finding("node-skipped", [host], "It is in valkey_fleet_absent." if absent else "It is outside this run.")
+    for host in audit.fleet.removed:
+        yield Finding("node-skipped", [host], "remove_node has removed it. Take it out of the fleet's group.")
     for subject in audit.subjects:
         if not subject.serving:
             start = f"systemctl start valkey-{subject.kind}" if subject.seen.state == "stopped" else None
@@ -42,6 +45,12 @@ def find_conditions(audit: Audit) -> Iterator[Finding]:
         yield from (Finding(each.id, [subject.name], each.text) for each in subject.seen.conditions)
     if spread := describe_spread(audit.fleet.nodes):
         yield Finding("primaries-uneven", [], spread)
+
+
+def find_stale_members(stale: Sequence[Listed]) -> Iterator[Finding]:
+    if stale:
+        cause = f"Down, and no host of the fleet: {name_some([each.label for each in stale])}."
+        yield Finding("member-stale", [], cause, inputs=[f"valkey_member={','.join(each.name for each in stale)}"])
 
 
 def find_store_faults(audit: Audit) -> Iterator[Finding]:

@@ -41,7 +41,8 @@ def apply(variables: Variables, text: str, host: Host) -> Options:
             outcomes = _inspect(variables, action, host)
         elif isinstance(action, OnNodes):
             fleet = variables.fleet([variables.host])
-            outcomes = _make(action.calls_for(fleet.spec), fleet, host, keep_going)
+            calls = () if variables.host in fleet.removed else action.calls_for(fleet.spec)
+            outcomes = _make(calls, fleet, host, keep_going)
         elif isinstance(action, (OnNode, OnHost)):
             hosts = [action.host] if isinstance(action, OnNode) else variables.batch
             outcomes = _make(action.calls, variables.fleet(hosts), host, keep_going)
@@ -54,6 +55,8 @@ def apply(variables: Variables, text: str, host: Host) -> Options:
 def _inspect(variables: Variables, action: Inspect, host: Host) -> list[Outcome]:
     """On a host that somebody else set up, the spec depends on what is observed, and the predictions on the spec."""
     fleet = variables.fleet([variables.host])
+    if variables.host in fleet.removed:
+        return []
     first = action.first.calls_for(fleet.spec) if action.first else ()
     outcomes = _make([*first, *action.calls_for(fleet.spec)], fleet, host, keep_going=False)
     changes = [each for each in outcomes if each.result["module"] != "valkey_info"]

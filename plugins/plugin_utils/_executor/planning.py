@@ -12,6 +12,7 @@ from ...module_utils._errors import KeyfleetError
 from .._model.actions import Action, Refuse
 from .._model.parsing import to_json
 from .._model.plan import Plan, Request, Role
+from .._model.removal import describe_removed
 from .._model.spec import Options
 from . import start
 from .variables import Progress, Variables
@@ -65,6 +66,8 @@ def _plan(variables: Variables) -> tuple[list[Action], Progress]:
             return first, progress
         actions.append(start.warn(readings))
     fleet = variables.fleet(variables.batch)
+    if fleet.spec.name in fleet.removed:
+        raise KeyfleetError(describe_removed(fleet.removed))
     for _plan_number in range(_MOST_PLANS_WITHOUT_ACTIONS):
         plan: Plan = operation.plan(fleet, progress.request)
         progress = _after(plan, progress)

@@ -21,6 +21,7 @@ from .._model.adoption import fit
 from .._model.fleet import Fleet, Instance, Node
 from .._model.parsing import parse
 from .._model.plan import Request
+from .._model.removal import without_recorded
 from .._model.results import Outcome, Results
 from .._model.spec import HostSpec, Options
 from .awx_wording import Job
@@ -81,7 +82,7 @@ class Variables:
             results[host] = self._results(variables, "__valkey_results")
             signed[host] = str(variables["valkey_tls_signed"]) if "valkey_tls_signed" in variables else ""
         members = [str(each) for each in self._own["groups"][specs[0].fleet.name]]
-        return Fleet(
+        listed = Fleet(
             specs=specs,
             nodes=nodes,
             members=members,
@@ -98,6 +99,7 @@ class Variables:
             signed_outside=signed,
             nonce=self.progress.nonce,
         )
+        return without_recorded(listed)
 
     def dropped_out(self) -> list[str]:
         """Return the hosts of the play that have failed, could not be reached, or were left out."""

@@ -32,7 +32,14 @@ def build_inputs(variables: Mapping[str, Any], output_host: str, context: Contex
         metrics_file=metrics and context.locate(metrics, output_host),
         warn_days=30 if warn_days is None else warn_days,
         sample_seconds=variables["valkey_access_sample_seconds"] or 0,
+        members=_hosts(variables["valkey_member"], context),
+        successors=_hosts(variables["valkey_successor"], context),
+        readmitted=_hosts(variables["valkey_fleet_readmit"], context),
     )
+
+
+def _hosts(words: list[str] | None, context: Context) -> list[str]:
+    return list(dict.fromkeys(str(host) for word in words or () for host in context.groups.get(word, [word])))
 
 
 def build_output(variables: Mapping[str, Any], host: str, context: Context) -> OutputSpec:

@@ -71,6 +71,7 @@ def build_topology(
         given_bus_port=variables["valkey_topology_bus_port"],
         given_quorum=variables["valkey_topology_sentinel_quorum"],
         given_sentinel_settings=tuning,
+        given_sentinels=sentinels if variables["valkey_topology_sentinels"] else [],
     )
 
 

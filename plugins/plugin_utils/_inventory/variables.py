@@ -135,6 +135,9 @@ PLAYBOOK_VARIABLES: dict[str, Parser] = {
     "valkey_audit_warn_days": optional(number(0, 36500)),
     "valkey_audit_metrics_file": optional(text),
     "valkey_access_sample_seconds": optional(number(0, 3600)),
+    "valkey_member": optional(values.words),
+    "valkey_successor": optional(values.words),
+    "valkey_fleet_readmit": optional(values.words),
     "valkey_output_dir": optional(text),
     "valkey_output_host": optional(text),
     "valkey_output_become": optional(boolean),
@@ -154,6 +157,7 @@ _NEVER_SUGGESTED = {
     *(name for name in ROLE_VARIABLES if name.startswith("valkey_firewall_")),
     *("valkey_clients", "valkey_client_name", "valkey_client_serial", "valkey_client_cert", "valkey_client_revocable"),
     *("valkey_output_owner", "valkey_output_group"),
+    *("valkey_member", "valkey_successor"),
 }
 # The common prefix would make all names look alike. People also leave the role's word out, as in valkey_users.
 _TAILS = {

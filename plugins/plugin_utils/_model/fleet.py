@@ -16,7 +16,7 @@ from .parsing import parse, to_json
 from .results import Results
 from .spec import HostSpec, InstanceSpec, Kind, UserSpec
 from .state import InstanceState, Label, Machine, Prediction, Root, SentinelView, Setup
-from .store import Secrets, Store
+from .store import REMOVED_HOSTS, Secrets, Store
 
 _UNKNOWN = Prediction()
 
@@ -202,6 +202,8 @@ class Fleet:
     now: datetime
     lost: Sequence[str] = ()
     """Hosts of this play that have failed or could not be reached."""
+    removed: Sequence[str] = ()
+    """Hosts of that group that remove_node has taken out. They are no ``members``."""
     uninspected: Mapping[str, str] = field(default_factory=dict)
     """Why an inspection that was allowed to fail did so, by host."""
     inspected_with: Collection[str] = ()
@@ -243,9 +245,10 @@ class Fleet:
 
     @property
     def store_failure(self) -> str | None:
-        """Why the CAs or the passwords could not be read."""
+        """Why the store, or a part of it, could not be read."""
+        removed = next((each.failure for each in self.stored.outcomes if each.label == REMOVED_HOSTS), None)
         try:
-            return None if self.store and self.secrets else ""
+            return removed if self.store and self.secrets else ""
         except KeyfleetError as error:
             return str(error)
 

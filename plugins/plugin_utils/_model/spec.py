@@ -152,6 +152,8 @@ class TopologySpec:
     given_quorum: int | None
     sentinel_settings: Mapping[str, str]
     given_sentinel_settings: Mapping[str, str]
+    given_sentinels: Sequence[str]
+    """Empty if every host runs a Sentinel."""
 
 
 @dataclass(frozen=True)
@@ -275,6 +277,10 @@ class Inputs:
     metrics_file: str | None
     warn_days: int
     sample_seconds: int
+    members: Sequence[str]
+    """valkey_member, with each group replaced by its hosts."""
+    successors: Sequence[str]
+    readmitted: Sequence[str]
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,8 @@ class SentinelView(TypedDict):
     quorum: int
     peers: int
     known_replicas: Sequence[Endpoint]
+    known_sentinels: Sequence[Endpoint]
+    down: Sequence[Endpoint]
 
 
 class Connection(TypedDict):

@@ -8,6 +8,9 @@ from typing import Literal
 
 from .spec import Stage
 
+REMOVED_HOSTS = "removed hosts"
+"""The label of the call that reads the list of the hosts which remove_node has taken out."""
+
 
 @dataclass(frozen=True)
 class Authority:

@@ -17,7 +17,7 @@ from .._resources.inspection import Wait, inspect
 from .._resources.links import ClusterStep
 from .._resources.slots import Follow, ResetReplica, WaitUntilLost
 from .._resources.store import read_store
-from .._topology import cluster_health, cluster_slots, health
+from .._topology import cluster_slots, health, stale
 from .._topology.cluster_shape import plan_shape
 from .._topology.links import Join, plan_links
 from .._topology.member import Member
@@ -71,8 +71,7 @@ class Work:
         self._links = plan_links(fleet, whole=True)
         joining = {host: links for host, links in self._links.items() if links.join != Join()}
         forgotten = {node_id for links in joining.values() for node_id in links.join.forget}
-        departed = cluster_health.departed(fleet.nodes, fleet.members)
-        self._departed = sum(each["id"] not in forgotten for each in departed)
+        self._departed = sum(each.id not in forgotten for each in stale.find(fleet))
 
         shards = topology.shards or sum(bool(view["slots"]) for view in views.values())
         members = [Member.of(node) for node in fleet.nodes]

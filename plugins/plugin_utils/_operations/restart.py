@@ -7,7 +7,7 @@ from .._model.fleet import Fleet, Node
 from .._model.plan import Change, Ending, Plan, Request
 from .._resources.inspection import inspect
 from .._resources.store import read_store
-from .._topology import cluster_health, health
+from .._topology import health, stale
 from .._topology.links import plan_links
 from .._validation.fleet import require_manageable, require_sound_specs
 from .._wording import by_message
@@ -36,8 +36,7 @@ def _restart(fleet: Fleet, request: Request) -> Plan:
     # Only for its refusals: replicas that follow different primaries, for instance, must not be restarted.
     plan_links(fleet, whole=True)
     restart_rules.require_restartable(fleet, fleet.servers, settings_apply_first=False)
-    departed = cluster_health.departed(fleet.nodes, fleet.members)
-    restart_rules.require_no_departed(cluster_health.describe_departed(fleet.nodes, departed))
+    stale.require_none_in_cluster(stale.find(fleet))
     sentinels = [] if _why_only_servers(fleet) else _running_sentinels(fleet)
     restarts = [
         *rolling.sentinel_restarts(fleet, sentinels, only_files=True),

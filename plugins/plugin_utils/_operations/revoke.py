@@ -16,7 +16,7 @@ from .._model.plan import Ending, Plan, Request
 from .._model.spec import HostSpec, Kind, UserSpec
 from .._model.state import Prediction
 from .._model.store import Secrets
-from .._resources.store import secret_options
+from .._resources.store import RemovedHosts, secret_options
 from .._resources.users import Revoke, Users, declared_hashes
 from .._validation.store import NO_STORE_IN_JOB
 from .._wording import by_message
@@ -34,7 +34,10 @@ def plan(fleet: Fleet, request: Request) -> Plan:
         store = fleet.spec.store
         before = [ReadCommitted()] if lifts and store.vanishes else []
         record = ReadStore(
-            "Record the revocation in the store", store.host, store.become, [*before, RecordRevocation()]
+            "Record the revocation in the store",
+            store.host,
+            store.become,
+            [*before, RecordRevocation(), RemovedHosts()],
         )
         title = "Let the user in again" if lifts else "Switch the user off, and close its connections"
         # Check mode leaves each node's revocation in place, so it cannot try what follows.

@@ -20,8 +20,8 @@ from .._resources.certificates import Certificate
 from .._resources.connections import Disconnect, Trial
 from .._resources.firewall import with_firewall
 from .._resources.inspection import inspect
-from .._resources.store import GenerateSecrets, RecordClientRootReady, WriteCa, on_store, read_store
-from .._topology import cluster_health
+from .._resources.store import GenerateSecrets, RecordClientRootReady, RemovedHosts, WriteCa, on_store, read_store
+from .._topology import stale
 from .._topology.links import former_link_users, plan_links
 from .._validation.coverage import why_partial
 from .._validation.default_user import refuse_locking
@@ -51,13 +51,24 @@ def plan(fleet: Fleet, request: Request) -> Plan:
         return clients.plan(fleet, request)
     if request.phase is None:
         applications.require_sound(fleet)
-        return Plan([read_store(fleet), _inspect(fleet, diff=request.check_mode)], then=["nodes"])
+        return Plan(
+            [read_store(fleet, removed=_readmit(fleet)), _inspect(fleet, diff=request.check_mode)], then=["nodes"]
+        )
     if request.phase in delivery.PHASES:
         return delivery.plan(fleet, request, delivery.Scope(_to_move(fleet) if _MOVED in request.later else None))
     if request.phase == "summary":
         lines = [*Work(fleet, request.roles).summary(request), *request.ending.summary]
         return Plan(ending=delivery.conclude(request, lines, tolerant=True))
     return _plan_servers(fleet, request)
+
+
+def _readmit(fleet: Fleet) -> RemovedHosts:
+    hosts = fleet.spec.inputs.readmitted
+    if unknown := [host for host in hosts if host not in fleet.members]:
+        raise KeyfleetError(f"valkey_fleet_readmit: '{unknown[0]}' is not in the fleet's group. Add it there first.")
+    if hosts and fleet.spec.store.vanishes:
+        raise KeyfleetError("The readmission would vanish with this AWX job's store. Set valkey_fleet_store_host.")
+    return RemovedHosts(drop=hosts, write=True)
 
 
 def _plan_servers(fleet: Fleet, request: Request) -> Plan:
@@ -148,9 +159,8 @@ class Work:
             require_safe_removals(fleet)
         self.restarts = self._plan_restarts()
         forgotten = {each for links in self.links.values() for each in links.join.forget}
-        departed = [each for each in cluster_health.departed(fleet.nodes, fleet.members) if each["id"] not in forgotten]
-        self.departed = cluster_health.describe_departed(fleet.nodes, departed)
-        restart_rules.require_no_departed(self.departed if self.restarts else [])
+        self.stale = [each for each in stale.find(fleet) if each.id not in forgotten]
+        stale.require_none_in_cluster(self.stale if self.restarts else [])
         if "topology" in roles:
             firewall_work.require_admitted(fleet, self.links, updating=self.with_firewall)
         self.firewall = firewall_work.plan_firewalls(fleet) if self.with_firewall else Plan()
@@ -247,7 +257,7 @@ class Work:
     def link(self) -> Plan:
         if not self.link_changes:
             return Plan()
-        return Plan(link_nodes(self.fleet, self.links, len(self.departed)), changes=self.link_changes)
+        return Plan(link_nodes(self.fleet, self.links, len(self.stale)), changes=self.link_changes)
 
     def set_spared_users(self) -> Plan:
         """No link logs in as ``default`` or another user now, so those can be locked or changed."""
@@ -289,4 +299,4 @@ class Work:
 
     def summary(self, request: Request) -> list[str]:
         notices = firewall_work.notices(self.fleet) if self.with_firewall else []
-        return [*summary.summarise(self.fleet, request), *self.departed, *notices]
+        return [*summary.summarise(self.fleet, request), *stale.describe(self.stale), *notices]

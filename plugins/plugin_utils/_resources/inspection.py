@@ -20,7 +20,10 @@ from .login import first_login, login, login_and_file, programs
 from .node import SetUp
 from .users import Users
 
-_DIRECTIVES = ["dir", "dbfilename", "append*", "save", "aclfile", "replicaof", "cluster-enabled", "tls-*-file"]
+_DIRECTIVES = [
+    *("dir", "dbfilename", "append*", "save", "aclfile", "tls-*-file"),
+    *("replicaof", "replica-priority", "cluster-enabled"),
+]
 _KINDS: Sequence[Kind] = ("server", "sentinel")
 
 

@@ -68,6 +68,17 @@ class Replicate(Call):
 
 
 @dataclass(frozen=True)
+class Repoint(Call):
+    """Have a replica follow another server."""
+
+    label = "replication"
+    primary: Address
+
+    def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
+        return _replica(spec, **_primary(self.primary), repoint=True, wait_timeout=spec.fleet.timeout)
+
+
+@dataclass(frozen=True)
 class StepDown(Call):
     """Have a primary change places with one of its replicas, losing no write."""
 
@@ -100,10 +111,12 @@ class PauseWrites(Call):
 class SentinelFailover(Call):
     label = "failover"
     primary: Address
+    coordinated: bool = False
     kind: Kind = "sentinel"
 
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
         options = {"name": spec.topology.sentinel_name, "fail_over_from": self.primary.as_dict(), "wait_timeout": 30}
+        options["coordinated"] = self.coordinated
         return ModuleCall("valkey_sentinel", {**login_and_file(spec.instances["sentinel"]), **options})
 
 

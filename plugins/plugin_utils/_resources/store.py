@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from .._model.actions import Call, ModuleCall, OnHost, ReadStore
 from .._model.fleet import Fleet
 from .._model.spec import HostSpec, Options
+from .._model.store import REMOVED_HOSTS
 from .passwords import generated_names
 
 SCHEDULE = "valkey_acl_only_due"
 """Marks the rotations of passwords that a scheduled run has opened, and so may finish."""
 
 
-def read_store(fleet: Fleet, calls: Sequence[Call] = ()) -> ReadStore:
-    store = fleet.spec.store
-    return ReadStore("Read the store", store.host, store.become, calls or [ReadCa(), ReadSecrets()])
+def read_store(fleet: Fleet, calls: Sequence[Call] = (), removed: RemovedHosts | None = None) -> ReadStore:
+    store, calls = fleet.spec.store, [*(calls or [ReadCa(), ReadSecrets()]), removed or RemovedHosts()]
+    return ReadStore("Read the store", store.host, store.become, calls)
 
 
 def on_store(title: str, fleet: Fleet, *calls: Call) -> OnHost:
@@ -87,6 +88,20 @@ class GenerateSecrets(Call):
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
         options = {**secret_options(spec), "names": generated_names(fleet.specs), "required": False}
         return ModuleCall("valkey_secret", {**options, "generate": True})
+
+
+@dataclass(frozen=True)
+class RemovedHosts(Call):
+    """Read or change the list of the hosts that are left out. Without ``write``, a change holds only for this run."""
+
+    label = REMOVED_HOSTS
+    add: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    write: bool = False
+
+    def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
+        options = {"path": spec.store.path, "add": self.add, "drop": self.drop}
+        return ModuleCall("removed_hosts", options, only_reads=not self.write)
 
 
 @dataclass(frozen=True)

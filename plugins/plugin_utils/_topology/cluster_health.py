@@ -1,11 +1,9 @@
-"""What is wrong with a cluster that serves: uneven primaries, and members that are gone. Pure."""
+"""What is wrong with a cluster that serves: uneven primaries. Pure."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...module_utils._cluster.nodes import Node as ClusterNode
-from ...module_utils._cluster.nodes import canonical, endpoints, label
 from ...module_utils._node.record import DEFAULT_INSTANCE
 from .._model.fleet import Node
 from .._model.state import ClusterView
@@ -45,25 +43,6 @@ def describe_slots(nodes: Sequence[Node], shards: int) -> list[str]:
 def cluster_view(nodes: Sequence[Node]) -> ClusterView | None:
     """Return the view that lists most nodes, as a new member's lists only itself."""
     return max(filter(None, (node.main.state.cluster for node in nodes)), key=_size, default=None)
-
-
-def departed(nodes: Sequence[Node], members: Sequence[str]) -> list[ClusterNode]:
-    """Return the failed nodes that are no host of the fleet. That can be told only if every host was inspected."""
-    view = cluster_view(nodes)
-    if view is None or len(nodes) < len(members):
-        return []
-    own = {(canonical(node.link_address.host), node.link_address.port) for node in nodes}
-    failed = [known for known in view["nodes"] if {"fail", "noaddr"} & set(known["flags"]) and not known["slots"]]
-    return [known for known in failed if own.isdisjoint(endpoints(known))]
-
-
-def describe_departed(nodes: Sequence[Node], gone: Sequence[ClusterNode]) -> list[str]:
-    member = next((node for node in nodes if node.main.state.cluster and _size(node.main.state.cluster) > 1), nodes[0])
-    return [
-        f"The cluster still lists the failed node {label(known)}, which is no host of the fleet. If it is gone for "
-        f"good, run '{_cli(member)} cluster forget {known['id']}' on {member.name}."
-        for known in gone
-    ]
 
 
 def _size(view: ClusterView) -> int:

@@ -21,6 +21,14 @@ def why_partial(fleet: Fleet) -> str | None:
     return f"it has not inspected {name_some(missing)}" if missing else None
 
 
+def require_all_members(fleet: Fleet, playbook: str) -> None:
+    if reason := why_partial(fleet):
+        raise KeyfleetError(
+            f"{playbook} needs the whole fleet, but {reason}. Run it when all hosts answer, without --limit or serial; "
+            "or list dead hosts in valkey_fleet_absent."
+        )
+
+
 def missed_members(fleet: Fleet) -> list[str]:
     """Return the members that are outside this run, or have an instance that could not be logged in to."""
     working = (node for node in fleet.nodes if all(each.state.logged_in for each in node.instances.values()))

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
-from ....module_utils._errors import KeyfleetError
 from ....module_utils._replication.observe import online
 from ..._model.fleet import Fleet, Node
 from ..._topology.successors import Successors
 from ..._wording import name_some, refuse
-from .rolling import choose_successor, needs_switchover
+from .switchovers import choose_successor, needs_switchover
 
 
 def pending(node: Node) -> list[str]:
@@ -59,11 +58,6 @@ def require_restartable(fleet: Fleet, due: Sequence[Node], settings_apply_first:
         for node in due
         for reason in _refuse(node, successors, watched, node.server.spec.settings if settings_apply_first else {})
     )
-
-
-def require_no_departed(notices: Sequence[str]) -> None:
-    if notices:
-        raise KeyfleetError("\n".join([*notices, "Nothing restarts until the cluster is in good health."]))
 
 
 def _refuse(node: Node, successors: Successors, watched: bool, declared: Mapping[str, str | None]) -> Iterator[str]:

@@ -5,23 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ....module_utils._errors import KeyfleetError
 from ....module_utils._replication.address import Address
-from ....module_utils._replication.observe import online, upstream
+from ....module_utils._replication.observe import upstream
 from ..._model.actions import Action, Call, OnNode, OnNodes, Refuse, Rolling, Turn
 from ..._model.fleet import Fleet, Node
-from ..._model.spec import Kind, Mode, Stage
+from ..._model.spec import Kind, Stage
 from ..._model.state import InstanceState
 from ..._resources.config import SentinelFile
 from ..._resources.inspection import Wait
-from ..._resources.links import ClusterStep, FollowNewPrimary, PauseWrites, SaveRole, SentinelFailover, StepDown
 from ..._resources.node import AddSocketAndAclFile, MoveSocket
 from ..._resources.service import HandBackMark, SentinelService, Start
 from ..._topology import cluster_health, health
 from ..._topology.health import Health
-from ..._topology.successors import Successors
 from ..._wording import name_some
 from .links import wait_for_links
+from .switchovers import Switchover, Watcher, change_places, choose_watcher, needs_switchover, promote
 
 
 def roll(fleet: Fleet, restarts: Sequence[Restart]) -> list[Action]:
@@ -65,9 +63,9 @@ def sentinel_restarts(
 def server_restarts(fleet: Fleet, nodes: Sequence[Node]) -> list[Restart]:
     """Replicas go first. Last is a server that an interrupted run has left a replica."""
     checks = health.fit_to_restart(fleet)
-    watcher = next((node.name for node in fleet.nodes if node.sentinel), None)
+    watcher = choose_watcher(fleet, checks["sentinel"])
     ordered = sorted(nodes, key=lambda node: (node.server.state.hand_back, not node.server.is_linked))
-    return [Restart(node.name, "server", checks["server"], None, watcher, checks["sentinel"]) for node in ordered]
+    return [Restart(node.name, "server", checks["server"], None, watcher) for node in ordered]
 
 
 def start_stopped_sentinels(fleet: Fleet) -> Action:
@@ -84,17 +82,8 @@ def start_stopped_sentinels(fleet: Fleet) -> Action:
 
 def spread_primaries(fleet: Fleet) -> list[Action]:
     """Each restart of a primary promotes a replica, so one that was interrupted can leave most on one machine."""
-    promotions = [_promote(host) for host in cluster_health.promotions(fleet.nodes)]
+    promotions = [promote(host) for host in cluster_health.promotions(fleet.nodes)]
     return [*promotions, wait_for_links(fleet)] if promotions else []
-
-
-def needs_switchover(mode: Mode, state: InstanceState) -> bool:
-    view = state.replication
-    return mode != "standalone" and view is not None and not view["primary"] and bool(online(view))
-
-
-def choose_successor(mode: Mode, state: InstanceState, successors: Successors) -> str | None:
-    return successors.in_cluster(state.cluster) if mode == "cluster" else successors.in_replication(state.replication)
 
 
 @dataclass(frozen=True)
@@ -103,9 +92,7 @@ class Restart(Turn):
     kind: Kind
     health: Health
     sentinel_file: SentinelFile | None = None
-    watcher: str | None = None
-    """A host whose Sentinel makes the failover."""
-    watcher_health: Health | None = None
+    watcher: Watcher | None = None
     title: str = "Restart an instance"
 
     @property
@@ -137,24 +124,14 @@ class Restart(Turn):
         addresses = {node.name: node.link_address for node in fleet.servers}
         if not needs_switchover(mode, state):
             return [], self._finish_hand_back(state, addresses) if mode == "replication" else []
-        if mode == "sentinel":
-            return self._sentinel_failover(addresses[self.host]), []
-        successor = choose_successor(mode, state, Successors(addresses))
-        if successor is None:
-            raise KeyfleetError(f"{self.host}: no replica in this run can take over. Check its replicas; run again.")
+        switchover = Switchover(self.host, list(addresses), self.health, self.watcher)
+        if self.watcher:
+            return switchover.by_sentinel(fleet, state, self.watcher), []
         if mode == "cluster":
-            return [_promote(successor), self._here("Wait until the former primary follows it", Wait(self.health))], []
+            return switchover.steps(fleet, state), []
+        successor = switchover.successor(fleet, state)
         mark = self._here(f"Mark {self.host} to become the primary again later", HandBackMark(present=True))
-        return [mark, *_change_places(self.host, successor, addresses)], self._hand_back(successor, addresses)
-
-    def _sentinel_failover(self, primary: Address) -> list[OnNode]:
-        watcher, check = self.watcher or self.host, self.watcher_health or self.health
-        return [
-            OnNode("Wait until Sentinel can fail over", watcher, [Wait(check, "sentinel")]),
-            self._here("Pause writes until the replicas have caught up", PauseWrites()),
-            OnNode("Have Sentinel promote a replica", watcher, [SentinelFailover(primary)]),
-            self._here("Follow the new primary", FollowNewPrimary()),
-        ]
+        return [mark, *change_places(self.host, successor, addresses)], self._hand_back(successor, addresses)
 
     def _finish_hand_back(self, state: InstanceState, addresses: dict[str, Address]) -> list[OnNode]:
         """An interrupted run has left the mark on this server."""
@@ -167,18 +144,7 @@ class Restart(Turn):
     def _hand_back(self, primary: str | None, addresses: dict[str, Address]) -> list[OnNode]:
         """Without Sentinel, clients know the primary by its address, so it takes its place back."""
         unmark = self._here(f"Remove the switchover mark from {self.host}", HandBackMark(present=False))
-        return [*(_change_places(primary, self.host, addresses) if primary else []), unmark]
+        return [*(change_places(primary, self.host, addresses) if primary else []), unmark]
 
     def _here(self, title: str, *calls: Call) -> OnNode:
         return OnNode(title, self.host, calls)
-
-
-def _change_places(primary: str, successor: str, addresses: dict[str, Address]) -> list[OnNode]:
-    return [
-        OnNode(f"Switch over to {successor}", primary, [StepDown(addresses[successor])]),
-        OnNode(f"Save the new role of {successor}", successor, [SaveRole()]),
-    ]
-
-
-def _promote(host: str) -> OnNode:
-    return OnNode(f"Promote the replica on {host}", host, [ClusterStep({"promote": True})])

@@ -12,6 +12,7 @@ from ....module_utils._replication.address import Address
 from ....module_utils._servers import NEWEST_VALKEY, dotted
 from ..._model.fleet import Fleet, Instance, Node
 from ..._model.plan import Request
+from ..._model.removal import describe_removed
 from ..._model.state import Label
 from ..._model.store import Authority
 from ..._topology.cluster_health import cluster_view, describe_slots, describe_spread
@@ -27,15 +28,20 @@ from .restart_rules import pending
 
 def summarise(fleet: Fleet, request: Request) -> list[str]:
     """Return what was done, where to connect, and what the user should know although the run leaves it as it is."""
-    lost = set(fleet.lost)
-    done = by_host((each.host, each.text) for each in dict.fromkeys(request.done) if each.host not in lost)
     return [
         *_describe_coverage(fleet),
-        *(["Done:", *done] if done else [] if request.check_mode else ["Nothing had to be changed."]),
+        *([describe_removed(fleet.removed)] if fleet.removed else []),
+        *describe_done(fleet, request),
         *_describe_fleet(fleet),
         *_describe_encryption(fleet),
         *by_message((node.name, each) for node in fleet.nodes for each in _notices(node, fleet, request.check_mode)),
     ]
+
+
+def describe_done(fleet: Fleet, request: Request) -> list[str]:
+    lost = set(fleet.lost)
+    done = by_host((each.host, each.text) for each in dict.fromkeys(request.done) if each.host not in lost)
+    return ["Done:", *done] if done else [] if request.check_mode else ["Nothing had to be changed."]
 
 
 def _describe_coverage(fleet: Fleet) -> list[str]:
@@ -156,7 +162,7 @@ def _describe_fleet(fleet: Fleet) -> list[str]:
     ]
     modes = " or ".join(sorted({node.spec.tls.client_auth for node in nodes}))
     lines = [f"Connect with TLS to {name_some(endpoints)} (client certificates: {modes})."] if endpoints else []
-    lines += _describe_topology(nodes)
+    lines += describe_topology(fleet)
     if not (authority := fleet.store.ca):
         return lines
     kept = "an outside one" if authority.issuer == "outside" else f"kept in {fleet.spec.store.place}"
@@ -193,8 +199,8 @@ def _ca_notices(fleet: Fleet, end: str) -> list[str]:
     return [warning] if left <= fleet.spec.tls.ca_warn_days else []
 
 
-def _describe_topology(nodes: Sequence[Node]) -> list[str]:
-    topology = nodes[0].spec.topology
+def describe_topology(fleet: Fleet) -> list[str]:
+    nodes, topology = fleet.nodes, fleet.spec.topology
     if topology.mode == "cluster":
         return _describe_cluster(nodes)
     primary = current_primary([Member.of(node) for node in nodes]) if topology.mode != "standalone" else None
