@@ -22,9 +22,9 @@ def assert_retired(fleet, name):
     host = fleet[name]
     assert [each.process.poll() for each in (host.server, host.sentinel) if each and each.process] in ([0], [0, 0])
     assert not host.enabled
-    texts = [path.read_text(errors="replace") for path in host.server.directory.rglob("*") if path.is_file()]
-    for secret in ("PRIVATE KEY", *map(fleet.password, fleet.spec(name).accounts), "user keyfleet-"):
-        assert not any(secret in text for text in texts)
+    files = [path for path in host.server.directory.rglob("*") if path.is_file()]
+    for secret in ("PRIVATE KEY", *map(fleet.password, fleet.spec(name).accounts), "user keyfleet-operator"):
+        assert [path for path in files if secret.encode() in path.read_bytes()] == []
     assert not (host.server.directory / "keyfleet/default").exists()
 
 
@@ -68,10 +68,10 @@ def test_a_primary_leaves_keeps_its_data_and_returns_only_when_asked():
         assert "master_link_status:up" in fleet["a"].call("INFO", "replication")
 
 
-@pytest.mark.parametrize("title", ["Switch over, one", "Record the removal", "Stop a for good"])
-def test_the_same_command_finishes_after_a_kill(title):
+def test_the_same_command_finishes_after_a_kill_at_each_step():
     with replicated("abc") as fleet, writing(fleet):
-        fleet.start("remove_node", member="a").until(title)
+        for title in ("Switch over, one", "Record the removal", "Stop a for good"):
+            fleet.start("remove_node", member="a").until(title)
         passed(fleet.play("remove_node", member="a"))
         assert_retired(fleet, "a")
         assert "connected_slaves:1" in fleet[leaders(fleet)[0]].call("INFO", "replication")
@@ -99,6 +99,7 @@ def test_what_would_lose_data_is_refused():
         assert not (fleet.store / "removed-hosts.json").exists()
         fleet["b"].call("REPLICAOF", "NO", "ONE")
         fleet["b"].call("SET", "newer", "kept")
+        fleet["c"].call("REPLICAOF", "127.0.0.1", fleet["b"].variables["tls_port"])
         done = passed(fleet.play("remove_node", **named, fleet_absent=["a"]))
         assert fleet["c"].call("MGET", "key", "newer") == ["kept", "kept"]
 

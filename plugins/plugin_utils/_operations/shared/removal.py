@@ -44,7 +44,10 @@ class Removal:
 
     def _require_primary(self) -> None:
         if (primary := vacating.primary_address(self.fleet)) and not vacating.primaries(self.fleet):
-            by_hand = "run 'sudo keyfleet-cli replicaof no one' on the replica with the newest data"
+            by_hand = (
+                "run 'sudo keyfleet-cli replicaof no one' on the replica with the newest data, and 'sudo keyfleet-cli "
+                "replicaof ADDRESS PORT' with its address on the others"
+            )
             raise KeyfleetError(
                 f"The primary {primary} is down, and no replica has taken over. Bring it back, or "
                 f"{'wait for the failover' if self.mode == 'sentinel' else by_hand}. Then run again."
