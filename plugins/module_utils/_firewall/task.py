@@ -29,7 +29,7 @@ SPEC: dict[str, Any] = {
     # To apply:
     "policy": {"type": "dict"},
     # To amend:
-    "leaving": {"type": "list", "elements": "str", "default": []},
+    "staying": {"type": "list", "elements": "str"},
     "opening": _PORTS,
     "closed": _PORTS,
 }
@@ -82,9 +82,10 @@ def _amend(installation: Installation, params: Mapping[str, Any], check_mode: bo
         raise KeyfleetError(f"The record of the firewall in {params['home']} is missing or damaged. Run site first.")
     opening = () if stored.clients is None else params["opening"]
     closed = set(params["closed"]) - set(listening_ports())
+    staying = stored.members if params["staying"] is None else params["staying"]
     policy = replace(
         stored,
-        members={name: each for name, each in stored.members.items() if name not in params["leaving"]},
+        members={name: each for name, each in stored.members.items() if name in staying},
         client_ports=sorted({*stored.client_ports, *opening} - closed),
     )
     changed = policy != stored or installation.is_unfinished()

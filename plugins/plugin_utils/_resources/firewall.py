@@ -102,7 +102,8 @@ class AmendFirewall(Call):
     """Change these members and client ports in the firewall that a host has, whatever else the inventory says."""
 
     label = "firewall"
-    leaving: Sequence[str] = ()
+    staying: Sequence[str] | None = None
+    """The members that it goes on admitting; by default all."""
     opening: Sequence[int] = ()
     closed: Sequence[int] = ()
 

@@ -33,17 +33,15 @@ _WARN = "Warn of ports that the hosts' own firewalls close"
 def plan_leaving(fleet: Fleet, leaving: Collection[str]) -> Plan:
     """Shut the hosts that are ``leaving`` out of all others, and remove their own firewalls.
 
-    They are named as in the inventory, which they may have left. Any inspection will do, and only its nodes are
-    changed. Apply the actions once the services of those hosts have stopped: they may be repeated, and change nothing
+    So is any other that is no longer a member, as one may be named by its address. Any inspection will do.
+    Apply the actions once the services of those hosts have stopped: they may be repeated, and change nothing
     else in a firewall. A fleet without one gets an empty plan.
     """
     guarded = [node.name for node in fleet.nodes if node.has_firewall]
     staying, gone = [each for each in guarded if each not in leaving], [each for each in guarded if each in leaving]
-    names = sorted(leaving)
+    names, amend = sorted(leaving), AmendFirewall([each for each in fleet.members if each not in leaving])
     actions = [
-        OnAllNodes.of(
-            "Close the firewalls to the hosts that leave", {host: [AmendFirewall(names)] for host in staying}
-        ),
+        OnAllNodes.of("Close the firewalls to the hosts that leave", {host: [amend] for host in staying}),
         OnAllNodes.of("Remove the firewalls of the hosts that leave", {host: [RemoveFirewall()] for host in gone}),
     ]
     changes = [

@@ -21,6 +21,7 @@ from ..._topology.leavers import Leaver, find_leavers
 from ..._validation import removal
 from ..._wording import name_some, refuse
 from . import vacating
+from .firewall_work import plan_leaving
 from .slot_moves import SlotMoves, drain
 
 _NO_SUCCESSOR = (
@@ -109,9 +110,11 @@ class Removal:
         for leavers in [dead, *([each] for each in alive)] if self.mode == "sentinel" else [self.leavers]:
             parts += [*(self._retire(each.node) for each in leavers if each.node and each.is_set_up)]
             parts.append(self._forget(leavers))
-        actions = [action for part in parts for action in part.actions]
+        changes, firewalls = [each for part in parts for each in part.changes], plan_leaving(self.fleet, self.hosts)
+        actions = [action for part in (*parts, firewalls) for action in part.actions]
         last = vacating.wait_until_healthy(self.rest.nodes, self._checks)
-        return Plan([*actions, last], changes=[change for part in parts for change in part.changes])
+        # The firewalls were not inspected, so only a run with other work can tell that they change.
+        return Plan([*actions, last], changes=[*changes, *(firewalls.changes if changes else ())])
 
     def _record(self) -> Plan:
         hosts = [leaver.name for leaver in self.leavers if leaver.in_group]
