@@ -89,6 +89,14 @@ class Hosts:
         hosts = {name: {"ansible_host": self.address(name)} for name in names}
         self.inventory.write_text(yaml.safe_dump({"all": {"hosts": hosts, "vars": connection}}))
 
+    def rebuild(self, name: str) -> None:
+        """Replace a Debian 13 host by a bare one with the same name and address."""
+        run(*engine(), "kill", self.containers[name])
+        run(*engine(), "rm", "--force", self.containers[name])
+        self._state.write_text(json.dumps({**self.containers, name: self._create(name, image(False), {})}))
+        run(*engine(), "start", self.containers[name])
+        self.wait_for_ssh(name)
+
     def down(self) -> None:
         for container in self.containers.values():
             succeeds(*engine(), "kill", container)

@@ -1,8 +1,9 @@
 ---
 # A primary, two replicas and three Sentinels, all from Debian's Valkey 8.1, which know each other by DNS names.
+# node4 and node5 are added by a test.
 all:
   vars:
-    machine_count: 3
+    machine_count: 5
 valkey:
   hosts:
     node[1:2]:
@@ -19,7 +20,7 @@ valkey:
     valkey_acl_watch_seconds: 1
     valkey_acl_users:
       - name: app
-        rules: "+@read +@write -@dangerous +ping +wait ~app:*"
+        rules: "+@read +@write -@dangerous +ping +wait +multi +exec ~app:*"
         generate_password: true
         sentinel_discovery: true
       - {name: metrics, profile: exporter, passwords: [canary-metrics-password]}

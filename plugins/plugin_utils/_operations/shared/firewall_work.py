@@ -33,9 +33,8 @@ _WARN = "Warn of ports that the hosts' own firewalls close"
 def plan_leaving(fleet: Fleet, leaving: Collection[str]) -> Plan:
     """Shut the hosts that are ``leaving`` out of all others, and remove their own firewalls.
 
-    So is any other that is no longer a member, as one may be named by its address. Any inspection will do.
-    Apply the actions once the services of those hosts have stopped: they may be repeated, and change nothing
-    else in a firewall. A fleet without one gets an empty plan.
+    So is any other that is no longer a member, as one may be named by its address. Any inspection will do. Apply the
+    actions once the services of those hosts have stopped: they may be repeated, and change nothing else in a firewall.
     """
     guarded = [node.name for node in fleet.nodes if node.has_firewall]
     staying, gone = [each for each in guarded if each not in leaving], [each for each in guarded if each in leaving]
