@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import rattler
 
-from tools.engine import CACHE, engine, image, limits
+from tools.collection import ROOT
+from tools.engine import CACHE, engine, image, install, limits, run
 
 BUILDS = CACHE / "valkey"
 CONDA = {"9.0": "9.0.3", "9.1": "9.1.0", "redis-6.2": "6.2.6", "redis-7.2": "7.2.11", "redis-7.4": "7.4.7"}
@@ -70,6 +72,19 @@ def build(version: str) -> Path:
     return prefix
 
 
+def server_module() -> Path:
+    """Return the tests' own server module, compiling it first if need be."""
+    source, library = ROOT / "tests" / "support" / "greeting.c", BUILDS / "greeting.so"
+    if not library.exists() or library.stat().st_mtime < source.stat().st_mtime:
+        if not (shutil.which("gcc") and Path("/usr/include/stdlib.h").exists()):
+            install("gcc", "libc6-dev")
+        unfinished = library.with_suffix(f".{os.getpid()}")
+        run("gcc", "-shared", "-fPIC", "-Wall", "-Werror", "-o", unfinished, source)
+        unfinished.replace(library)
+    return library
+
+
 if __name__ == "__main__":
     for wanted in (DEBIAN, *CONDA, BACKPORT, DEBIAN_12_REDIS):
         build(wanted)
+    server_module()

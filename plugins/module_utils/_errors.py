@@ -19,6 +19,14 @@ class KeyfleetError(Exception):
         self.result = result
 
 
+class UnknownNameError(KeyfleetError):
+    """A server lacks a command, an @category or a directive. A module that it has yet to load may bring that."""
+
+    def __init__(self, message: str, name: str) -> None:
+        super().__init__(message)
+        self.name = name
+
+
 class CutoverError(KeyfleetError):
     """A user would lose all its passwords at once."""
 

@@ -63,6 +63,13 @@ def loaded_services() -> list[Service]:
     return list(map(_parse, _systemctl("show", f"--property={_PROPERTIES}", "--", "*.service").split("\n\n")))
 
 
+def executable_places(name: str) -> list[str] | None:
+    """Return the only paths below which a hardened service may execute files; None if it may do so anywhere."""
+    output = _systemctl("show", "--property=NoExecPaths,ExecPaths", "--", f"{name}.service")
+    paths = {key: re.findall(r"/[^\s\"]*", text) for key, _, text in (x.partition("=") for x in output.splitlines())}
+    return paths.get("ExecPaths", []) if "/" in paths.get("NoExecPaths", ()) else None
+
+
 def reload_units() -> None:
     _systemctl("daemon-reload")
 

@@ -15,7 +15,7 @@ PLUGINS = ROOT / "plugins"
 ORDER = {
     "module_utils": """payload errors servers clock crypto limits reading lock detached files programs packages
         systemd processes selinux handshake login wire waiting entry route connection config contact acl rotation
-        store pki vault revocation replication sentinel cluster slots transport node firewall membership calls
+        store pki vault revocation replication sentinel cluster slots transport node modules firewall membership calls
         inspection delivery audit access apply apply_any""",
     "plugin_utils": """action wording model topology inventory resources transport validation audit access operations
         executor""",

@@ -108,7 +108,7 @@ FORMS = {
     "firewall_enabled firewall_disconnect": required(BOOLEAN, ["maybe", 2, []]),
     "firewall_clients": optional([*NETWORKS, ([], []), ("[]", [])], NO_NETWORKS),
     "firewall_peers": ([*NETWORKS, (None, []), ("", [])], NO_NETWORKS),
-    "acl_users clients": (
+    "acl_users clients server_modules": (
         [*((form, [{"name": "a"}]) for form in ([{"name": "a"}], '[{"name": "a"}]', "- name: a")), (None, [])],
         [{"name": "a", "passwords": PLANTED}, [PLANTED], f"[{{passwords: {PLANTED}"],
     ),

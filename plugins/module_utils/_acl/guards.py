@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 
-from .._errors import CutoverError, KeyfleetError
+from .._errors import CutoverError, KeyfleetError, UnknownNameError
 from .commands import refuse_escalation, refuse_escalation_by_role, spell
 from .declared import Command
 from .plan import Step
@@ -51,9 +51,10 @@ def _check_vocabulary(name: str, wanted: User, server: Server) -> None:
     unknown = server.catalog.find_unknown(wanted.rights)
     if unknown:
         kind = "Sentinel" if server.is_sentinel else "server"
-        raise KeyfleetError(
+        raise UnknownNameError(
             f"User '{name}': the {kind} at {server.address} (version {server.version}) does not know "
-            + server.catalog.describe_unknown(unknown)
+            + server.catalog.describe_unknown(unknown),
+            unknown[1:],
         )
     if any(selector.databases is not None for selector in wanted.rights.selectors) and not server.dialect.databases:
         raise KeyfleetError(

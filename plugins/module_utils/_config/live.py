@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Collection, Iterable, Mapping
 
 from .._connection import Client, pairs
-from .._errors import KeyfleetError, ReplyError, did_you_mean
+from .._errors import KeyfleetError, ReplyError, UnknownNameError, did_you_mean
 from .._servers import DIRECTIVE_NOTES, OLDER_NAMES, Release
 from .catalogue import KNOWN
 from .names import canonical, is_secret
@@ -26,8 +26,8 @@ def read(client: Client, names: Iterable[str]) -> dict[str, str]:
         if name not in live:
             hint = " It belongs to another version or build." if name in KNOWN else did_you_mean(name, live)
             hint = DIRECTIVE_NOTES.get(name, hint)
-            raise KeyfleetError(
-                f"The server at {client.login.address} has no directive '{name}'.{hint} Correct or remove it."
+            raise UnknownNameError(
+                f"The server at {client.login.address} has no directive '{name}'.{hint} Correct or remove it.", name
             )
     return live
 

@@ -17,6 +17,7 @@ from .context import Context
 from .firewall import build_firewall
 from .inputs import build_inputs, build_output
 from .instances import build_instances, build_sentinel
+from .modules import build_modules
 from .tls import build_tls
 from .topology import build_topology
 from .users import build_accounts, build_users
@@ -82,6 +83,7 @@ def _build_parts(variables: Mapping[str, Any], context: Context) -> dict[str, An
         "accounts": lambda: build_accounts(variables),
         "topology": topology,
         "instances": lambda: build_instances(variables, _address(variables), topology()),
+        "modules": lambda: build_modules(variables),
         "any_sentinel": lambda: build_sentinel(variables),
         "first_login": lambda: _first_login(variables),
         "firewall": lambda: build_firewall(variables, context.unset),

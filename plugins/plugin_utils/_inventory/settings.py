@@ -30,6 +30,7 @@ _OWNERS = {
     "unixsocket": "Set valkey_server_unix_socket.",
     "unixsocket*": "Remove it here: the socket is for root and the server's own account.",
     "aclfile": "Set valkey_server_acl_file.",
+    "loadmodule": "Set valkey_server_modules.",
     "user": "Set valkey_acl_users.",
     "requirepass": "Set valkey_acl_default_user: password, and valkey_acl_default_passwords.",
     "protected-mode": "It follows valkey_acl_default_user.",

@@ -39,6 +39,7 @@ ROLE_VARIABLES: dict[str, Parser] = {
     "valkey_server_bind": values.words,
     "valkey_server_settings": values.directives,
     "valkey_server_extra_settings": values.directives,
+    "valkey_server_modules": values.mappings,
     "valkey_server_adopt": boolean,
     "valkey_server_login_user": optional(text),
     "valkey_server_login_password": optional(values.password),

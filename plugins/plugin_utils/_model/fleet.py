@@ -84,6 +84,11 @@ class Instance:
         """Whether it logs in to a peer."""
         return bool(self.state.sentinel or self.primary)
 
+    @property
+    def awaits_modules(self) -> bool:
+        """Whether its users or settings name what only a module that is not loaded yet has."""
+        return any(each.awaits_modules for each in self.state.predictions.values())
+
     def predicted(self, label: Label) -> Prediction:
         """Return a call's check-mode result. Where there is none to trust, everything may change."""
         prediction = self.state.predictions.get(label, _UNKNOWN)

@@ -157,6 +157,14 @@ class TopologySpec:
 
 
 @dataclass(frozen=True)
+class ServerModule:
+    """An entry of valkey_server_modules."""
+
+    path: str
+    args: Sequence[str] = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Redis:
     """The service and the programs of an instance that runs Redis. They are observed, never declared."""
 
@@ -319,6 +327,7 @@ class HostSpec:
     clients: Sequence[ClientSpec]
     drain_seconds: int
     users: Sequence[UserSpec] = ()
+    modules: Sequence[ServerModule] = ()
     adopted: bool = False
     """Whether somebody else set the server up, now or before an earlier run."""
     unmanaged: bool = False

@@ -13,7 +13,7 @@ from ...module_utils._servers import Product, Release
 from .parsing import parse
 from .spec import Options, Redis, Stage
 
-Label = Literal["node", "users", "files", "tls", "tls_settings", "settings", "link"]
+Label = Literal["node", "modules", "users", "files", "tls", "tls_settings", "settings", "link"]
 """The calls whose results an inspection predicts."""
 
 
@@ -265,6 +265,8 @@ class Prediction:
     refusal: str | None = None
     cutover: bool = False
     """Whether the refusal is that a user would lose all its passwords."""
+    awaits_modules: bool = False
+    """Whether it could not be made, because the call names what a module has yet to bring."""
     warnings: Sequence[str] = ()
     diff: Options | None = None
     changes: Sequence[str] = ()

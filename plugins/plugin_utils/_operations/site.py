@@ -34,12 +34,14 @@ from .shared import applications, delivery, firewall_work, preview, restart_rule
 from .shared.certificates import sign, write_ca
 from .shared.link_work import link_nodes
 from .shared.machine_work import plan_machines
+from .shared.module_work import load_first
 from .shared.node_work import plan_node
 from .shared.package_work import ask_for_packages
 
 _MOVED = "nodes, once the applications have moved"
+_LOADED = "nodes, once the modules are loaded"
 _LABELS: Mapping[Role, Sequence[Label]] = {
-    "server": ("node", "settings"),
+    "server": ("node", "modules", "settings"),
     "tls": ("files", "tls"),
     "acl": ("users",),
     "topology": ("link",),
@@ -79,12 +81,15 @@ def _plan_servers(fleet: Fleet, request: Request) -> Plan:
     if request.phase == "nodes" and "server" in request.roles and not (question := ask_for_packages(fleet)).is_empty:
         return Plan([question], then=["offers"])
     # With the package managers' answers, the first phase is planned again.
-    phase = "nodes" if request.phase in ("offers", _MOVED) else request.phase or "nodes"
+    phase = "nodes" if request.phase in ("offers", _LOADED, _MOVED) else request.phase or "nodes"
     if request.check_mode:
         last = work.record_client_root()
         changed = bool(work.store_changes or last.changes)
         return _then_deliver(Plan(work.predict(), ending=Ending(changed=changed)), work, request)
-    if request.phase in ("nodes", "offers") and {"acl", "client"} <= set(request.roles) and _to_move(fleet):
+    if request.phase in ("nodes", "offers") and "server" in request.roles and (first := load_first(fleet)).actions:
+        actions = [preview.show(first.changes), *first.actions, read_store(fleet), _inspect(fleet)]
+        return replace(first, actions=actions, then=[_LOADED])
+    if request.phase in ("nodes", "offers", _LOADED) and {"acl", "client"} <= set(request.roles) and _to_move(fleet):
         return Plan(then=[delivery.START, _MOVED])
     phases: dict[str, Callable[[], Plan]] = {
         "nodes": work.set_up_nodes,

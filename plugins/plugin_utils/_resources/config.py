@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import jinja2
@@ -29,6 +29,24 @@ class Settings(Call):
 
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
         return ModuleCall("valkey_config", {**_server(spec), "settings": {**spec.server.settings, **self.overrides}})
+
+
+@dataclass(frozen=True)
+class Modules(Call):
+    """Put the data server's modules into its file, and load them where it allows that."""
+
+    label = "modules"
+
+    def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
+        options = {
+            **login_and_file(spec.server),
+            "executable": _executable(spec),
+            "service": spec.server.services,
+            "owner": spec.user,
+            "group": spec.group,
+            "modules": [asdict(each) for each in spec.modules],
+        }
+        return ModuleCall("server_modules", options)
 
 
 @dataclass(frozen=True)
@@ -94,10 +112,13 @@ def _observed_files(spec: HostSpec, fleet: Fleet) -> Mapping[str, str | None]:
     return fleet.by_name[spec.name].main.state.tls_files.files
 
 
-def _server(spec: HostSpec) -> Options:
+def _executable(spec: HostSpec) -> str:
     own = programs(spec, spec.server)
-    executable = f"{own['bin_dir']}/{program(own['product'], 'server')}"
-    return {**login_and_file(spec.server), "executable": executable, "wait_timeout": spec.fleet.timeout}
+    return f"{own['bin_dir']}/{program(own['product'], 'server')}"
+
+
+def _server(spec: HostSpec) -> Options:
+    return {**login_and_file(spec.server), "executable": _executable(spec), "wait_timeout": spec.fleet.timeout}
 
 
 def _sentinel(spec: HostSpec, files: Mapping[str, str | None], only_files: bool) -> Options:

@@ -14,7 +14,7 @@ from .._model.state import Label, PeerHandshake
 from .._topology.health import Health
 from .._topology.peers import Peer, upstream_peers
 from .certificates import Certificate
-from .config import Settings, TlsDirectives
+from .config import Modules, Settings, TlsDirectives
 from .links import Link
 from .login import first_login, login, login_and_file, programs
 from .node import SetUp
@@ -66,7 +66,10 @@ class Observe(Call):
 
     def _predictions(self, spec: HostSpec, fleet: Fleet) -> dict[Label, Options]:
         kind, rotating = self.kind, self.ca_peers is not None
-        calls: dict[Label, Call] = {"node": SetUp(kind), "users": Users(kind)}
+        calls: dict[Label, Call] = {"node": SetUp(kind)}
+        if kind == "server" and spec.modules:
+            calls["modules"] = Modules()
+        calls["users"] = Users(kind)
         if spec.instances[kind].stage != "plain":
             calls["files"] = Certificate(spares_loaded_files=False)
             calls["tls"] = TlsDirectives(kind, only_files=rotating)

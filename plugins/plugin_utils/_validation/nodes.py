@@ -28,7 +28,12 @@ _EXPOSURE = (
     "valkey_tls_certificate_user",
 )
 _DATA_DIRECTIVES = ("appendonly", "save")
-_VARIABLES = {"files": "The TLS files: ", "settings": "valkey_server_settings: ", "users": "valkey_acl_users: "}
+_VARIABLES = {
+    "files": "The TLS files: ",
+    "modules": "valkey_server_modules: ",
+    "settings": "valkey_server_settings: ",
+    "users": "valkey_acl_users: ",
+}
 _OTHER_FILE = " If it is a Valkey or a Redis to adopt, set valkey_server_config_file to the file that it runs from."
 _CUTOVER = (
     " For a host that missed a rotation, run once with --limit on it and -e valkey_acl_allow_cutover=true. After a "
@@ -183,7 +188,7 @@ def _predicted_refusals(node: Node, instance: Instance, roles: Collection[Role])
         # Nothing else may stand in the way of certificates.
         unrelated = set(roles) == {"tls"} and label not in ("files", "tls")
         # A stopped server cannot be asked about users, and its directives may wait for what valkey_node will fix.
-        premature = not instance.running and label != "node"
+        premature = not instance.running and label not in ("node", "modules")
         if prediction.refusal and not (unrelated or premature) and (label != "files" or node.host.cryptography):
             subject = re.search(r"'([\w-]+)'", prediction.refusal)
             owned = label == "settings" and subject and is_owned(subject[1])

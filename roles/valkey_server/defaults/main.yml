@@ -6,6 +6,7 @@ valkey_server_address: "{{ ansible_host | default(inventory_hostname) }}"
 valkey_server_bind: "{{ __valkey_unset | default(['*', '-::*']) }}"
 valkey_server_settings: {}
 valkey_server_extra_settings: {}
+valkey_server_modules: []
 valkey_server_adopt: false
 valkey_server_login_user:
 valkey_server_login_password:

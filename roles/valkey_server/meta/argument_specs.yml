@@ -35,6 +35,19 @@ argument_specs:
         type: raw
         default: {}
         description: More directives, merged over C(valkey_server_settings), as for one group or host.
+      valkey_server_modules:
+        type: raw
+        default: []
+        description: A list of the modules that the data servers load, in this order. Others that they have stay.
+        options:
+          path:
+            type: str
+            required: true
+            description: The module's file on the node, as an absolute path. You install it.
+          args:
+            type: raw
+            default: []
+            description: A list of its arguments. They are never shown.
       valkey_server_adopt:
         type: bool
         default: false

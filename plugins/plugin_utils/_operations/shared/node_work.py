@@ -10,7 +10,7 @@ from ..._model.fleet import Instance, Node
 from ..._model.plan import Role
 from ..._model.spec import Directives
 from ..._resources.certificates import Certificate
-from ..._resources.config import Settings, TlsDirectives
+from ..._resources.config import Modules, Settings, TlsDirectives
 from ..._resources.connections import ProveLogins
 from ..._resources.node import SetUp
 from ..._resources.service import Start
@@ -80,6 +80,9 @@ def _plan_set_up(node: Node, work: NodeWork, with_settings: bool) -> None:
         if prediction.changed or stop:
             work.before_signing.append(SetUp(kind, stop=stop))
             steps.append(_with_details(f"{'adopt' if instance.adopting else 'set up'} the {kind}", prediction.changes))
+    if node.has_server and node.spec.modules and (modules := node.server.predicted("modules")).changed:
+        work.before_signing.append(Modules())
+        steps.append(_with_details("load modules", modules.changes))
     if node.has_server:
         settings = node.server.predicted("settings")
         if settings.changed:

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from ....module_utils._replication.observe import online
 from ..._model.fleet import Fleet, Node
+from ..._model.state import Label
 from ..._topology.successors import Successors
 from ..._wording import name_some, refuse
 from .switchovers import choose_successor, needs_switchover
@@ -17,7 +18,8 @@ def pending(node: Node) -> list[str]:
     server = node.main
     if not (node.has_server and server.serving and server.state.server):
         return []
-    names = [*server.predicted("settings").pending_restart, *server.predicted("tls").pending_restart]
+    labels: tuple[Label, ...] = ("modules", "settings", "tls")
+    names = [name for label in labels for name in server.predicted(label).pending_restart]
     # The directive only pins the port that an adopted node's bus is on already.
     if server.setup.bus_port == node.spec.topology.bus_port:
         names = [name for name in names if name != "cluster-port"]

@@ -1,0 +1,93 @@
+"""Loading modules into a throwaway server first, since one that does not load stops the real server's next start."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pwd
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from .._config.syntax import encode, join_arguments
+from .._connection import Client, Login, reading_only
+from .._errors import KeyfleetError, UnreachableError
+from .._waiting import log_reason, log_tail, wait_for
+
+_SECONDS = 60
+
+
+def vocabulary(client: Client) -> set[str]:
+    """Return what rules and settings can name on a server: commands, @categories and the directives of modules."""
+    commands, categories = client.call_many([("COMMAND", "LIST"), ("ACL", "CAT")])
+    return {name.lower() for name in (*commands, *(f"@{each}" for each in categories), *client.config("*.*"))}
+
+
+def try_modules(program: str, lines: Sequence[Sequence[str]], account: tuple[int, int]) -> set[str]:
+    """Return the vocabulary of a server with only these lines. It has no port and no data, and runs as the account."""
+    with tempfile.TemporaryDirectory(prefix="keyfleet-trial-", dir="/var/tmp") as name:
+        directory = Path(name)
+        socket, log = directory / "trial.sock", directory / "trial.log"
+        where = "In a trial with these modules, the server"
+        found: set[str] = set()
+
+        def said() -> list[str]:
+            return [_without_arguments(text, lines) for text in log_tail(str(log))]
+
+        def silent() -> str | None:
+            if process.poll() is not None:
+                raise KeyfleetError(
+                    f"{where} did not start.{log_reason(said())} Check each path and its args, and that the module "
+                    "was built for this server."
+                )
+            with contextlib.suppress(UnreachableError), reading_only(), Client(Login(unix_socket=str(socket))) as one:
+                found.update(vocabulary(one))
+                return None
+            return "it does not answer"
+
+        own = [["port", "0"], ["save", ""], ["unixsocket", str(socket)]]
+        with _started(program, [*own, *lines], log, account) as process:
+            wait_for(silent, where=where, expected="it to serve", seconds=_SECONDS, advice="", log=said)
+    return found
+
+
+@contextlib.contextmanager
+def _started(
+    program: str, lines: Sequence[Sequence[str]], log: Path, account: tuple[int, int]
+) -> Iterator[subprocess.Popen[bytes]]:
+    """The lines go to its standard input. Should this module be killed, timeout ends the server."""
+    uid, gid = account
+    identity: dict[str, Any] = {}
+    if uid != os.geteuid():
+        identity = {"user": uid, "group": gid, "extra_groups": os.getgrouplist(pwd.getpwuid(uid).pw_name, gid)}
+    with log.open("wb") as output, tempfile.TemporaryFile(dir=log.parent) as configuration:
+        configuration.write(encode("".join(f"{join_arguments(words)}\n" for words in lines)))
+        configuration.seek(0)
+        os.chown(log.parent, uid, gid)
+        process = subprocess.Popen(
+            ["timeout", "--signal=KILL", str(2 * _SECONDS), program, "-"],
+            stdin=configuration,
+            stdout=output,
+            stderr=output,
+            cwd=log.parent,
+            env={"PATH": os.defpath},
+            start_new_session=True,
+            **identity,
+        )
+    try:
+        yield process
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _without_arguments(text: str, lines: Sequence[Sequence[str]]) -> str:
+    """A module may log what it was given. Short words are no secrets, and would blank parts of others."""
+    for words in lines:
+        for argument in (each for each in words[2 if words[0] == "loadmodule" else 1 :] if len(each) > 3):
+            text = text.replace(argument, "<argument>")
+    return text
