@@ -1,8 +1,6 @@
 ---
-# The fleet that site builds: a primary, two replicas and three Sentinels.
+# The fleet that site builds: a primary, two replicas and three Sentinels; or one host more, to remove.
 valkey:
-  hosts:
-    node[1:3]:
   vars:
     valkey_fleet_timeout: 30
     valkey_server_settings: {appendonly: true, repl-diskless-sync-delay: 0}

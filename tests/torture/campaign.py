@@ -10,7 +10,8 @@ from collections import Counter
 from tests.support.adoption import on_each
 from tests.support.traffic import Traffic
 from tests.torture import checks, jobs
-from tests.torture.clients import ADOPTED_PORTS, NODES, TLS_PORTS, Clients, make_foreign_client
+from tests.torture.clients import ADOPTED_PORTS, FLEETS, TLS_PORTS, Clients, make_foreign_client
+from tests.torture.cluster_clients import ClusterClients
 from tests.torture.faults import FAULTS
 from tests.torture.plan import KILL
 from tests.torture.runs import KILLED, HeldRun
@@ -29,6 +30,7 @@ class Campaign:
 
     def run(self, case):
         """Return the case's line of the report, and its complaints."""
+        self._fleet_name = case.job.fleet
         began, self._problems, self._notes, self._stage = time.monotonic(), [], [], "preparing"
         self._logs, self._runs, self._traffic = self.directory / str(case), [], None
         shutil.rmtree(self._logs, ignore_errors=True)
@@ -104,8 +106,11 @@ class Campaign:
 
     def _meet(self, name):
         """Start afresh with a fleet that is at rest."""
-        self.clients = Clients(self.fleet, ADOPTED_PORTS if name == "adopted" else TLS_PORTS)
-        jobs.WELCOMES[name](self.clients, self.foreign)
+        if name == "cluster":
+            self.clients = ClusterClients(self.fleet, {"server": TLS_PORTS["server"]}, FLEETS[name])
+        else:
+            self.clients = Clients(self.fleet, ADOPTED_PORTS if name == "adopted" else TLS_PORTS, FLEETS[name])
+        jobs.WELCOMES.get(name, jobs.welcome_built)(self.clients, self.foreign)
         self.keys, self._taken, self._current, self._traffic = [], {}, name, None
         self._authorities = set(checks.authorities(self.fleet))
         self._room = len(self._authorities)
@@ -159,7 +164,7 @@ class Campaign:
         finally:
             if struck:
                 fault.heal()
-        if not done:
+        if not done or job.repeats:
             self._finish(job, self.start(job.playbook, **job.variables).finish(), result)
 
     def _kill_beside_a_patient_client(self, job):
@@ -215,7 +220,8 @@ class Campaign:
         if advice == "site":
             self.start("site").finish()
         elif advice == "start it":
-            on_each(NODES, lambda node: self.fleet.shell(node, "systemctl start valkey-server valkey-sentinel"))
+            units = " ".join(f"valkey-{kind}" for kind in self.clients.ports)
+            on_each(self.clients.members, lambda node: self.fleet.shell(node, f"systemctl start {units}"))
         elif advice == "allow more time":
             self._allowance = {"valkey_fleet_timeout": 120}
         else:
@@ -230,6 +236,6 @@ class Campaign:
 
     def _keep_evidence(self):
         (self._logs / "complaints.txt").write_text("\n".join(self._problems) + "\n")
-        for node in NODES:
+        for node in FLEETS[self._fleet_name]:
             script = "date; tail -n 300 /var/log/valkey/*.log; journalctl -n 100 -u valkey-server -u valkey-sentinel"
             (self._logs / f"{node}.txt").write_text(self.fleet.shell(node, script, check=False))

@@ -12,7 +12,6 @@ from cryptography.exceptions import InvalidSignature
 from valkey.exceptions import ValkeyError
 
 from tests.support.adoption import on_each
-from tests.torture.clients import KINDS, NODES
 
 EXAMINE = Path(__file__).with_name("on_host") / "examine.py"
 
@@ -33,7 +32,7 @@ def examine(clients):
     by_password += [(login, False) for login in clients.invalid if login.certificate == "own" and not login.plain]
     logins = {
         kind: [(login.name, login.user, login.password, valid) for login, valid in by_password if kind in login.kinds]
-        for kind in KINDS
+        for kind in clients.ports
     }
     request = json.dumps({"logins": logins, "ports": clients.ports, "peers": list(map(fleet.address, clients.live))})
     # Without -S, it would meet the faults that are planted in that Python.
@@ -68,13 +67,11 @@ def invalid_clients_stay_out(clients, running):
 
 def keys_are_kept(clients, keys, everywhere):
     """While a fault lasts, some live node has each key. Afterwards every node has."""
-    missing = {}
-    for node in clients.live if keys else ():
-        try:
-            values = clients.call(node, "server", clients.login_for("server"), ["MGET", *keys])
-        except ValkeyError:
-            values = [None] * len(keys)
-        missing[node] = {key for key, value in zip(keys, values) if value is None}
+    try:
+        missing = clients.missing(keys) if keys else {}
+    except ValkeyError as error:
+        yield f"the keys cannot be read: {error}"
+        return
     if missing and not everywhere:
         missing = {"every live node": set.intersection(*missing.values())}
     for where, lost in missing.items():
@@ -119,11 +116,7 @@ def has_signed(authority, certificate):
 
 
 def serves(clients):
-    """Every Sentinel names the same primary, and both replicas take a write from it."""
     try:
-        if len(named := {clients.primary(node) for node in NODES}) > 1:
-            yield f"the Sentinels name different primaries: {sorted(named)}"
-        elif clients.call(*named, "server", clients.login_for("server"), ["SET", "app:x", 1], ["WAIT", 2, 500]) < 2:
-            yield "a write does not reach both replicas"
+        yield from clients.faults()
     except ValkeyError as error:
         yield f"the fleet does not serve: {error}"

@@ -11,7 +11,10 @@ from valkey.exceptions import AuthenticationError, ValkeyError
 from tests.support import pki
 from tests.support.servers import raw_client
 
-NODES = ("node1", "node2", "node3")
+HOSTS = tuple(f"node{number}" for number in range(1, 7))
+NODES = HOSTS[:3]
+FLEETS = {"bare": NODES, "built": NODES, "adopted": NODES, "wide": HOSTS[:4], "cluster": HOSTS}
+"""The hosts of each fleet. All but the last have Sentinels."""
 KINDS = ("server", "sentinel")
 TLS_PORTS = {"server": 6379, "sentinel": 26380}
 ADOPTED_PORTS = {"server": 6380, "sentinel": 26380}
@@ -39,8 +42,10 @@ class Clients:
     The application uses the ``own`` logins, and moves only when a finished step has told it to.
     """
 
-    def __init__(self, fleet, ports):
-        self.fleet, self.ports = fleet, ports
+    def __init__(self, fleet, ports, nodes=NODES):
+        self.fleet, self.ports, self.nodes = fleet, ports, nodes
+        self.leaving = set()
+        """Hosts that a job removes. Nothing is expected of them."""
         self.valid, self.invalid, self.own = [], [], []
         self.away = set()
         """Hosts that are switched off or frozen."""
@@ -69,7 +74,11 @@ class Clients:
 
     @property
     def live(self):
-        return [node for node in NODES if node not in self.away]
+        return [node for node in self.members if node not in self.away]
+
+    @property
+    def members(self):
+        return [node for node in self.nodes if node not in self.leaving]
 
     def port(self, kind, login):
         return (PLAIN_PORTS if login.plain else self.ports)[kind]
@@ -116,7 +125,7 @@ class Clients:
         live = self.live
         node = live[self._ticks % len(live)]
         for login in self.own:
-            for kind in login.kinds:
+            for kind in filter(self.ports.__contains__, login.kinds):
                 outcome, reason = self.knock(node, kind, login, seconds=2)
                 if outcome == "refused" and login in self.valid:
                     self.refusals.append(f"{node}'s {kind} refused the application as {login}: {reason}")
@@ -126,10 +135,12 @@ class Clients:
         """Write where a Sentinel says, and return whether that is acknowledged."""
         call = functools.partial(self.call, seconds=2)
         primary = self.primary(asked)
-        if primary not in self.live:
+        if primary in self.away:
             return False
         replicas = self.replicas
-        copies = call(primary, "server", self.login_for("server"), ["SET", key, "x"], ["WAIT", len(NODES) - 1, 300])
+        copies = call(
+            primary, "server", self.login_for("server"), ["SET", key, "x"], ["WAIT", len(self.members) - 1, 300]
+        )
         return copies >= max(replicas, self.replicas)
 
     def write_patiently(self, _password, key):
@@ -140,7 +151,32 @@ class Clients:
     def primary(self, asked):
         question = ["SENTINEL", "GET-MASTER-ADDR-BY-NAME", SET]
         address, _port = self.call(asked, "sentinel", self.login_for("sentinel"), question, seconds=2)
-        return next(node for node in NODES if address in (self.fleet.address(node), f"{node}.test"))
+        return self.node_at(address)
+
+    def node_at(self, address):
+        return next(node for node in self.nodes if address in (self.fleet.address(node), f"{node}.test"))
+
+    def missing(self, keys):
+        """Return the keys that each live node lacks."""
+        found = {}
+        for node in self.live:
+            try:
+                values = self.call(node, "server", self.login_for("server"), ["MGET", *keys])
+            except ValkeyError:
+                values = [None] * len(keys)
+            found[node] = {key for key, value in zip(keys, values) if value is None}
+        return found
+
+    def faults(self):
+        """Every Sentinel names the same primary, and all replicas take a write from it."""
+        replicas = len(self.members) - 1
+        if len(named := {self.primary(node) for node in self.members}) > 1:
+            yield f"the Sentinels name different primaries: {sorted(named)}"
+        elif (
+            self.call(*named, "server", self.login_for("server"), ["SET", "app:x", 1], ["WAIT", replicas, 500])
+            < replicas
+        ):
+            yield "a write does not reach all replicas"
 
     def login_for(self, kind):
         return [login for login in self.own if kind in login.kinds][-1]

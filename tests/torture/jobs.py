@@ -1,7 +1,7 @@
 """The commands that meet faults, and what each means for clients."""
 
 import contextlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import yaml
@@ -37,7 +37,7 @@ def welcome_bare(clients, foreign):
 
 def welcome_built(clients, foreign):
     """Expect what holds for a fleet that site has built, outside any rotation."""
-    app, *accounts = (generated(clients.fleet, user) for user in ACCOUNTS)
+    app, *accounts = (generated(clients.fleet, user) for user in ACCOUNTS if user in clients.fleet.stored_secrets())
     clients.valid = accounts
     clients.move(app)
     clients.invalid = [*STRANGERS, Login("default", password=app.password), *without_trust(app, foreign)]
@@ -50,7 +50,8 @@ def welcome_adopted(clients, foreign):
     clients.invalid = [*strangers, *without_trust(Login("app", "app", APP["passwords"][0]), foreign)]
 
 
-WELCOMES = {"bare": welcome_bare, "built": welcome_built, "adopted": welcome_adopted}
+WELCOMES = {"bare": welcome_bare, "adopted": welcome_adopted}
+"""Site has built all other fleets."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,11 @@ class Job:
     """One command. ``changes`` is the least number of its tasks that change something."""
 
     playbook: ClassVar[str]
-    fleet: ClassVar[str] = "built"
     makes_ca: ClassVar[bool] = False
+    repeats: ClassVar[bool] = False
+    """Whether the manual has it run again once a fault is over, even if it ended well."""
     changes: int
+    fleet: str = field(default="built", kw_only=True)
 
     def __str__(self):
         return self.playbook
@@ -87,8 +90,10 @@ class Restart(Job):
     playbook = "restart"
 
 
+@dataclass(frozen=True)
 class FirstSite(Job):
-    playbook, fleet, makes_ca = "site", "bare", True
+    playbook, makes_ca = "site", True
+    fleet: str = field(default="bare", kw_only=True)
 
     def __str__(self):
         return "site-first"
@@ -204,8 +209,10 @@ class RotateCa(Step):
         return [replace(clients.login_for("server"), name="CA's client", certificate=clients.former_bundle)]
 
 
+@dataclass(frozen=True)
 class EnableTls(Step):
-    playbook, fleet = "enable_tls", "adopted"
+    playbook = "enable_tls"
+    fleet: str = field(default="adopted", kw_only=True)
 
     def is_past(self, taken):
         return taken.get(self.subject) in self.steps[self.steps.index(self.step) :]

@@ -2,13 +2,15 @@
 
 import os
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tests.torture.faults import FAULTS
 from tests.torture.jobs import EnableTls, FirstSite, Job, Restart, RotateCa, RotatePassword, Site
+from tests.torture.shape_jobs import Rebalance, RemoveNode, Switchover
 
 SEED = os.environ.get("KEYFLEET_SEED", "1")
 KILL = "kill"
+_SHAPE_FAULTS = ["lose", "pause", "reboot", "twice", "node_full"]
 
 APP = [RotatePassword(3, "add", "app"), RotatePassword(2, "remove", "app")]
 REPLICATION, SENTINEL = (
@@ -25,7 +27,7 @@ class Case:
     fault: str
 
     def __str__(self):
-        return f"{self.job}-{self.fault}"
+        return f"{'cluster-' * (self.job.fleet == 'cluster')}{self.job}-{self.fault}"
 
     def chance(self):
         return random.Random(f"{SEED} {self}")
@@ -48,8 +50,24 @@ def cases():
     chance = random.Random(SEED)
     clocks = chance.sample(["clock_ahead", "clock_behind"], 2)
     for index, (killed, others) in enumerate(playbooks):
-        faults = [name for name in FAULTS if name != clocks[index % 2]]
+        faults = [name for name in FAULTS if name not in (clocks[index % 2], "partition")]
         chance.shuffle(faults)
         yield from (Case(job, KILL) for job in killed)
         yield from (Case(job, faults.pop()) for job in others)
         assert not faults
+    yield from _shape_cases(chance)
+
+
+def _shape_cases(chance):
+    """These take longer, so each playbook meets a partition and a seeded choice of the other outages."""
+
+    def meet(job, count):
+        return [Case(job, fault) for fault in (KILL, "partition", *chance.sample(_SHAPE_FAULTS, count))]
+
+    yield from meet(Switchover(4), 2)
+    yield from meet(RemoveNode(6, fleet="wide"), 1)
+    yield from meet(Switchover(1, fleet="cluster"), 1)
+    yield from (Case(job, "partition") for job in (Restart(6, fleet="cluster"), replace(site(3), fleet="cluster")))
+    # An odd number of them leaves four shards, so that the first removal has one to drain.
+    yield from meet(Rebalance(4, fleet="cluster"), 3)
+    yield from meet(RemoveNode(4, fleet="cluster"), 2)

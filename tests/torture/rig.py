@@ -1,4 +1,4 @@
-"""The campaign's three hosts, and the fleets that it makes on them: bare, built by site, or adopted."""
+"""The campaign's hosts, and the fleets that it makes on them."""
 
 import json
 import shutil
@@ -8,7 +8,7 @@ from tests.support import adoption
 from tests.support.adoption import SHARED, by_hand, on_each
 from tests.support.fleet import Fleet
 from tests.support.servers import wait_until
-from tests.torture.clients import NODES, PLAIN_PORTS, SET
+from tests.torture.clients import FLEETS, HOSTS, NODES, PLAIN_PORTS, SET
 from tests.torture.disks import Disk
 from tools.hosts import Hosts
 
@@ -16,9 +16,10 @@ UNITS = "valkey-server valkey-sentinel"
 KEPT = "etc/valkey etc/keyfleet etc/systemd/system usr/local"
 WIPE = f"""
     for how in 'stop --no-block' 'kill --signal=KILL' stop reset-failed; do systemctl $how {UNITS} || true; done
-    rm -rf /var/lib/valkey/*.rdb /var/lib/valkey/appendonlydir
+    rm -rf /var/lib/valkey/*.rdb /var/lib/valkey/appendonlydir /var/lib/valkey/nodes.conf
     rm -rf /etc/systemd/system/valkey-*.d /usr/local/bin/keyfleet-cli
-    rm -f /usr/lib/python3/dist-packages/fault.pth
+    rm -f /usr/lib/python3/dist-packages/fault.pth /etc/systemd/system/*.wants/valkey-*
+    nft delete table ip cut || true
     find /etc/valkey /etc/keyfleet -mindepth 1 -delete
 """
 STOCK_FILES = f"""
@@ -46,17 +47,17 @@ class Rig:
 
     def __init__(self):
         self.hosts = Hosts("torture")
-        self.disks = {name: Disk(self.hosts.directory / "disks" / name) for name in (*NODES, "store")}
+        self.disks = {name: Disk(self.hosts.directory / "disks" / name) for name in (*HOSTS, "store")}
 
     def up(self):
         volumes = {}
         for name, disk in self.disks.items():
             disk.mount()
-            if name in NODES:
+            if name in HOSTS:
                 volumes[name] = {disk.path / part: f"/etc/{part}" for part in ("valkey", "keyfleet")}
                 for directory in volumes[name]:
                     directory.mkdir(exist_ok=True)
-        self.hosts.up(len(NODES), volumes)
+        self.hosts.up(len(HOSTS), volumes)
         self.fleet = Fleet("torture")
         self.fleet.store = self.disks["store"].path / "valkey"
 
@@ -68,23 +69,21 @@ class Rig:
     def provide(self, name):
         """Replace whatever runs on the hosts by this fleet, even after a fault that was not healed."""
         fleet, snapshot = self.fleet, self._snapshot(name)
-        fleet.inventory = Path(__file__).with_name("adopted.yml" if name == "adopted" else "built.yml")
-        fleet.variables, fleet.members = {"valkey_fleet_store": str(fleet.store)}, {node: {} for node in NODES}
+        self.nodes = FLEETS[name]
+        fleet.inventory = Path(__file__).with_name(f"{name if name in ('adopted', 'cluster') else 'built'}.yml")
+        fleet.variables, fleet.members = {"valkey_fleet_store": str(fleet.store)}, {node: {} for node in self.nodes}
         fleet.bundle = snapshot / "client"
         for disk in self.disks.values():
             disk.remount("rw")
             disk.free()
-        self._everywhere(WIPE)
+        on_each(HOSTS, lambda node: fleet.shell(node, WIPE))
         shutil.rmtree(fleet.store, ignore_errors=True)
         if (snapshot / "variables.json").exists():
             self._restore(name)
             return
         self._everywhere(f"if [ -e /usr/bin/valkey-server ]; then {STOCK_FILES} fi")
-        if name == "built":
-            fleet.play("site")
-            self.keep(name)
-        elif name == "adopted":
-            self._adopt()
+        if name != "bare":
+            self._adopt() if name == "adopted" else fleet.play("site")
             self.keep(name)
 
     def keep(self, name):
@@ -93,7 +92,9 @@ class Rig:
         fleet.bundle = snapshot / "client"
         fleet.play("issue_client", valkey_output_dir=str(fleet.bundle))
         # tar ends with 1 if a Sentinel saves its file meanwhile, which it replaces whole.
-        self._everywhere(f"tar cf /var/tmp/{name}.tar -C / {KEPT} || [ $? = 1 ]")
+        self._everywhere(
+            f"tar cf /var/tmp/{name}.tar -C / {KEPT}{' var/lib/valkey/nodes.conf' * (name == 'cluster')} || [ $? = 1 ]"
+        )
         shutil.rmtree(snapshot / "store", ignore_errors=True)
         shutil.copytree(fleet.store, snapshot / "store")
         (snapshot / "variables.json").write_text(json.dumps([fleet.variables, fleet.members]))
@@ -106,8 +107,9 @@ class Rig:
         fleet.variables, fleet.members = json.loads((snapshot / "variables.json").read_text())
         shutil.copytree(snapshot / "store", fleet.store)
         self._everywhere(f"tar xf /var/tmp/{name}.tar -C /; systemctl daemon-reload; systemctl start valkey-server")
-        self._everywhere("systemctl start valkey-sentinel")
-        if name == "built":
+        if name != "cluster":
+            self._everywhere("systemctl start valkey-sentinel")
+        if name != "adopted":
             # The TLS files have new inodes, which costs one reload.
             fleet.play("site")
 
@@ -127,4 +129,4 @@ class Rig:
         fleet.play("site")
 
     def _everywhere(self, script):
-        on_each(NODES, lambda node: self.fleet.shell(node, script))
+        on_each(self.nodes, lambda node: self.fleet.shell(node, script))

@@ -53,3 +53,18 @@ def test_each_check_notices_a_fleet_that_is_broken_on_purpose(campaign, monkeypa
         "site ended with",
     ]
     assert [text for text in expected if text not in found] == [], found
+
+
+def test_the_clusters_checks_notice_a_lost_key_and_a_node_in_no_shard(campaign, monkeypatch):
+    monkeypatch.setattr(campaign, "totals", Counter())
+    campaign.provide("cluster")
+    fleet, clients = campaign.fleet, campaign.clients
+    with campaign.traffic() as traffic:
+        traffic.await_writes()
+        assert list(campaign.complaints(finished=True)) == []
+    shards = [hosts for _slots, hosts in clients.shards(NODES[0])]
+    for primary, _replica in shards:
+        fleet.cli(primary, "flushall")
+    assert "keys are missing on the cluster" in str(list(campaign.complaints(finished=True, patience=1)))
+    fleet.cli(shards[0][1], "cluster reset")
+    assert list(clients.faults()) == ["the members disagree on the shards"]

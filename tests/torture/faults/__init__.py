@@ -1,6 +1,6 @@
 """The faults by name, apart from the controller's death, which the campaign deals itself."""
 
-from tests.torture.faults.outages import Failover, Lose, Pause, Reboot
+from tests.torture.faults.outages import Failover, Lose, Partition, Pause, Reboot
 from tests.torture.faults.processes import ClockAhead, ClockBehind, Module, Twice
 from tests.torture.faults.storage import Full, ReadOnly, StoreFull, StoreReadOnly, Truncate
 
@@ -8,6 +8,7 @@ FAULTS = {
     "module": Module,
     "lose": Lose,
     "pause": Pause,
+    "partition": Partition,
     "reboot": Reboot,
     "failover": Failover,
     "node_full": Full,

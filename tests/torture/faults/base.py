@@ -1,7 +1,5 @@
 """A fault strikes at a task boundary, lasts until the run has ended and been checked, and is then healed."""
 
-from tests.torture.clients import NODES
-
 
 class Fault:
     """All that is left to chance is drawn here, from the case's own generator, so that a case replays alone."""
@@ -15,7 +13,7 @@ class Fault:
         self.campaign, self.job, self.chance = campaign, job, chance
         self.fleet, self.clients = campaign.fleet, campaign.clients
         self.point = chance.randrange(max(1, int(job.changes * self.reach)))
-        self.node = chance.choice(NODES)
+        self.node = chance.choice(self.clients.nodes)
         self.detail = self.node
 
     def strike(self):

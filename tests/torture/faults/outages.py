@@ -54,6 +54,27 @@ class Pause(Outage):
         super().heal()
 
 
+class Partition(Outage):
+    """The node and its peers drop each other's packets, while the controller still reaches all of them."""
+
+    def strike(self):
+        peers = ", ".join(self.fleet.address(node) for node in self.clients.nodes if node != self.node)
+        chains = (
+            f"chain {hook} {{ type filter hook {hook} priority 0; ip {end} {{ {peers} }} drop; }}"
+            for hook, end in (("input", "saddr"), ("output", "daddr"))
+        )
+        self.clients.away.add(self.node)
+        install = "command -v nft || { apt-get update; apt-get install -y nftables; }"
+        self.fleet.shell(
+            self.node, f"{install} </dev/null; nft -f -", stdin="\n".join(["table ip cut {", *chains, "}\n"])
+        )
+
+    def heal(self):
+        self.fleet.shell(self.node, "nft delete table ip cut")
+        self.clients.away.clear()
+        super().heal()
+
+
 class Reboot(Outage):
     """The run goes on as soon as SSH answers."""
 

@@ -35,7 +35,7 @@ def output(*command):
 
 def directives(kind):
     lines = [line.partition(" ") for line in FILES[kind].read_text().splitlines()]
-    wanted = ("aclfile", "tls-", "port")
+    wanted = ("aclfile", "tls-", "port", "cluster-port")
     return {name: "".join(shlex.split(value)) for name, _blank, value in lines if name.startswith(wanted)}
 
 
@@ -65,6 +65,8 @@ def copy_files(kind, scratch):
     own.update({name: spare for name, spare in (("port", 7001), ("tls-port", 7002)) if found.get(name) != "0"})
     if "tls-port" not in found:
         del own["tls-port"]
+    if "cluster-port" in found:
+        own["cluster-port"] = 7003
     if found.get("aclfile"):
         own["aclfile"] = scratch / "users.acl"
     shutil.chown(scratch, "valkey", "valkey")
@@ -172,4 +174,4 @@ def examine(kind, request):
 
 if __name__ == "__main__":
     asked = json.load(sys.stdin)
-    print(json.dumps({kind: examine(kind, asked) for kind, path in FILES.items() if path.exists()}))
+    print(json.dumps({kind: examine(kind, asked) for kind in asked["ports"] if FILES[kind].exists()}))
