@@ -32,6 +32,10 @@ _WRAPPER = """#!/bin/sh
 lib=$(dirname "$0")/../lib
 exec "$lib"/ld-linux* --library-path "$lib" {options}"$lib/{program}" "$@"
 """
+_CHECKER = """#!/bin/sh
+lib=$(dirname "$0")/../lib
+exec "$lib"/ld-linux* --library-path "$lib" --argv0 "$0" "$lib/{program}" "$@"
+"""
 
 
 def from_conda(product: str, version: str, prefix: Path) -> None:
@@ -57,6 +61,15 @@ def from_debian(product: str, host_image: str, prefix: Path) -> None:
         (prefix / "bin" / program).chmod(0o755)
 
 
+def add_checker(prefix: Path) -> None:
+    """Under another name, the server's program checks snapshots. A wrapper has to pass that name on."""
+    for server in prefix.glob("lib/*-server"):
+        checker = prefix / "bin" / server.name.replace("server", "check-rdb")
+        if not checker.exists():
+            checker.write_text(_CHECKER.format(program=server.name))
+            checker.chmod(0o755)
+
+
 def build(version: str) -> Path:
     """Return the prefix of a build, fetching it first if need be."""
     prefix = BUILDS / version
@@ -69,6 +82,7 @@ def build(version: str) -> Path:
         else:
             from_conda(product, CONDA[version], prefix)
         (prefix / ".complete").touch()
+    add_checker(prefix)
     return prefix
 
 

@@ -23,6 +23,7 @@ PEBBLE = PEERS / "pebble" / "usr" / "bin" / "pebble"
 EXPORTER = PEERS / "exporter" / "usr" / "bin" / "prometheus-redis-exporter"
 PROMTOOL = PEERS / "promtool" / "usr" / "bin" / "promtool"
 NFT = PEERS / "nftables" / "nft"
+AGE = PEERS / "age" / "usr" / "bin" / "age"
 NODE = PEERS / "nodejs" / "bin" / "node"
 NODE_MODULES = PEERS / "npm" / "node_modules"
 COLLECTIONS = PEERS / "collections"
@@ -101,6 +102,7 @@ if __name__ == "__main__":
     provide("nodejs", partial(conda, "nodejs >=22"))
     provide("npm", npm, (NPM_PINS / "package-lock.json").read_text())
     provide("pebble", partial(debian, "pebble"))
+    provide("age", partial(debian, "age"))
     provide("exporter", partial(debian, "prometheus-redis-exporter"))
     provide("promtool", promtool)
     provide("nftables", nftables)

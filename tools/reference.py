@@ -24,7 +24,7 @@ ROLES = (
 COMPUTED = "Default: "
 """Starts the paragraph of a description that stands for a default which depends on other values."""
 
-_WRITERS = "`issue_client`, `rotate_password`, `audit`, `access`"
+_WRITERS = "`issue_client`, `rotate_password`, `audit`, `access`, `backup`, `restore`"
 PLAYBOOK_INPUTS = {
     "valkey_target": ("all", "`valkey`", "The hosts to run on, as a pattern. Matching no host is a failure."),
     "valkey_step": (
@@ -91,17 +91,36 @@ PLAYBOOK_INPUTS = {
     ),
     "valkey_successor": ("`switchover`, `remove_node`", "any that is in sync", "The replicas that are to take over."),
     "valkey_fleet_readmit": ("`site`", "none", "Hosts that `remove_node` has removed, and that are to join again."),
+    "valkey_backup_recipients": ("`backup`", "none", "Public keys of `age`, for which the nodes encrypt a backup."),
+    "valkey_backup_keep": ("`backup`", "`7`", "How many earlier backups stay beside a new one."),
+    "valkey_backup_from": ("`restore`", "none", "A backup's name in `valkey_output_dir`, or with a `/` its directory."),
+    "valkey_backup_identity": (
+        "`restore`",
+        "none",
+        "The private key of one recipient, as text or as a path on the controller. The file may be vaulted.",
+    ),
+    "valkey_backup_staging_dir": (
+        "`backup`, `restore`",
+        "`/var/tmp`",
+        "Where a snapshot waits for its transfer, on the nodes and with `valkey_output_become` on that host.",
+    ),
+    "valkey_backup_max_age_hours": ("`audit`", "none", "Warn unless there is a backup that is younger."),
     "valkey_output_dir": (
         _WRITERS,
-        "`.valkey/<fleet name>.clients/<user>`; for `audit` and `access`, `.valkey/<fleet name>.audit`",
-        "Where `ca.crt`, `client.crt` and `client.key` or the reports go; if it is given, also a new password, as "
+        "`.valkey/<fleet name>.clients/<user>`; for `audit` and `access`, `.valkey/<fleet name>.audit`; "
+        "for `backup` and `restore`, `.valkey/<fleet name>.backups`",
+        "Where `ca.crt`, `client.crt` and `client.key`, reports or backups go; if it is given, also a new password, as "
         "`<user>.password`. A relative path starts at the inventory's directory, or on another host at the home "
         "directory. Punctuation in a user's name is replaced in these paths.",
     ),
     "valkey_output_host": (_WRITERS, "the controller", "The inventory host on which those files are written."),
     "valkey_output_become": (_WRITERS, "`false`", "Use `become` to write there."),
-    "valkey_output_owner": ("`issue_client`", "the account that writes", "The owner of the client's files."),
-    "valkey_output_group": ("`issue_client`", "that account's", "Their group. Only the owner may read the key."),
+    "valkey_output_owner": ("`issue_client`, `backup`", "the account that writes", "The owner of the files."),
+    "valkey_output_group": (
+        "`issue_client`, `backup`",
+        "that account's",
+        "Their group. Only the owner may read a key or a backup.",
+    ),
 }
 
 _INTRODUCTION = """\

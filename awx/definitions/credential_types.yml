@@ -18,6 +18,14 @@ __keyfleet_credential_types:
     variables:
       valkey_fleet_ca_passphrase: !unsafe "{{ passphrase }}"
 
+  - name: Valkey backup identity
+    description: Decrypts a backup for restore.
+    fields:
+      - {id: identity, label: Identity of age, type: string, secret: true, multiline: true}
+    required: [identity]
+    variables:
+      valkey_backup_identity: !unsafe "{{ identity }}"
+
   - name: Valkey intermediate issuer
     description: A CA under your own root, as PEM text.
     fields:

@@ -38,6 +38,14 @@ __keyfleet_job_templates:
     description: Take hosts out of the fleet for good, alive or dead.
     questions: [member, successor, timeout]
     offer_check: true
+  backup:
+    description: Write a checked snapshot of each shard to valkey_output_host.
+    questions: [timeout]
+    offer_check: true
+  restore:
+    description: Stop the fleet, and start it on a backup. Over keys, that needs valkey_server_allow_data_loss.
+    questions: [backup, timeout]
+    offer_check: true
   revoke:
     description: Lock a user out and close its connections.
     questions: [user]

@@ -96,6 +96,14 @@ __keyfleet_questions:
     min: 0
     max: 3600
     required: false
+  backup:
+    variable: valkey_backup_from
+    question_name: Name of the backup
+    question_description: The name of its directory, without a path.
+    type: text
+    min: 1
+    max: 128
+    required: true
   request:
     variable: valkey_client_csr
     question_name: Certificate signing request

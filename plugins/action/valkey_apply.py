@@ -5,16 +5,22 @@ from __future__ import annotations
 
 import gc
 import json
+import shlex
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+from ansible import constants
+from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils import _apply_any
 from ..module_utils._payload import with_early_speed_up
 from ..plugin_utils._executor.applying import Host, apply
+from ..plugin_utils._executor.transfers import Connection, streaming, transfer
 from ..plugin_utils._executor.variables import Variables
+from ..plugin_utils._model.actions import FETCH, PUT
 from ..plugin_utils._model.spec import Options
 
 _STORE_MODULES = {"removed_hosts", "valkey_secret", "valkey_tls_pki", "valkey_tls_node", "valkey_tls_vault"}
@@ -28,6 +34,8 @@ class ActionModule(ActionBase):
         variables, facts = Variables(task_vars), {}
 
         def execute(module: str, options: Options) -> dict[str, Any]:
+            if module in (FETCH, PUT):
+                return transfer(module, options, self._for_transfers())
             if self._can_run_here(options):
                 return _apply_any.run(options, bool(self._task.check_mode))
             result: dict[str, Any] = self._execute_module(module, dict(options), task_vars=task_vars)
@@ -49,6 +57,22 @@ class ActionModule(ActionBase):
         options["in_data"] = in_data and with_early_speed_up(in_data)
         execute: Callable[..., Any] = super()._low_level_execute_command
         return execute(*arguments, **options)
+
+    def _for_transfers(self) -> Connection:
+        def run(command: str, become: bool) -> str:
+            done = self._low_level_execute_command(command, sudoable=become)
+            if done["rc"]:
+                raise AnsibleError(f"{done['stderr']} {done['stdout']}")
+            return str(done["stdout"])
+
+        def hand_over(path: str) -> None:
+            if self._connection.become:
+                # A login script may print something first.
+                account = run("id -u", become=False).split()[-1]
+                run(shlex.join(["chown", "-h", "--", account, path]), become=True)
+
+        plugin, scratch = self._connection, Path(vars(constants)["DEFAULT_LOCAL_TMP"])
+        return Connection(streaming(plugin, plugin.fetch_file), streaming(plugin, plugin.put_file), hand_over, scratch)
 
     def _can_run_here(self, options: Options) -> bool:
         """Packing a module and starting Python takes about a second, and every playbook reads the store."""

@@ -16,6 +16,9 @@ __all__ = ["OCCASIONAL", "SPEC", "run"]
 OCCASIONAL = frozenset(
     {
         "access",
+        "backup_directory",
+        "backup_ending",
+        "backup_snapshot",
         "client_files",
         "client_restart",
         "departure",
@@ -23,6 +26,7 @@ OCCASIONAL = frozenset(
         "removed_hosts",
         "replica_priority",
         "retire",
+        "restore_node",
         "revoked_certificates",
         "sentinel_reset",
         "sentinel_view",
@@ -93,6 +97,21 @@ def _membership_work(name: str) -> ModuleType:
         from ._membership import sentinel_reset as work
     elif name == "sentinel_view":
         from ._membership import sentinel_view as work
+    else:
+        return _work_on_backups(name)
+    return work
+
+
+def _work_on_backups(name: str) -> ModuleType:
+    work: ModuleType
+    if name == "backup_directory":
+        from ._backup import directory as work
+    elif name == "backup_ending":
+        from ._backup import ending as work
+    elif name == "backup_snapshot":
+        from ._backup import snapshot as work
+    elif name == "restore_node":
+        from ._backup import restoring as work
     else:
         return node_work_of(name)
     return work

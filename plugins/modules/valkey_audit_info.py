@@ -74,6 +74,11 @@ managed:
   description: Whether the collection has set this instance up.
   returned: success
   type: bool
+last_backup:
+  description: The C(time) and C(place) of the last backup that this instance was told of, or null.
+  returned: success
+  type: dict
+  version_added: 0.2.0
 authorities:
   description: The fingerprints of the CAs that the collection has installed.
   returned: success

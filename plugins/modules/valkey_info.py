@@ -330,6 +330,11 @@ firewall:
   description: Whether the role C(valkey_firewall) has set up a firewall for the instance in O(node_dir).
   returned: success
   type: bool
+half_restored:
+  description: Whether O(node_dir) notes that a restore was interrupted before it had replaced this server's files.
+  returned: success
+  type: bool
+  version_added: 0.2.0
 hand_back:
   description: Whether O(node_dir) notes that this server was the primary before an interrupted restart, and has yet to
     become the primary again.

@@ -24,9 +24,10 @@ from ansible_collections.keyfleet.valkey.plugins.module_utils._inspection import
 from ansible_collections.keyfleet.valkey.plugins.module_utils._inspection import host as inspected
 from ansible_collections.keyfleet.valkey.plugins.module_utils._node import service, task
 from ansible_collections.keyfleet.valkey.plugins.module_utils._rotation import trial
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._executor import applying, planning
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._executor import applying, planning, transfers
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._executor.variables import Progress, Variables
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._inventory.reading import Reading
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.actions import FETCH, PUT
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.parsing import parse, to_json
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.plan import ROLES
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.spec import HostSpec
@@ -281,6 +282,9 @@ class Run:
             # Inside as_this_machine, this is the host's stand-in.
             _systemd._systemctl({"started": "start", "stopped": "stop"}[options["state"]], options["name"])
             return {"changed": True}
+        if module in (FETCH, PUT):
+            connection = transfers.Connection(shutil.copyfile, shutil.copyfile, Path, self._fleet.directory)
+            return transfers.transfer(module, options, connection)
         path = Path(options["path"])
         if module == "ansible.builtin.lineinfile":
             path.write_text(f"{options['line']}\n")
@@ -338,6 +342,7 @@ def _declared_secrets(spec):
         yield from passwords
     yield from (spec.first_login.password, spec.store.passphrase, spec.store.ca_passphrase)
     yield from (spec.store.previous_passphrase, spec.store.previous_ca_passphrase)
+    yield spec.backup.identity
     yield spec.topology.upstream and spec.topology.upstream.password
 
 

@@ -56,6 +56,7 @@ MAY_BE_ASKED = {
     *("valkey_client_csr", "valkey_client_hours", "valkey_audit_fail_on", "valkey_audit_warn_days"),
     "valkey_client_serial",
     *("valkey_member", "valkey_successor"),
+    "valkey_backup_from",
     "valkey_access_sample_seconds",
 }
 ANSWER_TYPES = {"text": str, "textarea": str, "multiplechoice": str, "integer": int}

@@ -17,6 +17,8 @@ SOURCES = {
     for path in ROOT.glob(pattern)
 }
 WRITERS = {
+    "plugins/module_utils/_backup/manifest.py": ["backup.json"],
+    "plugins/module_utils/_backup/marks.py": ["last-backup.json", "restore.json"],
     "plugins/module_utils/_config/material.py": [".tls-loaded"],
     "plugins/module_utils/_membership/priority.py": ["priority.json"],
     "plugins/module_utils/_store/removed.py": ["removed-hosts.json"],

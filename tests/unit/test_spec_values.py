@@ -146,6 +146,12 @@ FORMS = {
     "acl_default_user": required(choice("locked", "password", "open", "unmanaged")[0], ["other", False]),
     "topology_mode": required(*choice("standalone", "replication", "sentinel", "cluster")),
     "step": optional(*choice("status", "add", "switch", "remove", "abort", "all")),
+    "backup_from": optional(TEXT, [False, [PLANTED]]),
+    "backup_identity": optional([(" a ", " a ")], [1, [PLANTED]]),
+    "backup_keep": optional(*number(0, 100000)),
+    "backup_max_age_hours": optional(*number(1, 87600)),
+    "backup_recipients": optional([(f"age1{'q' * 58}", [f"age1{'q' * 58}"]), ([], [])], ["age1q", [PLANTED], True]),
+    "backup_staging_dir": optional([("/srv/a/", "/srv/a")], ["a/b", "/a b"]),
     "target": optional([("a:&b", "a:&b"), (["a"], ["a"])], []),
 }
 CASES = {f"valkey_{name}": forms for names, forms in FORMS.items() for name in names.split()}

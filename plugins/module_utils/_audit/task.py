@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from .._acl.lines import roles_at_next_start
 from .._acl.roles import parse_roles
 from .._acl.server import read_server
 from .._acl.user import DEFAULT, User
+from .._backup.marks import read_last_backup
 from .._config.document import Document, load
 from .._config.names import canonical
 from .._config.process import last_change, start_time
@@ -41,7 +42,7 @@ SPEC: dict[str, Any] = {
 WITHHELD = CONTACT_WITHHELD
 
 _SHORTEST_KEY = 32
-_NULLS = ("problem", "version", "role", "tls", "cluster", "users_damage")
+_NULLS = ("problem", "version", "role", "tls", "cluster", "users_damage", "last_backup")
 _LISTS = ("authorities", "users", "unsaved_users", "unsaved_settings", "pending_restart", "exposed", "save_command")
 _PEERING = ("ids", "announced", "links", "link_users")
 
@@ -68,6 +69,8 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     try:
         files = installed(params["tls_dir"]) if params["tls_dir"] else None
         seen["authorities"] = files["authorities"] if files else []
+        if params["node_dir"] and (backup := read_last_backup(Path(params["node_dir"]))):
+            seen["last_backup"] = asdict(backup)
         seen.update(_examine(load(path), login, params))
     except (KeyfleetError, OSError) as error:
         seen.update(state="unconfigured", problem=explain(error))

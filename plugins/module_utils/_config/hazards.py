@@ -118,6 +118,12 @@ def require_data_survives(changes: Settings, before: Mapping[str, str], values: 
         )
 
 
+def files_hold_keys(values: Mapping[str, str]) -> bool:
+    """Whether any data file may, be it the one that the next start loads or not."""
+    paths = [_data_path(values, "dbfilename"), *_append_only_files(values)]
+    return any(_holds_keys(path) for path in paths if path.is_file())
+
+
 def _holds_keys(path: Path) -> bool:
     """Whether a snapshot has a database, or an append-only file a command."""
     with path.open("rb") as file:

@@ -15,7 +15,7 @@ from .._config.stored import at_start, effective, read_configuration
 from .._connection import CONNECTION_SPEC, Login, reading_only
 from .._contact import CONTACT_SPEC, CONTACT_WITHHELD, require_complete
 from .._node.footprint import look_up
-from .._node.record import has_firewall, owes_hand_back, read_certificate, read_record
+from .._node.record import has_firewall, is_half_restored, owes_hand_back, read_certificate, read_record
 from .._pki.manifest import installed
 from .._processes import program_of
 from .._servers import PRODUCT_SPEC, Release
@@ -80,6 +80,7 @@ def _inspect(params: Mapping[str, Any]) -> dict[str, Any]:
         "record": read_record(Path(params["node_dir"])) if params["node_dir"] else None,
         "hand_back": bool(params["node_dir"]) and owes_hand_back(Path(params["node_dir"])),
         "firewall": bool(params["node_dir"]) and has_firewall(Path(params["node_dir"])),
+        "half_restored": bool(params["node_dir"]) and is_half_restored(Path(params["node_dir"])),
         "operator_certificate": read_certificate(Path(params["node_dir"])) if params["node_dir"] else None,
         "tls_files": installed(params["tls_dir"]) if params["tls_dir"] else None,
         "file": _describe_file(effective(document.entries), service, params) if document else None,

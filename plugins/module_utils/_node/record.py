@@ -25,6 +25,8 @@ FIREWALL_FILE = "firewall.json"
 """Beside the directories of the kinds, on a host that has a firewall."""
 HAND_BACK_FILE = "hand-back.json"
 """Exists from a primary's switchover before a restart until it is the primary again."""
+RESTORE_FILE = "restore.json"
+"""Exists from before a restore replaces any data until the fleet is healthy again."""
 
 _FORMAT = 1
 _REMEDY = "Delete it and run again."
@@ -59,6 +61,12 @@ def owes_hand_back(directory: Path) -> bool:
 
 def has_firewall(directory: Path) -> bool:
     return (directory.parent / FIREWALL_FILE).exists()
+
+
+def is_half_restored(directory: Path) -> bool:
+    """Whether a restore was interrupted before it had replaced this server's files, and perhaps after others'."""
+    mark = read_document(directory / RESTORE_FILE, _FORMAT, _REMEDY)
+    return mark is not None and mark.get("replaced") is not True
 
 
 def read_certificate(directory: Path) -> str | None:

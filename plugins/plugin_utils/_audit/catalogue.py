@@ -55,6 +55,7 @@ CATALOGUE = {
         "error", "The store is another fleet's", "Set valkey_fleet_store to this fleet's store, or restore it.", "audit"
     ),
     "drift": Kind("warning", "A node is not as declared", "Run site; --check --diff shows the details."),
+    "backup-old": Kind("warning", "There is no recent backup", "Make one, and see why none was made.", "backup"),
     "restart-pending": Kind("warning", "A restart is pending", "Restart, one node at a time.", "restart"),
     "settings-unsaved": Kind(
         "warning", "Security settings differ from the file", "Make file and server agree, or a restart changes them."

@@ -70,6 +70,12 @@ class UserRow(TypedDict):
     admin_commands: list[str]
 
 
+class BackupRow(TypedDict):
+    time: str
+    place: str
+    age_hours: int
+
+
 class Report(TypedDict):
     format: int
     fleet: str
@@ -84,3 +90,4 @@ class Report(TypedDict):
     clients: list[ClientRow]
     trust: list[TrustRow]
     users: list[UserRow]
+    last_backup: BackupRow | None

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from ...module_utils._backup.marks import LastBackup
 from .._model.state import Condition
 
 
@@ -89,3 +90,4 @@ class AuditState:
     links: Sequence[ObservedLink]
     link_users: Sequence[str]
     problem: str = ""
+    last_backup: LastBackup | None = None

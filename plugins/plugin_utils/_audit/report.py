@@ -11,7 +11,7 @@ from ...module_utils._pki.certificates import format_time
 from .._model.fleet import Fleet
 from .._resources.revocation import TryRevokedCertificates
 from .._topology import stale
-from . import clients, expiry, links, state, trust, users
+from . import backups, clients, expiry, links, state, trust, users
 from .catalogue import CATALOGUE, SEVERITIES
 from .certificates import read_materials
 from .document import FindingRow, NodeRow, Report
@@ -81,6 +81,7 @@ def make_report(fleet: Fleet) -> Report:
         *users.find_revoked(audit),
         *clients.find_accepted(audit),
         *clients.find_old_passwords(audit),
+        *backups.find_old_backup(audit),
         *users.find_differing_users(links.find_families(audit, resolved)),
     ]
     findings = _merge(found, audit)
@@ -100,6 +101,7 @@ def make_report(fleet: Fleet) -> Report:
         "clients": clients.describe_clients(audit),
         "trust": trust.describe_trust(groups),
         "users": users.describe_users(audit),
+        "last_backup": backups.describe_last_backup(audit),
     }
     cleaned: Report = printable(report)
     return cleaned

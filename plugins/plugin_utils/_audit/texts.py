@@ -30,6 +30,11 @@ def verdict(report: Report) -> str:
     return f"{found or 'No findings'}; {audited} of {count(len(report['nodes']), 'node')} audited in full."
 
 
+def backup_age(report: Report) -> list[str]:
+    last = report["last_backup"]
+    return [f"The last backup is {count(last['age_hours'], 'hour')} old: {last['place']}"] if last else []
+
+
 def table(report: Report) -> list[str]:
     """Return one line for each kind of finding, however large the fleet."""
     rows = []
@@ -48,7 +53,7 @@ def summary(report: Report) -> dict[str, object]:
     ids = sorted({finding["id"] for finding in report["findings"]})
     end = report["certificates"][0]["not_after"] if report["certificates"] else None
     verdict = {"fleet": report["fleet"], "time": report["time"], "failed": report["failed"], "counts": report["counts"]}
-    return {**verdict, "findings": ids, "next_expiry": end}
+    return {**verdict, "findings": ids, "next_expiry": end, "last_backup": report["last_backup"]}
 
 
 def metrics(report: Report) -> str:
@@ -73,6 +78,9 @@ def metrics(report: Report) -> str:
             ({"node": node["name"]}, int(node["state"] == "serving")) for node in report["nodes"]
         ],
         ("certificate_expiry_timestamp_seconds", "When a certificate or CA ends."): ends,
+        ("last_backup_timestamp_seconds", "When the last backup was made; 0 if there is none."): [
+            ({}, _seconds(report["last_backup"]["time"]) if report["last_backup"] else 0)
+        ],
     }
     lines = []
     for (suffix, description), samples in families.items():

@@ -25,6 +25,8 @@ _FLEET_WIDE: dict[str, Callable[[HostSpec], object]] = {
     "valkey_tls_certificate_user": lambda host: host.tls.certificate_user,
     "valkey_tls_revocable_clients": lambda host: host.tls.revocable_clients,
     "valkey_acl_max_password_days": lambda host: host.max_password_days,
+    "valkey_backup_recipients": lambda host: host.backup.recipients,
+    "valkey_backup_keep": lambda host: host.backup.keep,
     "valkey_clients": lambda host: host.clients,
     "valkey_topology_upstream": lambda host: host.topology.upstream,
     "valkey_topology_mode": lambda host: host.topology.mode,

@@ -12,6 +12,7 @@ from ...module_utils._node.record import DEFAULT_INSTANCE
 from ...module_utils._pki.names import is_valid_name, normalise_names
 from .._model.adoption import as_adopted
 from .._model.spec import FirstLogin, FleetSpec, HostSpec, StoreSpec, TopologySpec
+from .backup import build_backup
 from .clients import build_clients
 from .context import Context
 from .firewall import build_firewall
@@ -88,6 +89,7 @@ def _build_parts(variables: Mapping[str, Any], context: Context) -> dict[str, An
         "first_login": lambda: _first_login(variables),
         "firewall": lambda: build_firewall(variables, context.unset),
         "output": lambda: build_output(variables, output_host(), context),
+        "backup": lambda: build_backup(variables, output_host(), context),
         "inputs": lambda: build_inputs(variables, output_host(), context),
     }
     parts, errors = {}, []

@@ -11,6 +11,7 @@ from ...module_utils._pki.keys import KEY_TYPES
 from ...module_utils._pki.revoking import parse_serial
 from ...module_utils._store.sealing import KDFS
 from . import values
+from .backup import recipients
 from .firewall import networks
 from .issuer import ISSUERS, VAULT
 from .values import Parser, boolean, choice, matching, node_path, number, optional, text
@@ -139,6 +140,12 @@ PLAYBOOK_VARIABLES: dict[str, Parser] = {
     "valkey_member": optional(values.words),
     "valkey_successor": optional(values.words),
     "valkey_fleet_readmit": optional(values.words),
+    "valkey_backup_from": optional(text),
+    "valkey_backup_identity": optional(values.secret),
+    "valkey_backup_keep": optional(number(0, 100000)),
+    "valkey_backup_max_age_hours": optional(number(1, 87600)),
+    "valkey_backup_recipients": optional(recipients),
+    "valkey_backup_staging_dir": optional(node_path),
     "valkey_output_dir": optional(text),
     "valkey_output_host": optional(text),
     "valkey_output_become": optional(boolean),
@@ -159,6 +166,7 @@ _NEVER_SUGGESTED = {
     *("valkey_clients", "valkey_client_name", "valkey_client_serial", "valkey_client_cert", "valkey_client_revocable"),
     *("valkey_output_owner", "valkey_output_group"),
     *("valkey_member", "valkey_successor"),
+    *("valkey_backup_from", "valkey_backup_keep", "valkey_backup_max_age_hours", "valkey_backup_staging_dir"),
 }
 # The common prefix would make all names look alike. People also leave the role's word out, as in valkey_users.
 _TAILS = {

@@ -12,6 +12,9 @@ from .spec import HostSpec, Kind, Options, OutputSpec
 
 _OnNodes = TypeVar("_OnNodes", bound="OnNodes")
 
+FETCH, PUT = "ansible.connection.fetch", "ansible.connection.put"
+"""In place of a module's name: the task's connection copies a file between ``remote`` and ``local``."""
+
 
 @dataclass(frozen=True)
 class ModuleCall:

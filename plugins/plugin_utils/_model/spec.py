@@ -246,6 +246,19 @@ class OutputSpec:
 
 
 @dataclass(frozen=True)
+class BackupSpec:
+    """``path`` holds the backups and ``source`` is the one to restore. Both are on valkey_output_host."""
+
+    path: str
+    source: str | None
+    recipients: Sequence[str]
+    keep: int
+    staging_dir: str
+    max_age_hours: int | None
+    identity: str | None = field(repr=False)
+
+
+@dataclass(frozen=True)
 class ClientRequest:
     csr: str | None
     hours: int | None
@@ -312,6 +325,7 @@ class HostSpec:
     first_login: FirstLogin
     firewall: FirewallSpec
     output: OutputSpec
+    backup: BackupSpec
     inputs: Inputs
     install: bool
     bin_dir: str

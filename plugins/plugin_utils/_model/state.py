@@ -26,6 +26,7 @@ class Endpoint(TypedDict):
 class ReplicationView(TypedDict):
     primary: Endpoint | None
     link_up: bool
+    offset: int
     promoted: bool
     replicas: Sequence[Endpoint]
 
@@ -307,6 +308,7 @@ class InstanceState:
     tls_files: TlsFiles = TlsFiles()
     hand_back: bool = False
     firewall: bool = False
+    half_restored: bool = False
     watched: bool = False
     link_source: str | None = None
     obstacles: Sequence[str] = ()

@@ -49,6 +49,7 @@ def plan(fleet: Fleet, request: Request) -> Plan:
     report, output = make_report(fleet), fleet.spec.output
     table, place = texts.table(report), "" if output.host == "localhost" else f" on {output.host}"
     summary = [table[-1], _IN_ARTIFACT if output.vanishes else f"The report: {output.audit_path}/audit.html{place}"]
+    summary += texts.backup_age(report)
     if fleet.spec.store.vanishes and any(each["id"] == "store-missing" for each in report["findings"]):
         summary.append(NO_STORE_IN_JOB)
     ending = Ending(

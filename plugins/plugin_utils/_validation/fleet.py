@@ -10,7 +10,7 @@ from .._model.plan import Role
 from .._wording import refuse
 from .adoption import refuse_adoption
 from .first_contact import describe_unmanaged
-from .nodes import refuse_collisions, refuse_new_data_paths, refuse_nodes
+from .nodes import refuse_collisions, refuse_half_restored, refuse_new_data_paths, refuse_nodes
 from .topology import refuse_topology
 from .witnesses import require_only_sentinels
 
@@ -27,6 +27,7 @@ def require_manageable(fleet: Fleet, roles: Collection[Role]) -> None:
     if unmanaged := [node for node in fleet.nodes if node.spec.unmanaged]:
         raise KeyfleetError("\n".join(describe_unmanaged(unmanaged)))
     require_only_sentinels(fleet)
+    refuse(refuse_half_restored(fleet))
     refuse(refuse_collisions(fleet))
     refuse(refuse_adoption(fleet, roles))
 

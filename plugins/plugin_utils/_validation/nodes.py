@@ -210,6 +210,13 @@ def refuse_new_data_paths(fleet: Fleet) -> Iterator[tuple[str, str]]:
                 )
 
 
+def refuse_half_restored(fleet: Fleet) -> Iterator[tuple[str, str]]:
+    """Some servers may have the backup's data and others not, so none may be started."""
+    for node, instance in fleet.instances():
+        if instance.state.half_restored:
+            yield node.name, "A restore was interrupted while it replaced the data. Run restore again to finish it."
+
+
 def refuse_collisions(fleet: Fleet) -> Iterator[tuple[str, str]]:
     """Yield hosts that share a machine and want the same port, path or service."""
     claims: dict[tuple[str, str], list[str]] = defaultdict(list)
