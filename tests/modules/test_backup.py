@@ -317,6 +317,7 @@ def test_standalone_servers_get_their_own_snapshots_back_and_new_hosts_get_one_e
         old[name].call("SET", "of", name)
     assert "cannot read b" in refused(old.play("backup", ["a"]))
     backup = back_up(old, output_become=True)
+    assert len(manifest_of(back_up(old, fleet_absent=["b"], backup_keep=0))["shards"]) == 1
     for name in "ab":
         old[name].call("FLUSHALL")
     passed(restore(old, backup, limit=["b"]))

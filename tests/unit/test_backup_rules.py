@@ -1,4 +1,4 @@
-"""The parsers of backup and restore, and how a file crosses SSH."""
+"""The parsers of backup and restore, how a file crosses SSH, and what an AWX job may name."""
 
 import io
 import json
@@ -16,6 +16,8 @@ from ansible_collections.keyfleet.valkey.plugins.module_utils._backup.sync impor
 from ansible_collections.keyfleet.valkey.plugins.module_utils._cluster.slots import split
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._executor.transfers import streaming
 from tests.support.formats import FORMATS
+from tests.support.playbook import run_playbook
+from tools.collection import ROOT
 
 DOCUMENT = json.loads((FORMATS / "1/backup/backup.json").read_text())
 SHARD = DOCUMENT["shards"][0]
@@ -107,3 +109,10 @@ def test_a_transfer_that_fails_never_falls_back_on_a_pipe(work, method, tried):
         streaming(ssh, ssh.fetch_file)("/remote", str(work / "local"))
     assert (work / "tried").read_text().split() == tried.split()
     assert ssh.get_option("ssh_transfer_method") == method
+
+
+@pytest.mark.parametrize(("answer", "passes"), [(DOCUMENT["name"], True), ("../other/backup", False)])
+def test_a_jobs_answer_is_a_name_and_no_path(work, answer, passes):
+    wrapper = ROOT / "awx/project/valkey/restore.yml"
+    done = run_playbook(work, "-i", "localhost,", wrapper, "-e", f"valkey_backup_from={answer}")
+    assert ("is not a backup's name" not in done.stdout, "PLAY [Check the target]" in done.stdout) == (passes, passes)

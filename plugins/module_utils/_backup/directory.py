@@ -33,7 +33,7 @@ SPEC: dict[str, Any] = {
     "size": {"type": "int", "default": 0},
     "sha256": {},
     "manifest": {"type": "json"},
-    "keep": {"type": "int", "default": 0},
+    "keep": {"type": "int"},
 }
 
 _PARTIAL = ".partial"
@@ -100,7 +100,8 @@ class _Backup:
             disk.sync(arrived)
             arrived.rename(kept)
 
-    def commit(self, manifest: Manifest, keep: int) -> Committed:
+    def commit(self, manifest: Manifest, keep: int | None) -> Committed:
+        """Without ``keep``, no earlier backup is deleted."""
         if missing := [each.file for each in manifest.shards if not (self.partial / each.file).is_file()]:
             raise KeyfleetError(f"{self.partial} lacks {missing[0]}. Run one backup of this fleet at a time.")
         write_atomically(self.partial / MANIFEST_FILE, manifest.encode())
@@ -110,11 +111,12 @@ class _Backup:
         disk.sync(self.path.parent)
         self.clear()
         earlier = [name for name in reversed(self._names(self.path.parent)) if name != self.path.name]
-        for name in earlier[keep:]:
+        surplus = [] if keep is None else earlier[keep:]
+        for name in surplus:
             # The new backup stands, whatever becomes of the old ones.
             with contextlib.suppress(OSError):
                 discard(self.path.with_name(name).rename(self.path.with_name(f".{name}{_PARTIAL}")))
-        return Committed([name for name in earlier[keep:] if not self.path.with_name(name).exists()])
+        return Committed([name for name in surplus if not self.path.with_name(name).exists()])
 
     def clear(self) -> None:
         for path in filter(None, (self.staging, self.partial)):

@@ -123,7 +123,7 @@ def _transfer(fleet: Fleet, job: Job, shards: Sequence[Shard], last: bool) -> Pl
             storing += [DirectoryStep("expect", job.path, shard), Transfer("put", arrival, RELAY, shard.size)]
         storing.append(DirectoryStep("collect", job.path, shard))
     if last:
-        options = {"manifest": to_json(job.manifest), "keep": fleet.spec.backup.keep}
+        options = {"manifest": to_json(job.manifest), "keep": None if _lacking(fleet) else fleet.spec.backup.keep}
         storing.append(DirectoryStep("commit", job.path, options=options))
     what = "the snapshots" if direct else shards[0].file
     actions = [
@@ -131,6 +131,11 @@ def _transfer(fleet: Fleet, job: Job, shards: Sequence[Shard], last: bool) -> Pl
         on_output(f"Check and store {what}", fleet, storing, keep_going=True),
     ]
     return replace(job, transferred=job.transferred + 1).then("transfer", actions)
+
+
+def _lacking(fleet: Fleet) -> Sequence[str]:
+    """Return the dead hosts whose data is in no other server, and so only in the earlier backups."""
+    return fleet.spec.fleet.absent if fleet.spec.topology.mode == "standalone" else ()
 
 
 def _give_up(fleet: Fleet, job: Job, failures: Sequence[str], check_mode: bool) -> Plan:
@@ -153,6 +158,7 @@ def _finish(fleet: Fleet, job: Job) -> Plan:
             [f"{one.file}: {one.keys} keys, {spell_size(one.size)}, from {one.host}" for one in manifest.shards]
         ),
         *([f"Deleted: {name_some(deleted)}."] if deleted else []),
+        *([f"It lacks {name_some(_lacking(fleet))}, so no earlier backup was deleted."] if _lacking(fleet) else []),
         *([f"Not reached: {name_some(list(fleet.uninspected))}."] if fleet.uninspected else []),
     ]
     ending = Ending(
