@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -24,6 +24,14 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Miss:
+    """Why a host or an application was not served."""
+
+    text: str
+    cause: Literal["left out", "unreachable", "failed"] = "failed"
+
+
+@dataclass(frozen=True)
 class Ending:
     """How the run ends."""
 
@@ -34,6 +42,10 @@ class Ending:
     """In check mode, whether a real run would change something that no task has reported."""
     failure: str | None = None
     """The message with which the run fails, after the summary."""
+    missed: Mapping[str, Miss] = field(default_factory=dict)
+    """What the run has gone on without, by host or by an application's place."""
+    served_users: Sequence[str] = ()
+    """The users whose applications a rotation gives new files."""
 
 
 @dataclass(frozen=True)

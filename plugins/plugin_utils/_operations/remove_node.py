@@ -29,7 +29,7 @@ def plan(fleet: Fleet, request: Request) -> Plan:
         return delivery.plan(fleet, replace(request, roles=["client"]), delivery.Scope())
     if request.phase == "summary":
         lines = [*summary.describe_done(fleet, request), *summary.describe_topology(fleet), *request.ending.summary]
-        return Plan(ending=replace(delivery.conclude(request, lines), published={"removed": fleet.spec.inputs.members}))
+        return Plan(ending=delivery.conclude(request, lines))
     work = Removal(fleet)
     if request.phase == "drain":
         return _start(work, request)

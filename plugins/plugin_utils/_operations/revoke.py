@@ -18,7 +18,7 @@ from .._model.state import Prediction
 from .._model.store import Secrets
 from .._resources.store import RemovedHosts, secret_options
 from .._resources.users import Revoke, Users, declared_hashes
-from .._validation.store import NO_STORE_IN_JOB
+from .._validation.store import why_unwritten
 from .._wording import by_message
 from .shared import certificate_revocation
 
@@ -98,11 +98,8 @@ def _readmitted(spec: HostSpec) -> UserSpec | None:
 
 def _why_unrecorded(fleet: Fleet) -> str | None:
     """Return why later runs will not find in the store what this one has done."""
-    failure = next(iter(fleet.stored.failures), None)
-    if not fleet.spec.store.vanishes:
+    if (failure := why_unwritten(fleet)) or not fleet.spec.store.vanishes:
         return failure
-    if failure:
-        return NO_STORE_IN_JOB if any(each.result.get("exists") is False for each in fleet.stored.outcomes) else failure
     committed = fleet.stored.first(ReadCommitted.label, Secrets)
     # Revoked passwords stay in the store for good, and do not keep a certificate user off.
     if committed and not any(REVOKED_CERTIFICATES in hashes for hashes in committed.revoked.values()):

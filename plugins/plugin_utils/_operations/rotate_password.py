@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, cast
+from typing import Literal
 
 from ...module_utils._errors import KeyfleetError, did_you_mean
 from ...module_utils._node.record import OPERATOR
@@ -35,7 +35,6 @@ from .shared.password_status import describe_status, holders, is_revoked
 from .shared.steps import LetASecondPass, NobodyMissing, take_step
 from .shared.summary import left_alone
 
-_SERVED = "delivered_users"
 _IDLE = "A client that was idle meanwhile could not be seen. If it has not moved, its next login fails."
 
 
@@ -70,11 +69,11 @@ def _take(fleet: Fleet, request: Request, steps: Mapping[str, Step], notices: Se
         return take_step(fleet, request, [*summary, *notices], actions)
     summary += [*applications.not_restarted(fleet, served), *notices]
     taken = take_step(fleet, request, summary, [*actions, LetASecondPass()], [delivery.START, "after delivery"])
-    return replace(taken, ending=replace(taken.ending, published={**taken.ending.published, _SERVED: served}))
+    return replace(taken, ending=replace(taken.ending, served_users=served))
 
 
 def _serve_applications(fleet: Fleet, request: Request) -> Plan:
-    step, names = fleet.spec.inputs.step, cast("Sequence[str]", request.ending.published[_SERVED])
+    step, names = fleet.spec.inputs.step, request.ending.served_users
     if request.phase in delivery.PHASES:
         NobodyMissing().verify(fleet)
         return delivery.plan(fleet, request, delivery.Scope(names, old_password=step == "abort"))

@@ -94,4 +94,6 @@ def _conclude(fleet: Fleet, request: Request) -> Ending:
             "Clients that are not in valkey_clients must now be pointed at that primary, or they cannot write."
         )
     ending = delivery.conclude(request, [*lines, *request.ending.summary])
-    return replace(ending, published={"primaries": [node.name for node in vacating.primaries(fleet)]})
+    return replace(
+        ending, published={**ending.published, "primaries": [node.name for node in vacating.primaries(fleet)]}
+    )

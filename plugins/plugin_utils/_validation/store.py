@@ -164,3 +164,10 @@ def _require_new_fleet(nodes: Sequence[Node], partial: str | None, store: StoreS
             "store, restore it or correct valkey_fleet_store. For a new fleet, run without --limit or serial, and "
             "list dead hosts in valkey_fleet_absent."
         )
+
+
+def why_unwritten(fleet: Fleet) -> str | None:
+    """Return why the last action on the store has failed, if it has."""
+    failure = next(iter(fleet.stored.failures), None)
+    no_store = any(each.result.get("exists") is False for each in fleet.stored.outcomes)
+    return NO_STORE_IN_JOB if failure and no_store and fleet.spec.store.vanishes else failure

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from typing import cast
 
 from ....module_utils._acl.user import SYSTEM_PREFIX
 from ....module_utils._errors import KeyfleetError
 from ..._model.actions import Call, OnNodes, ReadStore
 from ..._model.fleet import Fleet
-from ..._model.plan import Ending, Plan, Request
+from ..._model.plan import Ending, Miss, Plan, Request
 from ..._model.spec import Kind
 from ..._model.store import IssuedCertificate
 from ..._resources.revocation import (
@@ -23,29 +22,31 @@ from ..._resources.revocation import (
     users_to_disconnect,
 )
 from ..._resources.service import Start
-from ..._validation.store import NO_STORE_IN_JOB
+from ..._resources.store import RemovedHosts
+from ..._validation.store import why_unwritten
 from ..._wording import by_message, first_lines, name_some
 from . import applications
 
 _RESTART = "restart the Sentinel on "
-_MISSED = "missed"
 
 
 def plan(fleet: Fleet, request: Request) -> Plan:
     if request.phase is None:
         _require_one_choice(fleet)
         store, both = fleet.spec.store, [RecordRevokedCertificates(only_finds=True), RecordRevokedCertificates()]
-        record = ReadStore("Record the revocation in the store", store.host, store.become, both)
+        record = ReadStore("Record the revocation in the store", store.host, store.become, [*both, RemovedHosts()])
         return Plan([record, _refuse("Refuse the certificate, and close its user's connections", fleet)], ["sentinels"])
     _require_found(fleet)
-    missed = {**_failures(fleet), **cast("Mapping[str, str]", request.ending.published.get(_MISSED, {}))}
+    missed = {**_failures(fleet), **{host: why.text for host, why in request.ending.missed.items()}}
     waiting = [host for host in fleet.results if host not in missed and _accepts(fleet, host, "sentinel")]
     # A Sentinel that did not come back must not be followed by the others.
     restarted = (request.phase or "").removeprefix(_RESTART)
     if waiting and not request.check_mode and restarted not in (*missed, *waiting):
         title = f"Restart the Sentinel on {waiting[0]}, which reads its trusted CAs only at its start"
         action = _refuse(title, fleet, missed, restart=waiting[0])
-        return Plan([action], [f"{_RESTART}{waiting[0]}"], Ending(published={_MISSED: missed}))
+        return Plan(
+            [action], [f"{_RESTART}{waiting[0]}"], Ending(missed={host: Miss(why) for host, why in missed.items()})
+        )
     return Plan(ending=_report(fleet, missed, request.check_mode))
 
 
@@ -70,9 +71,7 @@ def _require_one_choice(fleet: Fleet) -> None:
 def _require_found(fleet: Fleet) -> None:
     if named_certificates(fleet):
         return
-    no_store = any(each.result.get("exists") is False for each in fleet.stored.outcomes)
-    cause = NO_STORE_IN_JOB if no_store and fleet.spec.store.vanishes else fleet.stored.failures[0]
-    raise KeyfleetError(f"Nothing was revoked. {cause}")
+    raise KeyfleetError(f"Nothing was revoked. {why_unwritten(fleet)}")
 
 
 def _refuse(title: str, fleet: Fleet, missed: Mapping[str, str] | None = None, restart: str | None = None) -> OnNodes:
@@ -118,7 +117,7 @@ def _report(fleet: Fleet, failed: Mapping[str, str], check_mode: bool) -> Ending
         reached = [host for host in fleet.results if host not in missed]
         lines += [] if check_mode else _describe_effect(fleet, reached)
         problems += _describe_gaps(fleet, missed)
-    published = {"revoked": [each.serial for each in revoked], _MISSED: missed}
+    published = {"revoked": [each.serial for each in revoked], "missed": missed}
     return Ending([*first_lines(lines), *problems], published, failure="\n".join(problems) or None)
 
 

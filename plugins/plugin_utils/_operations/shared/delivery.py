@@ -8,12 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import cast
 
 from ....module_utils._errors import KeyfleetError
 from ..._model.actions import Action, Call, OnClients, OnHost, Say
 from ..._model.fleet import Fleet
-from ..._model.plan import Change, Ending, Plan, Request
+from ..._model.plan import Change, Ending, Miss, Plan, Request
 from ..._resources.certificates import uses_sign_tasks
 from ..._resources.client_certificates import SignClient
 from ..._resources.delivery import (
@@ -32,9 +31,7 @@ from .certificates import sign_clients
 START = "deliver"
 PHASES = (START, "deliver, second round", "deliver, third round", "deliver, last round")
 
-_MISSED = "clients_missed"
-_UNREACHABLE = "The host cannot be reached"
-_LEFT_OUT = "It was left out"
+_LIMITED = "It was left out by --limit. Add its host there, beside the whole fleet."
 
 
 @dataclass(frozen=True)
@@ -50,8 +47,9 @@ def plan(fleet: Fleet, request: Request, scope: Scope) -> Plan:
         work.start()
     else:
         work.go_on(is_last=request.phase == PHASES[-1])
-    ending = replace(request.ending, published={**request.ending.published, _MISSED: work.missed})
-    ending = replace(ending, summary=[*ending.summary, *by_message(work.notices)])
+    published = {**request.ending.published, "clients_missed": {place: why.text for place, why in work.missed.items()}}
+    summary = [*request.ending.summary, *by_message(work.notices)]
+    ending = replace(request.ending, summary=summary, published=published, missed=work.missed)
     again = [PHASES[PHASES.index(request.phase) + 1]] if work.calls else []
     actions = [*work.before, OnClients("Deliver the applications' files", work.calls)]
     if request.check_mode:
@@ -64,7 +62,7 @@ def plan(fleet: Fleet, request: Request, scope: Scope) -> Plan:
 
 def missed(request: Request) -> Mapping[str, str]:
     """Return why each application that the last delivery has missed did not get its files, by its place."""
-    return cast("Mapping[str, str]", request.ending.published.get(_MISSED, {}))
+    return {place: why.text for place, why in request.ending.missed.items()}
 
 
 def describe_missed(request: Request, advice: str) -> str | None:
@@ -73,10 +71,9 @@ def describe_missed(request: Request, advice: str) -> str | None:
 
 def conclude(request: Request, summary: Sequence[str], tolerant: bool = False) -> Ending:
     """Return the run's ending. A ``tolerant`` run does not fail for a host that is down. None does for --limit."""
-    problems = missed(request)
-    excused = (_LEFT_OUT, _UNREACHABLE) if tolerant else (_LEFT_OUT,)
-    faults = by_message((place, why) for place, why in problems.items() if not why.startswith(excused))
-    lines = [f"WARNING, not delivered: {line}" for line in by_message(problems.items())]
+    excused = ("left out", "unreachable") if tolerant else ("left out",)
+    faults = by_message((place, why.text) for place, why in request.ending.missed.items() if why.cause not in excused)
+    lines = [f"WARNING, not delivered: {line}" for line in by_message(missed(request).items())]
     return replace(request.ending, summary=[*summary, *lines], failure="\n".join(faults) or None)
 
 
@@ -95,7 +92,7 @@ class _Round:
     restarts: list[Action] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     notices: list[tuple[str, str]] = field(default_factory=list)
-    missed: dict[str, str] = field(default_factory=dict)
+    missed: dict[str, Miss] = field(default_factory=dict)
 
     def start(self) -> None:
         fleet, everyone = self.fleet, applications.declared(self.fleet, self.scope.users)
@@ -105,20 +102,22 @@ class _Round:
         try:
             find_endpoints(fleet)
         except KeyfleetError as error:
-            unknown = f"{_LEFT_OUT}. {error}"
+            unknown = Miss(f"It was left out. {error}", "left out")
         for each in everyone:
             call = self._call(each, may_install=True)
             if each.place not in allowed:
-                self.missed[each.place] = f"{_LEFT_OUT} by --limit. Add its host there, beside the whole fleet."
+                self.missed[each.place] = Miss(_LIMITED, "left out")
             elif predicts_site and applications.needs_site(each, call.holder, fleet):
                 self.changes.append(Change(each.host, f"deliver the files in {each.client.path}"))
-            elif problem := unknown or applications.obstacle(each, call.holder, fleet):
-                self.missed[each.place] = problem
+            elif unknown:
+                self.missed[each.place] = unknown
+            elif problem := applications.obstacle(each, call.holder, fleet):
+                self.missed[each.place] = Miss(problem)
             else:
                 self.calls.setdefault(each.host, []).append(call)
 
     def go_on(self, is_last: bool) -> None:
-        self.missed.update(missed(self.request))
+        self.missed.update(self.request.ending.missed)
         requests: list[tuple[Application, str]] = []
         for each in applications.declared(self.fleet, self.scope.users):
             if not (result := self._result(each)):
@@ -127,7 +126,7 @@ class _Round:
             if self.request.check_mode:
                 continue
             if is_last and (result.install_for or result.csr):
-                self.missed[each.place] = "Its certificate could not be installed. The task for that says why."
+                self.missed[each.place] = Miss("Its certificate could not be installed. The task for that says why.")
             elif result.install_for:
                 self.calls.setdefault(each.host, [InstallCryptography(result.install_for)]).append(self._call(each))
             elif result.csr:
@@ -149,10 +148,11 @@ class _Round:
         if failure := next(
             (each.failure for each in results.outcomes if each.failure and each.label not in others), None
         ):
-            self.missed[application.place] = " ".join(failure.split())
+            self.missed[application.place] = Miss(" ".join(failure.split()))
         elif results.task_failure:
             cause = " ".join(results.task_failure.split())[:300].rstrip(".")
-            self.missed[application.place] = f"{_UNREACHABLE} ({cause}). Run clients when it is back."
+            text = f"The host cannot be reached ({cause}). Run clients when it is back."
+            self.missed[application.place] = Miss(text, "unreachable")
         return None if application.place in self.missed else results.first(path, Delivered)
 
     def _sign(self, requests: Sequence[tuple[Application, str]]) -> None:
