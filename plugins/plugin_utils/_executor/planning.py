@@ -80,7 +80,8 @@ def _plan(variables: Variables) -> tuple[list[Action], Progress]:
 def _after(plan: Plan, progress: Progress) -> Progress:
     phase, later = next(iter(plan.then), None), plan.then[1:]
     done = [*progress.request.done, *plan.changes]
-    request = replace(progress.request, phase=phase, later=later, ending=plan.ending, done=done)
+    memo = progress.request.memo if plan.memo is None else to_json(plan.memo)
+    request = replace(progress.request, phase=phase, later=later, ending=plan.ending, done=done, memo=memo)
     return replace(progress, request=request, finished=phase is None)
 
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
 
 from .actions import Action
+from .parsing import parse
 from .spec import Options
 
+T = TypeVar("T")
 Role = Literal["server", "tls", "acl", "topology", "firewall", "client"]
 ROLES: Sequence[Role] = ("server", "tls", "acl", "topology", "firewall", "client")
 STORE = "the store"
@@ -44,8 +47,6 @@ class Ending:
     """The message with which the run fails, after the summary."""
     missed: Mapping[str, Miss] = field(default_factory=dict)
     """What the run has gone on without, by host or by an application's place."""
-    served_users: Sequence[str] = ()
-    """The users whose applications a rotation gives new files."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Plan:
     ending: Ending = field(default_factory=Ending)
     changes: Sequence[Change] = ()
     """What the actions do, for the summary."""
+    memo: object = None
+    """A dataclass or a text of the operation's own, which later phases can ``recall``."""
 
 
 @dataclass(frozen=True)
@@ -72,3 +75,8 @@ class Request:
     """The ``ending`` of the last plan."""
     done: Sequence[Change] = ()
     """The ``changes`` of all earlier plans."""
+    memo: str = ""
+
+    def recall(self, cls: type[T]) -> T:
+        """Return the last ``memo`` that a plan has had."""
+        return parse(cls, json.loads(self.memo))

@@ -13,6 +13,7 @@ from .._model.fleet import Fleet
 from .._model.plan import Ending, Plan, Request
 from .._model.spec import HostSpec, Kind, Options, UserSpec
 from .._resources.login import any_login
+from .._resources.store import read_removed
 from .._wording import first_lines
 
 WITHOUT_FACTS = "defaults"
@@ -25,7 +26,7 @@ def plan(fleet: Fleet, request: Request) -> Plan:
         seconds = fleet.spec.inputs.sample_seconds
         title = "Read the connections and denials" + (f", and watch the traffic for {seconds} s" if seconds else "")
         calls = {spec.name: [ReadAccess("server"), ReadAccess("sentinel")] for spec in fleet.specs}
-        return Plan([OnNodes.of(title, calls, keep_going=True)], then=["report"])
+        return Plan([read_removed(fleet), OnNodes.of(title, calls, keep_going=True)], then=["report"])
     report, output = make_report(fleet), fleet.spec.output
     summary, users = texts.summary(report), texts.users_yaml(report.proposals)
     text = "".join(f"{line}\n" for line in users)

@@ -5,7 +5,6 @@ A step that fails does not end the run at once, so that what was written so far 
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
@@ -19,11 +18,12 @@ from ...module_utils._pki.certificates import format_time
 from .._backup.sources import Source, choose_sources, usable_servers
 from .._model.actions import Action, Call, OnNodes
 from .._model.fleet import Fleet
-from .._model.parsing import parse, to_json
+from .._model.parsing import to_json
 from .._model.plan import Change, Ending, Plan, Request
 from .._resources import backups
 from .._resources.backups import RELAY, DirectoryStep, EndBackup, TakeSnapshot, Transfer, on_output
 from .._resources.inspection import inspect
+from .._resources.store import read_removed
 from .._validation.nodes import refuse_half_restored
 from .._wording import first_lines, name_some, refuse
 from .shared import preview
@@ -45,7 +45,7 @@ class Job:
     """How many batches of shards have been sent on their way."""
 
     def then(self, phase: str, actions: Sequence[Action]) -> Plan:
-        return Plan(actions, then=[phase], ending=Ending(published={"job": to_json(self)}))
+        return Plan(actions, then=[phase], memo=self)
 
 
 def plan(fleet: Fleet, request: Request) -> Plan:
@@ -56,11 +56,11 @@ def plan(fleet: Fleet, request: Request) -> Plan:
         time = format_time(fleet.now)
         name = backup_name(spec.fleet.name, time, backups.run_id(fleet))
         manifest = Manifest(name, spec.fleet.name, spec.topology.mode, time, spec.backup.recipients, shards=())
-        return Job(manifest, path=f"{spec.backup.path}/{name}").then("snapshots", [_INSPECT])
+        return Job(manifest, path=f"{spec.backup.path}/{name}").then("snapshots", [read_removed(fleet), _INSPECT])
     if request.phase == "summary":
         notices = [f"Not noted for audit on {each}" for each in backups.node_failures(fleet)]
         return Plan(ending=replace(request.ending, summary=[*request.ending.summary, *notices]))
-    job = parse(Job, json.loads(str(request.ending.published["job"])))
+    job = request.recall(Job)
     if request.phase == "snapshots":
         return _take_snapshots(fleet, job)
     if failures := backups.node_failures(fleet) or backups.output_failures(fleet):

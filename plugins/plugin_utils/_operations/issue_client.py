@@ -35,13 +35,13 @@ def plan(fleet: Fleet, request: Request) -> Plan:
     if request.phase == "install":
         certificate = signed_for(holder, fleet)
         install = _on_output("Install the certificate", fleet, ClientFiles(holder, certificate))
-        return Plan([install], then=["report"], ending=Ending(published={"certificate": certificate}))
+        return Plan([install], then=["report"], memo=certificate)
     result = fleet.answer.by_kind(ClientFiles.label, TlsResult)["server"]
     if request.phase == "sign" and result.csr:
         return Plan([sign_clients(fleet, [SignClient(holder, result.csr)])], then=["install"])
     published = {
         "trust": trust_of(spec, fleet.store),
-        "certificate": request.ending.published.get("certificate"),
+        "certificate": request.recall(str) if request.memo else None,
         "not_after": result.certificate and result.certificate.not_after,
     }
     return Plan(ending=Ending(_summary(fleet, holder), published))

@@ -7,7 +7,6 @@ to do it all again, or only to start them.
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -19,12 +18,12 @@ from .._backup import targets as rules
 from .._backup.targets import Surveys, Target
 from .._model.actions import Action, Call, OnAllNodes, OnNodes
 from .._model.fleet import Fleet
-from .._model.parsing import parse, to_json
 from .._model.plan import Change, Ending, Plan, Request
 from .._resources import backups
 from .._resources.backups import RELAY, DirectoryStep, RestoreStep, Transfer, on_output
 from .._resources.inspection import Wait, inspect
 from .._resources.service import Start
+from .._resources.store import read_removed
 from .._topology import health
 from .._wording import by_message, first_lines, name_some, refuse
 from .shared import preview
@@ -46,7 +45,7 @@ class Job:
     """The name of the directories with the earlier data, once this run makes them."""
 
     def then(self, phase: str, actions: Sequence[Action]) -> Plan:
-        return Plan(actions, then=[phase], ending=Ending(published={"job": to_json(self)}))
+        return Plan(actions, then=[phase], memo=self)
 
     @property
     def survey(self) -> Call:
@@ -58,7 +57,7 @@ def plan(fleet: Fleet, request: Request) -> Plan:
         return _verify(fleet)
     if request.phase == "survey":
         return _survey(fleet)
-    job = parse(Job, json.loads(str(request.ending.published["job"])))
+    job = request.recall(Job)
     if request.phase == "plan":
         return _decide(fleet, job, request.check_mode)
     if request.phase == "summary":
@@ -76,9 +75,8 @@ def _verify(fleet: Fleet) -> Plan:
             "This fleet copies valkey_topology_upstream, which would undo a restore. Restore the upstream instead."
         )
     verify = DirectoryStep("verify", spec.backup.source or spec.backup.path)
-    return Plan(
-        [on_output("Check the backup against its manifest", fleet, [verify]), inspect(predict=False)], ["survey"]
-    )
+    check = on_output("Check the backup against its manifest", fleet, [verify])
+    return Plan([check, read_removed(fleet), inspect(predict=False)], ["survey"])
 
 
 def _survey(fleet: Fleet) -> Plan:

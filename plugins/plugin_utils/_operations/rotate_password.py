@@ -38,6 +38,13 @@ from .shared.summary import left_alone
 _IDLE = "A client that was idle meanwhile could not be seen. If it has not moved, its next login fails."
 
 
+@dataclass(frozen=True)
+class _Served:
+    """Those whose applications get new files."""
+
+    users: Sequence[str]
+
+
 def plan(fleet: Fleet, request: Request) -> Plan:
     step, name = fleet.spec.inputs.step, fleet.spec.inputs.username
     if request.phase is None:
@@ -69,11 +76,11 @@ def _take(fleet: Fleet, request: Request, steps: Mapping[str, Step], notices: Se
         return take_step(fleet, request, [*summary, *notices], actions)
     summary += [*applications.not_restarted(fleet, served), *notices]
     taken = take_step(fleet, request, summary, [*actions, LetASecondPass()], [delivery.START, "after delivery"])
-    return replace(taken, ending=replace(taken.ending, served_users=served))
+    return replace(taken, memo=_Served(served))
 
 
 def _serve_applications(fleet: Fleet, request: Request) -> Plan:
-    step, names = fleet.spec.inputs.step, request.ending.served_users
+    step, names = fleet.spec.inputs.step, request.recall(_Served).users
     if request.phase in delivery.PHASES:
         NobodyMissing().verify(fleet)
         return delivery.plan(fleet, request, delivery.Scope(names, old_password=step == "abort"))

@@ -20,6 +20,11 @@ def read_store(fleet: Fleet, calls: Sequence[Call] = (), removed: RemovedHosts |
     return ReadStore("Read the store", store.host, store.become, calls)
 
 
+def read_removed(fleet: Fleet) -> ReadStore:
+    """For a playbook that needs no store: it goes on without one, and needs no passphrase."""
+    return ReadStore("Read which hosts were removed", fleet.spec.store.host, fleet.spec.store.become, [RemovedHosts()])
+
+
 def on_store(title: str, fleet: Fleet, *calls: Call) -> OnHost:
     return OnHost(title, fleet.spec.store.host, fleet.spec.store.become, calls)
 
