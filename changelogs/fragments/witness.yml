@@ -6,4 +6,5 @@ minor_changes:
 bugfixes:
   - restart - with one of three Sentinels in ``valkey_fleet_absent``, it restarts the data servers and leaves the
     Sentinels running, where it refused to restart anything.
+  - valkey_tls - applied alone to a new Sentinel set, the role no longer fails on the Sentinels that are still to be started.
   - site - a ``valkey_topology_primary`` that is in ``valkey_fleet_absent`` is no longer said to be outside the fleet.

@@ -14,6 +14,8 @@ description:
   - Brings a running data server to the next stage or back to the one before, live and in its file, without a restart
     or a full resynchronisation. The playbook C(keyfleet.valkey.enable_tls) does that for a fleet, in the right order.
   - Without O(stage) it changes nothing, and lists the stage and the connections of a server or a Sentinel.
+  - If O(path) is the file of a stopped Sentinel, the stages V(added) and V(switched) edit it as O(sentinel_path) does.
+    That is for a host without a data server.
 extends_documentation_fragment:
   - keyfleet.valkey.connection
   - keyfleet.valkey.attributes

@@ -375,7 +375,7 @@ def test_a_sentinel_with_its_file_elsewhere_is_found_by_the_named_variable(fleet
     sentinel.conf = shutil.move(sentinel.conf, fleet.directory / "elsewhere.conf")
     sentinel.start()
     wait_until(lambda: "none was found beside" in refused(fleet.check()), "the Sentinel to connect")
-    fleet["a"].variables |= advised(refused(fleet.check()), "move them there, or set VARIABLE", str(sentinel.conf))
+    fleet["a"].variables |= advised(refused(fleet.check()), "if they run here, set VARIABLE", str(sentinel.conf))
     assert obstacles(fleet) == []
     assert paste(fleet)["topology_sentinels"] == ["a"]
 

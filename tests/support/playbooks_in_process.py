@@ -90,6 +90,7 @@ class Host:
         return subprocess.run([cli, *command], capture_output=True, text=True, check=True).stdout.strip()
 
     def add_sentinel(self, group):
+        """Make room for a Sentinel, without starting it."""
         self.group = group
         self.sentinel = sentinel = copy.copy(self.server)
         sentinel.conf, sentinel.socket = (sentinel.directory / f"sentinel.{suffix}" for suffix in ("conf", "sock"))
@@ -123,6 +124,10 @@ class Host:
         enabled = "enabled" if of_sentinel or self.enabled else "disabled"
         return f"UnitFileState={enabled}\nActiveState={'active' if active else 'inactive'}"
 
+    def _describe_process(self, values, pid, *others, describe=found.describe_process):
+        of_sentinel = self.sentinel and self.sentinel.process and pid == str(self.sentinel.process.pid)
+        return describe(values, pid, *others) | ({"unit": "valkey-sentinel"} if of_sentinel else {})
+
     @contextlib.contextmanager
     def as_this_machine(self):
         directory = self.server.directory
@@ -133,6 +138,7 @@ class Host:
             mock.patch.object(trial, "watch", _watch_briefly),
             mock.patch.object(health, "journal", return_value=[]),
             mock.patch.object(found, "unit_of", return_value=self.unit),
+            mock.patch.object(found, "describe_process", self._describe_process),
             mock.patch.multiple(service, _UNITS=directory / "units", _PRESET=directory / "preset"),
             mock.patch.dict(task.SPEC["root"], default=str(directory / "keyfleet")),
             mock.patch.dict(task.SPEC["cli"], default=str(directory / "cli")),

@@ -53,7 +53,7 @@ def fit(declared: HostSpec, states: Mapping[Kind, InstanceState]) -> HostSpec:
     # A former witness has only its Sentinel's record.
     record = main.record or (states["sentinel"].record if "sentinel" in states else None)
     if not (foreign or (record and record.adopted)):
-        return place_sockets(declared, states)
+        return place_sockets(_with_stray_sentinel(declared, main), states)
     spec = as_adopted(declared)
     instances = {kind: _fit_instance(spec, each, states.get(kind)) for kind, each in spec.instances.items()}
     return _fit_bus(replace(spec, instances=instances), main.setup)
@@ -84,6 +84,13 @@ def record_of(spec: HostSpec) -> Record:
         adopted=spec.adopted,
         plain_ports={each.kind: each.plain_port or 0 for each in moving if remembered},
     )
+
+
+def _with_stray_sentinel(spec: HostSpec, main: InstanceState) -> HostSpec:
+    """A host that seems bare may be the witness of a set that somebody else made. Its port gives that away."""
+    listens = spec.any_sentinel.tls_port in main.host.listening
+    suspect = listens and main.record is None and "sentinel" not in spec.instances
+    return replace(spec, undeclared=spec.any_sentinel) if suspect else spec
 
 
 def _fit_instance(spec: HostSpec, instance: InstanceSpec, state: InstanceState | None) -> InstanceSpec:

@@ -16,9 +16,11 @@ from .._model.plan import Ending, Plan, Request
 from .._model.spec import HostSpec, Kind, UserSpec
 from .._model.state import Prediction
 from .._model.store import Secrets
+from .._resources.inspection import look_for_server
 from .._resources.store import RemovedHosts, secret_options
 from .._resources.users import Revoke, Users, declared_hashes
 from .._validation.store import why_unwritten
+from .._validation.witnesses import servers_left_out
 from .._wording import by_message
 from .shared import certificate_revocation
 
@@ -42,11 +44,16 @@ def plan(fleet: Fleet, request: Request) -> Plan:
         title = "Let the user in again" if lifts else "Switch the user off, and close its connections"
         # Check mode leaves each node's revocation in place, so it cannot try what follows.
         steps = (Revoke, SwitchOn) if lifts and not request.check_mode else (Revoke,)
-        calls = {spec.name: [step(kind) for step in steps for kind in spec.instances] for spec in fleet.specs}
+        calls = {
+            spec.name: [*(step(kind) for step in steps for kind in spec.instances), *look_for_server(spec)]
+            for spec in fleet.specs
+        }
         return Plan([record, OnNodes.of(title, calls, keep_going=True)], then=["report"])
-    reached = {host for host, results in fleet.results.items() if not results.failures}
+    left_out = servers_left_out(fleet)
+    reached = {host for host, results in fleet.results.items() if not results.failures and host not in left_out}
     missed = [host for host in fleet.members if host not in reached and host not in fleet.spec.fleet.absent]
     causes = by_message((host, " ".join(each.split())) for host in missed for each in fleet.results_of(host).failures)
+    causes += by_message(left_out.items())
     unrecorded = _why_unrecorded(fleet)
     if lifts:
         summary = [*_describe_lifting(fleet, missed, unrecorded, request.check_mode), *causes]

@@ -298,7 +298,10 @@ class Work:
         left = [*self.firewall.changes, *self.node_changes, *self.link_changes, *self.restart_changes]
         problems = [(each.host, f"Still to do: {each.text}.") for each in left]
         if "tls" in self.roles:
-            problems += [(node.name, problem) for node in nodes for problem in summary.failed_handshakes(node)]
+            # A new Sentinel is stopped until valkey_topology is applied.
+            problems += [
+                (node.name, each) for node in nodes for each in summary.failed_handshakes(node, only_running=True)
+            ]
         if lines := [*by_message(problems), *summary.distrust(nodes)]:
             raise KeyfleetError("\n".join(lines) + " Check whether something else manages these hosts, and run again.")
 

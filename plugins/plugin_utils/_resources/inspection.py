@@ -31,6 +31,11 @@ def inspect(*, predict: bool = True, diff: bool = False, ca_peers: Sequence[Peer
     return Inspect("Inspect the nodes", [Observe(kind, predict, diff, ca_peers) for kind in _KINDS])
 
 
+def look_for_server(spec: HostSpec) -> list[Call]:
+    """For an operation that inspects nothing, and so would not notice that a witness still runs a data server."""
+    return [] if spec.has_server else [Observe("server", predict=False)]
+
+
 @dataclass(frozen=True)
 class Observe(Call):
     """Observe an instance, and ``predict`` in the same execution what the calls of site would change there.

@@ -64,8 +64,8 @@ class Moves:
             return [self._servers(stage, movers)]
         beside = {one.host for one in fleet.servers}
         action = self._servers(stage, [*fleet.servers, *(one for one in fleet.sentinels if one.host not in beside)])
-        for one in fleet.sentinels:
-            action.hosts[one.host].update({"sentinel_path": one.path} if one.host in beside else {})
+        for one in (one for one in fleet.sentinels if one.host in beside):
+            action.hosts[one.host]["sentinel_path"] = one.path
         return [bare("stop_sentinels", fleet.sentinels), action, bare("start_sentinels", fleet.sentinels)]
 
     def _replicas_first(self, stage: Stage, servers: Sequence[Seen], closing: Mapping[str, object]) -> Actions:

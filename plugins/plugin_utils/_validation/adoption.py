@@ -16,6 +16,7 @@ from .._wording import name_some
 from .coverage import why_partial
 from .first_contact import SENTINELS_ELSEWHERE, has_all_rights, paths_beside_redis
 from .foreign import included_password, known_as, lasting_obstacles, mode_of, primary_outside_a_cluster, watched_set
+from .witnesses import as_witness
 
 _HAS = {
     "plain": "has no TLS port",
@@ -25,6 +26,7 @@ _HAS = {
     None: "is new, or speaks only TLS",
 }
 _ALIGN = "Make tls-port, tls-replication and tls-cluster alike on all by hand, and add new hosts after enable_tls."
+_LONE_SENTINEL = "A Sentinel runs here, and no data server. Set valkey_topology_sentinel_only: true for this host."
 _CATCH_UP = (
     "Run the unfinished step of enable_tls again. For a host that was absent meanwhile: stop its services, delete its "
     "configuration files, its data and its directory under /etc/keyfleet, and site sets it up anew."
@@ -35,6 +37,9 @@ def refuse_adoption(fleet: Fleet, roles: Collection[Role]) -> Iterator[tuple[str
     """Yield hosts and reasons."""
     nodes, partial = fleet.nodes, why_partial(fleet)
     adopting = any(node.main.adopting for node in nodes)
+    if adopting and (lone := [node.name for node in nodes if as_witness(node)]):
+        yield from ((host, _LONE_SENTINEL) for host in lone)
+        return
     replicas = {node.link_address: _replicas_of(node) for node in fleet.servers if adopting}
     watched = adopting and any(map(watched_set, nodes))
     for node in nodes:
@@ -124,7 +129,8 @@ def _mode(node: Node, watched: bool) -> Iterator[str]:
     if view and view["peers"] >= topology.sentinel_count:
         yield (
             f"{view['peers'] + 1} Sentinels watch this set, and {topology.sentinel_count} are declared. The others "
-            "would be left without a login. Each must run beside a data server of the fleet: declare or move them."
+            "would be left without a login. Add their hosts to the fleet, with valkey_topology_sentinel_only: true for "
+            "any that has no data server."
         )
     bus_port = node.main.setup.bus_port
     if topology.mode == "cluster" and bus_port not in (None, topology.bus_port):

@@ -15,25 +15,36 @@ from .._model.state import Setup
 from .._wording import by_message
 from .foreign import addresses_of, between_nodes, included_password, lasting_obstacles, mode_of, watched_set
 from .own_tls import OwnTls
+from .witnesses import as_witness, refuse_server
 
 _DEFAULT_USER = {"open": "needs no password", "password": "has a password", "locked": "is locked"}
 _MOST_USERS = 50
 
 SENTINELS_ELSEWHERE = (
-    "Sentinels watch this set, and none was found beside these servers. The collection manages a Sentinel only beside "
-    "a data server: move them there, or set valkey_topology_sentinel_config_file if they are."
+    "Sentinels watch this set, and none was found beside these servers. Add their hosts to the fleet, with "
+    "valkey_topology_sentinel_only: true and valkey_topology_mode: sentinel; or, if they run here, set "
+    "valkey_topology_sentinel_config_file."
 )
+_ONLY_WITNESSES = "A Sentinel is adopted only with its data servers. Include those; or, if nothing needs it, stop it."
+_MEAN_NOTHING_TO_A_WITNESS = {
+    *(f"valkey_server_{key}" for key in ("bind", "service", *PATHS.values())),
+    *("valkey_tls_port", "valkey_tls_plaintext_port"),
+}
 LOGIN_ADVICE = (
     "Give the login of a user with all rights in valkey_server_login_user and valkey_server_login_password. If a data "
     "server runs from another file than the declared one, set valkey_server_config_file."
 )
 
 
-def describe_unmanaged(nodes: Sequence[Node]) -> list[str]:
+def describe_unmanaged(inspected: Sequence[Node]) -> list[str]:
     """Return the whole message, line by line."""
+    nodes = [node for node in inspected if node.spec.unmanaged]
+    if "sentinel" in map(mode_of, nodes):
+        nodes += filter(None, map(as_witness, inspected))
     busy = "A server that this collection did not set up is in service here"
-    lines = by_message((node.name, f"{busy} (it {', '.join(node.server.state.in_service)}).") for node in nodes)
-    entered = [node for node in nodes if node.server.state.replication]
+    lines = by_message((node.name, f"{busy} (it {', '.join(node.main.state.in_service)}).") for node in nodes)
+    entered = [node for node in nodes if _is_entered(node)]
+    servers = [node for node in entered if node.has_server]
     lines += ["Nothing was changed.", *by_message((node.name, each) for node in nodes for each in _findings(node))]
     watchers = [node for node in entered if watched_set(node)]
     unwatched = "sentinel" in map(mode_of, entered) and not watchers
@@ -41,19 +52,42 @@ def describe_unmanaged(nodes: Sequence[Node]) -> list[str]:
     found = [(node.name, each) for node in nodes for each in _obstacles(node, addresses)]
     obstacles = [*by_message([*found, *between_nodes(entered)]), *([SENTINELS_ELSEWHERE] if unwatched else [])]
     lines += ["These stand in the way of adopting it:", *obstacles] if obstacles else []
-    if not entered or unwatched:
-        return lines
+    if not servers or unwatched:
+        return lines if any(node.has_server for node in nodes) else [*lines, _ONLY_WITNESSES]
     some = {"valkey_topology_sentinels": [node.name for node in watchers]} if len(watchers) < len(entered) else {}
     variables = {node.name: {**_variables_of(node, addresses), **_topology(node, watchers, some)} for node in entered}
-    first, *others = variables.values()
-    shared = {name: value for name, value in first.items() if all(other.get(name) == value for other in others)}
+    witnesses = {node.name for node in entered if not node.has_server}
+    for host in witnesses:
+        variables[host] = _for_witness(variables[host], servers[0])
+    shared = {
+        name: value
+        for name, value in variables[servers[0].name].items()
+        if all(
+            own.get(name) == value or (host in witnesses and name in _MEAN_NOTHING_TO_A_WITNESS)
+            for host, own in variables.items()
+        )
+    }
     start = "Once they are out of the way," if obstacles else "To adopt it as it is, without restarting a data server,"
     lines += [*_bundles_to_fetch(entered), f"{start} declare this and run site again:", ""]
-    lines += [f"# group_vars/{entered[0].spec.fleet.name}.yml", *_yaml(shared), *_users(entered[0].server)]
+    lines += [f"# group_vars/{entered[0].spec.fleet.name}.yml", *_yaml(shared), *_users(servers[0].server)]
     for host, own in variables.items():
         rest = {name: value for name, value in own.items() if name not in shared}
         lines += [f"# host_vars/{host}.yml", *_yaml(rest)] if rest else []
     return lines
+
+
+def _is_entered(node: Node) -> bool:
+    return bool(node.server.state.replication if node.has_server else watched_set(node))
+
+
+def _for_witness(found: Mapping[str, object], beside: Node) -> dict[str, object]:
+    """Users are declared for the whole fleet, so ``default`` is as on a data server."""
+    own = {
+        name: value
+        for name, value in found.items()
+        if name not in _MEAN_NOTHING_TO_A_WITNESS and not name.startswith("valkey_acl_")
+    }
+    return {"valkey_topology_sentinel_only": True, **own, **_default_user(beside.server.setup)}
 
 
 def _obstacles(node: Node, addresses: Mapping[str, str]) -> Iterator[str]:
@@ -65,10 +99,11 @@ def _obstacles(node: Node, addresses: Mapping[str, str]) -> Iterator[str]:
             yield f"The {kind} does not let the collection log in. {LOGIN_ADVICE}"
         elif state.replication or (kind == "sentinel" and watched_set(node)):
             yield from lasting_obstacles(node, instance)
-    setup = node.server.setup
-    if node.server.state.replication and _default_user(setup)["valkey_acl_default_user"] != "unmanaged":
+    yield from refuse_server(node)
+    setup = node.main.setup
+    if node.main.state.replication and _default_user(setup)["valkey_acl_default_user"] != "unmanaged":
         yield from included_password(node.server)
-    if node.server.state.replication and setup.tls_port:
+    if _is_entered(node) and setup.tls_port:
         fault = OwnTls.of(setup).fault(addresses[node.name])
         yield from [f"Its certificate cannot be kept: {fault}. Give it a new one from the same CA."] if fault else []
 
@@ -77,7 +112,7 @@ def _bundles_to_fetch(nodes: Sequence[Node]) -> list[str]:
     """Return how to get each CA file that is too long to print."""
     commands: dict[str, str] = {}
     for node in nodes:
-        setup = node.server.setup
+        setup = node.main.setup
         if setup.tls_port and (file := OwnTls.of(setup).bundle_file()):
             options = f"src={setup.tls_files['trust']} dest={node.spec.inventory_dir}/{file} flat=true"
             words = ["ansible", node.name, "-i", "inventory", "-b", "-m", "fetch", "-a", options]
@@ -92,21 +127,21 @@ def _bundles_to_fetch(nodes: Sequence[Node]) -> list[str]:
 def _variables_of(node: Node, addresses: Mapping[str, str]) -> dict[str, object]:
     """Return the variables that describe a host. Those that are right already are left out, and so are
     values that no variable takes, which stay as they are found."""
-    spec, setup = node.spec, node.server.setup
+    spec, setup = node.spec, node.main.setup
     bin_dir = str(PurePosixPath(setup.executable or f"{spec.bin_dir}/").parent)
     present: dict[str, tuple[object, object]] = {
         "bind": (
             is_valid_bind(setup.bind.split()) and setup.bind.split(),
-            (node.server.spec.settings["bind"] or "").split(),
+            (node.main.spec.settings.get("bind") or "").split(),
         ),
         "user": (setup.process_user, spec.user),
         "group": (setup.process_group, spec.group),
         "address": (addresses[node.name], spec.address),
-        "service": (setup.unit, setup.unit if setup.unit in node.server.spec.services else None),
+        "service": (setup.unit, setup.unit if setup.unit in node.main.spec.services else None),
     }
     for name, key in PATHS.items():
         path = getattr(setup, name)
-        present[key] = (is_valid_path(path) and path, getattr(node.server.spec, key))
+        present[key] = (is_valid_path(path) and path, getattr(node.main.spec, key))
     if setup.may_write_dir is False:
         del present["data_dir"]
     if _is_redis(node.server):

@@ -24,8 +24,8 @@ def require_manageable(fleet: Fleet, roles: Collection[Role]) -> None:
     """Refuse servers that could not be inspected, or that are not the collection's to change."""
     require_readable_store(fleet)
     refuse((node.name, str(each.state.problem)) for node, each in fleet.instances() if each.state.busy)
-    if unmanaged := [node for node in fleet.nodes if node.spec.unmanaged]:
-        raise KeyfleetError("\n".join(describe_unmanaged(unmanaged)))
+    if any(node.spec.unmanaged for node in fleet.nodes):
+        raise KeyfleetError("\n".join(describe_unmanaged(fleet.nodes)))
     require_only_sentinels(fleet)
     refuse(refuse_half_restored(fleet))
     refuse(refuse_collisions(fleet))

@@ -93,8 +93,9 @@ def between_nodes(nodes: Sequence[Node]) -> Iterator[tuple[str, str]]:
         if (watched := watched_set(node)) and watched[1]["peers"] >= watchers:
             yield (
                 node.name,
-                f"{watched[1]['peers'] + 1} Sentinels watch this set, and {watchers} were found. Each must run beside "
-                "a data server of this run: include or move the others, or send SENTINEL RESET if they are gone.",
+                f"{watched[1]['peers'] + 1} Sentinels watch this set, and {watchers} were found. Include the hosts of "
+                "the others, with valkey_topology_sentinel_only: true for any that has no data server; or send "
+                "SENTINEL RESET if they are gone.",
             )
 
 

@@ -2,31 +2,53 @@
 
 from __future__ import annotations
 
-from .._model.fleet import Fleet
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .._model.fleet import Fleet, Node
 from .._model.state import InstanceState
 from .._wording import refuse
+from .foreign import watched_set
 
 
 def require_only_sentinels(fleet: Fleet) -> None:
-    witnesses = ((node.name, node.undeclared) for node in fleet.nodes if not node.has_server)
-    refuse((host, reason) for host, server in witnesses if server and (reason := describe_server(host, server.state)))
+    refuse((node.name, reason) for node in fleet.nodes for reason in refuse_server(node))
 
 
-def describe_server(host: str, state: InstanceState) -> str | None:
-    """Return what is wrong with the data server of a witness, unless there is none or it stays stopped."""
-    if not (state.running or state.service.enabled):
+def refuse_server(node: Node) -> Iterator[str]:
+    """A witness may keep the files of a data server that stays stopped."""
+    state = node.undeclared.state if node.undeclared and not node.has_server else None
+    if state and (state.running or state.service.enabled):
+        found = "runs here" if state.running else "would start here at the next boot"
+        yield f"A data server {found}, and valkey_topology_sentinel_only allows none. {_way_out(node.name, state)}"
+
+
+def servers_left_out(fleet: Fleet) -> dict[str, str]:
+    """After ``look_for_server``: return the witnesses on which a data server runs, each with what to do."""
+    advice = "A data server runs here, and was left out. Run this again without valkey_topology_sentinel_only."
+    seen = {host: results.states().get("server") for host, results in fleet.results.items()}
+    return {host: advice for host, state in seen.items() if state and state.running}
+
+
+def as_witness(node: Node) -> Node | None:
+    """Return a host as a witness, if it is declared with a data server but runs only somebody's Sentinel."""
+    server, sentinel = node.main, node.sentinel or node.undeclared
+    if not (node.has_server and sentinel) or server.state.record or sentinel.state.record:
         return None
-    found = "runs here" if state.running else "would start here at the next boot"
-    stop = f"run 'systemctl disable --now {state.service.name}'"
-    if state.replication and state.replication["replicas"] and not state.replication["primary"]:
-        advice = (
-            f"It is a primary. Remove that variable, run switchover with -e valkey_member={host}, and set it again."
-        )
-    elif state.record or (state.replication and state.replication["primary"]):
-        advice = (
+    if server.state.in_service or server.has_data or "replicaof" in server.stored:
+        return None
+    spec = replace(node.spec, instances={"sentinel": sentinel.spec}, undeclared=server.spec)
+    witness = Node(spec, {"sentinel": sentinel}, server)
+    return witness if watched_set(witness) else None
+
+
+def _way_out(host: str, state: InstanceState) -> str:
+    view, stop = state.replication, f"run 'systemctl disable --now {state.service.name}'"
+    if view and view["replicas"] and not view["primary"]:
+        return f"It is a primary. Remove that variable, run switchover with -e valkey_member={host}, and set it again."
+    if state.record or (view and view["primary"]):
+        return (
             f"Remove that variable; or {stop}, which keeps its data files, and send SENTINEL RESET to each Sentinel, "
             "one at a time."
         )
-    else:
-        advice = f"If nothing needs it, {stop}. To run beside it, give this host a valkey_server_instance."
-    return f"valkey_topology_sentinel_only is set, but a data server {found}. {advice}"
+    return f"If nothing needs it, {stop}. To run beside it, give this host a valkey_server_instance."

@@ -12,6 +12,7 @@ from ..._model.fleet import Fleet
 from ..._model.plan import Ending, Miss, Plan, Request
 from ..._model.spec import Kind
 from ..._model.store import IssuedCertificate
+from ..._resources.inspection import look_for_server
 from ..._resources.revocation import (
     RecordRevokedCertificates,
     Refusal,
@@ -24,6 +25,7 @@ from ..._resources.revocation import (
 from ..._resources.service import Start
 from ..._resources.store import RemovedHosts
 from ..._validation.store import why_unwritten
+from ..._validation.witnesses import servers_left_out
 from ..._wording import by_message, first_lines, name_some
 from . import applications
 
@@ -80,6 +82,7 @@ def _refuse(title: str, fleet: Fleet, missed: Mapping[str, str] | None = None, r
     for spec in (spec for spec in fleet.specs if spec.name not in (missed or {})):
         calls[spec.name] = [Start("sentinel", restart=True)] if spec.name == restart else []
         calls[spec.name] += [RefuseCertificates(kind, disconnects=restart is None) for kind in spec.instances]
+        calls[spec.name] += look_for_server(spec)
     return OnNodes.of(title, calls, keep_going=True)
 
 
@@ -107,7 +110,7 @@ def _report(fleet: Fleet, failed: Mapping[str, str], check_mode: bool) -> Ending
         f"-e valkey_client_name={shlex.quote(each.name)} alone."
         for each in left_valid(fleet)
     ]
-    missed = dict(failed)
+    missed = {**servers_left_out(fleet), **failed}
     if revoked:
         for host in (host for host in fleet.members if host not in missed and host not in absent):
             if not _refusals(fleet, host):

@@ -136,10 +136,12 @@ def _stale_logins(node: Node, fleet: Fleet) -> Iterator[str]:
             yield f"A certificate from when '{name}' was certificate_only still logs in as it. Rename the user."
 
 
-def failed_handshakes(node: Node) -> Iterator[str]:
+def failed_handshakes(node: Node, only_running: bool = False) -> Iterator[str]:
     """Yield the ways in which a new TLS connection to a node's instances is not what its files promise."""
     certificate = node.main.predicted("files").certificate
     for kind, instance in node.instances.items() if node.has_tls else ():
+        if only_running and not instance.running:
+            continue
         handshake = instance.state.handshake
         if not handshake or handshake.problem:
             problem = handshake.problem if handshake else "no port is open"
