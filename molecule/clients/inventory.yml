@@ -1,5 +1,5 @@
 ---
-# A Sentinel set of Debian's Valkey 8.1, and two hosts with a Celery worker that have nothing else of Valkey's.
+# Two servers and a witness of Debian's Valkey 8.1, and two hosts with a Celery worker and nothing else of Valkey's.
 all:
   vars:
     machine_count: 5
@@ -8,7 +8,8 @@ workers:
     node[4:5]:
 valkey:
   hosts:
-    node[1:3]:
+    node[1:2]:
+    node3: {valkey_topology_sentinel_only: true}
   vars:
     valkey_server_settings: {repl-diskless-sync-delay: 0}
     valkey_topology_mode: sentinel

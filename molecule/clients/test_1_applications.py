@@ -16,6 +16,8 @@ from tests.support.worker_hosts import PATH, SERVICES, await_jobs, starts
 from tests.torture.runs import HeldRun
 
 NODES, WORKERS = ["node1", "node2", "node3"], ["node4", "node5"]
+SERVERS, WITNESS = NODES[:2], NODES[2]
+INSTANCES = [*((node, "", 6379) for node in SERVERS), *((node, "--sentinel", 26379) for node in NODES)]
 AWKWARD = """canary-awkward "a" 'b' $HOME `id` \\n # %s é\n second line"""
 JOBS = {"name": "jobs", "profile": "celery", "client": True, "generate_password": True}
 APP = {"name": "app", "rules": "+@read +@write -@dangerous ~app:*", "client": True, "passwords": [AWKWARD]}
@@ -32,11 +34,11 @@ def declared(fleet):
 
 
 def primary(fleet):
-    return next(node for node in NODES if fleet.cli(node, "role").startswith("master"))
+    return next(node for node in SERVERS if fleet.cli(node, "role").startswith("master"))
 
 
 def denied(fleet):
-    return set().union(*(fleet.denials(node, options) for node in NODES for options in ("", "--sentinel")))
+    return set().union(*(fleet.denials(node, options) for node, options, _port in INSTANCES))
 
 
 def test_site_alone_sets_up_the_fleet_and_the_workers(fleet):
@@ -54,10 +56,11 @@ def test_site_alone_sets_up_the_fleet_and_the_workers(fleet):
     before = starts(fleet, WORKERS)
     assert fleet.play("site").changed == set()
     assert (starts(fleet, WORKERS), denied(fleet)) == (before, set())
+    assert fleet.shell(WITNESS, "ls /usr/bin/valkey-server /lib/systemd/system/valkey-server*", check=False) == ""
 
 
 def test_a_password_and_the_ca_rotate_in_one_command_each_while_jobs_run(fleet):
-    servers, old = history(fleet, NODES), (fleet.password("jobs"), fleet.shell("node4", f"cat {PATH}/ca.crt"))
+    servers, old = history(fleet, SERVERS), (fleet.password("jobs"), fleet.shell("node4", f"cat {PATH}/ca.crt"))
 
     fleet.play("rotate_password", valkey_acl_username="jobs", valkey_step="all")
     await_jobs(fleet, WORKERS)
@@ -68,8 +71,8 @@ def test_a_password_and_the_ca_rotate_in_one_command_each_while_jobs_run(fleet):
 
     assert fleet.shell("node5", f"cat {PATH}/password") == fleet.password("jobs") != old[0]
     assert old[1] not in fleet.shell("node5", f"cat {PATH}/ca.crt")
-    assert (history(fleet, NODES), denied(fleet)) == (servers, set())
-    assert {fleet.info(node)["acl_access_denied_auth"] for node in NODES} == {"0"}
+    assert (history(fleet, SERVERS), denied(fleet)) == (servers, set())
+    assert {fleet.info(node)["acl_access_denied_auth"] for node in SERVERS} == {"0"}
     logs = "".join(fleet.shell(host, "journalctl --unit worker --unit producer --output cat") for host in WORKERS)
     assert [word for word in ("SSL", "Authentication", "Traceback") if word in logs] == []
 
@@ -78,19 +81,19 @@ def test_a_revoked_certificate_is_refused_by_servers_and_sentinels_although_a_no
     stolen, other = (fleet.directory / name for name in ("stolen", "other"))
     for each in (stolen, other):
         fleet.play("issue_client", valkey_acl_username="app", valkey_output_dir=str(each))
-    down = next(node for node in NODES if node != primary(fleet))
+    down = next(node for node in SERVERS if node != primary(fleet))
     up = [node for node in NODES if node != down]
-    servers = [fleet.info(node)["run_id"] for node in up]
+    before = history(fleet, [primary(fleet)])
     fleet.power_off(down)
 
     done = fleet.play("revoke", "-e", f"valkey_client_serial={serial(stolen).removeprefix('serial=')}", code=2)
 
     def answers(nodes):
-        places = [(fleet.address(node), port) for node in nodes for port in (6379, 26379)]
+        places = [(fleet.address(node), port) for node, _options, port in INSTANCES if node in nodes]
         return {(lets_in(port, stolen, host), lets_in(port, other, host)) for host, port in places}
 
     assert f"Missed, and it may still work there: {down}." in done.text
-    assert (answers(up), [fleet.info(node)["run_id"] for node in up]) == ({(False, True)}, servers)
+    assert (answers(up), history(fleet, before)) == ({(False, True)}, before)
     fleet.order_of_restarts(up, "valkey-sentinel")
     fleet.power_on(down)
     fleet.await_server(down, "--sentinel")

@@ -32,6 +32,12 @@ def program_of(params: Mapping[str, Any], name: str) -> Path:
     return path.with_name("redis-sentinel") if path.name == "redis-server" and not path.exists() else path
 
 
+def server_program(params: Mapping[str, Any]) -> Path:
+    """Return the program that runs an instance of the option kind. Debian's Sentinel comes without the server's."""
+    server, sentinel = program_of(params, "server"), program_of(params, "sentinel")
+    return sentinel if params["kind"] == "sentinel" and sentinel.exists() and not server.exists() else server
+
+
 def installed_release(path: Path) -> Release | None:
     try:
         output = subprocess.run([path, "--version"], capture_output=True, timeout=10, check=False).stdout

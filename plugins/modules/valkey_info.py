@@ -44,6 +44,12 @@ options:
   tls_name:
     description: A name or address for which RV(handshake) must find the server's certificate valid.
     type: str
+  kind:
+    description: For V(sentinel), C(valkey-sentinel) in O(bin_dir) also counts as an installed Valkey.
+    type: str
+    choices: [server, sentinel]
+    default: server
+    version_added: 0.2.0
   bin_dir:
     description: Where C(valkey-server) is looked for.
     type: path

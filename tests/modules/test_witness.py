@@ -10,8 +10,8 @@ from ansible_collections.keyfleet.valkey.plugins.module_utils._connection import
 from tests.support import delivered
 from tests.support.advice import advised, says
 from tests.support.by_hand import paste
-from tests.support.playbooks_in_process import AS_A_SERVICE, Fleet, passed, refused
-from tests.support.servers import free_port, raw_client, wait_until
+from tests.support.playbooks_in_process import AS_A_SERVICE, NEWEST, Fleet, passed, refused
+from tests.support.servers import BUILDS, free_port, raw_client, wait_until
 
 APP = delivered.user(client=True, generate_password=True)
 WITNESS = "topology_sentinel_only"
@@ -183,6 +183,12 @@ def test_a_set_is_formed_only_where_it_can_fail_over(new):
     assert not new.store.exists()
 
     new.edit(topology_primary=says(message, "set that variable to VALUE"))
+    programs = new.directory / "bin"
+    programs.mkdir()
+    for name, target in {"valkey-sentinel": "valkey-server", "valkey-cli": "valkey-cli"}.items():
+        (programs / name).symlink_to(BUILDS / NEWEST / "bin" / target)
+    says(new.site(server_bin_dir=str(programs)), f"a: There is no {programs}/valkey-server")
+    new["w"].variables["server_bin_dir"] = str(programs)
     assert new.site() == ""
     await_set(new, servers=1)
 

@@ -206,7 +206,10 @@ class Fleet:
     def power_on(self, host):
         self.control(host, "start")
         self.hosts.wait_for_ssh(host)
-        self.await_server(host)
+        self.await_server(host, "" if self.has_server(host) else "--sentinel")
+
+    def has_server(self, host):
+        return self.shell(host, "cd /etc/keyfleet/default; ls", check=False).split() != ["sentinel", "tls"]
 
     def reboot(self, host):
         self.control(host, "stop", "--time=60")

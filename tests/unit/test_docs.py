@@ -75,6 +75,7 @@ def test_every_block_of_variables_gives_a_spec(tmp_path):
         "examples": {"hosts": examples},
         "valkey": {"hosts": dict.fromkeys([*examples, "node1", "node2", "node3"])},
         "others": {"hosts": {"ca1": None}},
+        "sentinels": {"hosts": dict.fromkeys(["node1", "node2", "node3"])},
     }
     for name, variables in examples.items():
         groups.setdefault(variables.get("valkey_fleet_name", "valkey"), {"hosts": {}})["hosts"][name] = None

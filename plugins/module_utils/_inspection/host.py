@@ -14,7 +14,7 @@ from typing import Any
 from .._connection import client_library
 from .._node.footprint import look_up
 from .._node.record import CLI_LINK
-from .._processes import installed_release, listening_ports, program_of, read_text
+from .._processes import installed_release, listening_ports, read_text, server_program
 from .._selinux import policy
 from .._servers import Release
 
@@ -22,7 +22,7 @@ _OS_RELEASE = ("/etc/os-release", "/usr/lib/os-release")
 
 
 def describe_host(params: Mapping[str, Any], running: Release | None) -> dict[str, Any]:
-    program = program_of(params, "server")
+    program = server_program(params)
     release = running or installed_release(program)
     return {
         "os": os_names(),

@@ -17,7 +17,7 @@ from .._contact import CONTACT_SPEC, CONTACT_WITHHELD, require_complete
 from .._node.footprint import look_up
 from .._node.record import has_firewall, is_half_restored, owes_hand_back, read_certificate, read_record
 from .._pki.manifest import installed
-from .._processes import program_of
+from .._processes import server_program
 from .._servers import PRODUCT_SPEC, Release
 from .._systemd import Service, find_service, remembering
 from . import found, obstacles
@@ -38,6 +38,7 @@ SPEC: dict[str, Any] = {
     "tls_dir": {"type": "path"},
     "probe_dir": {"type": "path"},
     "tls_name": {"type": "str"},
+    "kind": {"type": "str", "choices": ["server", "sentinel"], "default": "server"},
     "bin_dir": {"type": "path", "default": "/usr/bin"},
     "owner": {"type": "str", "default": "valkey"},
     "group": {"type": "str", "default": "valkey"},
@@ -124,7 +125,7 @@ def _describe_file(stored: Mapping[str, str], service: Service | None, params: M
 
 def _describe_stored(document: Document, service: Service | None, params: Mapping[str, Any]) -> dict[str, Any]:
     """Return ``found`` and ``obstacles`` as far as the file tells them."""
-    values, program = as_started_by(service, at_start(document.entries)), program_of(params, "server")
+    values, program = as_started_by(service, at_start(document.entries)), server_program(params)
     default = None
     with contextlib.suppress(OSError):
         default = next_default(document)

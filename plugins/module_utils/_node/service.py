@@ -8,7 +8,7 @@ from typing import Any
 
 from .._errors import KeyfleetError
 from .._files import read_bytes
-from .._processes import program_of
+from .._processes import server_program
 from .._selinux.policy import confines
 from .._systemd import Service, find_service, loaded_services, reload_units, stop
 from . import texts
@@ -31,7 +31,7 @@ def keep_service(footprint: Footprint, params: Mapping[str, Any], writable: Sequ
     """Write the unit if need be, and the drop-in. Return the service's name."""
     service = find_service(params["service"])
     path = _UNITS / f"{service.name}.service"
-    program = program_of(params, "server")
+    program = server_program(params)
     changed = service.needs_reload
     if not _is_set_up(service):
         _require_only_service(service, Path(params["config_file"]))
@@ -74,7 +74,7 @@ def stop_service(params: Mapping[str, Any], check_mode: bool) -> bool:
     if service.state in ("inactive", "failed"):
         return False
     if not _is_ours(service):
-        _require_match(service, program_of(params, "server"), Path(params["config_file"]))
+        _require_match(service, server_program(params), Path(params["config_file"]))
     if not check_mode:
         stop(service.name)
     return True

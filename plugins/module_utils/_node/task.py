@@ -18,7 +18,7 @@ from .._contact import CONTACT_SPEC
 from .._errors import KeyfleetError
 from .._handshake import local_address
 from .._lock import editing_file
-from .._processes import program_of
+from .._processes import program_of, server_program
 from .._selinux.policy import confines
 from .._servers import PRODUCT_SPEC
 from . import accounts, operator, texts
@@ -230,7 +230,7 @@ def _keep_server_paths(params: Mapping[str, Any], footprint: Footprint) -> list[
     files.append(None if params["service"] and runtime_directory(socket) else socket)
     data = [Path(params["data_dir"])] if params["data_dir"] else []
     directories = list(dict.fromkeys([*data, *(Path(file).parent for file in files if file)]))
-    confined = confines(program_of(params, "server"))
+    confined = confines(server_program(params))
     labels = define_labels(params, directories, footprint) if confined else {}
     for directory in directories:
         footprint.server_directory(directory, dedicated=directory in data)

@@ -55,6 +55,7 @@ class Observe(Call):
         options = {
             **_instance(spec, self.kind),
             **first_login(spec),
+            "kind": self.kind,
             "tls_dir": spec.tls.dir,
             "tls_name": spec.address,
             **programs(spec, spec.inspected[self.kind]),

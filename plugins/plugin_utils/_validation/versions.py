@@ -40,8 +40,8 @@ def refuse_offers(node: Node, platform: Platform, needs: Collection[Need], offer
             way_out = f"Its repositories could not all be asked, so fix that first. {offers.problem} Else: {way_out}"
         yield f"{platform.manager} {found}{f', and {dotted(oldest)} or later is needed' if oldest else ''}. {way_out}"
         return
-    if "server" in needs and not node.host.version:
-        name = platform.packages["server"]
+    if node.main.kind in needs and not node.host.version:
+        name = platform.packages[node.main.kind]
         yield from refuse_valkey(node, Release("Valkey", offers.installed.get(name) or offers.offered[name]))
 
 

@@ -48,7 +48,8 @@ class _Lack:
     def unused_services(self) -> tuple[str, ...]:
         """A package enables its own service, which would come up at the next boot, open to every local user."""
         stock = {name for kind, name in self.platform.services.items() if kind in self.needs}
-        stock |= {self.platform.services["server"]} if stock and not self.nodes[0].host.installed else set()
+        brings_server = self.platform.packages["server"] in self.required and not self.nodes[0].host.installed
+        stock |= {self.platform.services["server"]} if brings_server else set()
         used = {name for node in self.nodes for each in node.instances.values() for name in each.spec.services}
         return tuple(sorted(stock - used))
 
