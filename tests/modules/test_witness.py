@@ -151,9 +151,13 @@ def test_a_witness_gets_a_data_server_and_is_rid_of_it_only_as_advised(fleet):
     assert fleet.site() == ""
     assert (witness.call("ROLE")[0], witness.call("GET", "key")) == ("slave", "kept")
 
-    primary(fleet).variables[WITNESS] = True
-    says(fleet.site(), f"It is a primary ... run switchover with -e valkey_member={primary(fleet).name}")
-    del primary(fleet).variables[WITNESS]
+    leader = primary(fleet)
+    leader.variables[WITNESS] = True
+    choice = advised(fleet.site(), "It is a primary. Remove that variable, run switchover with -e VARIABLE=VALUE")
+    del leader.variables[WITNESS]
+    passed(fleet.play("switchover", **choice, successor=next(name for name in "ab" if name != leader.name)))
+    assert leader.call("ROLE")[0] == "slave"
+
     witness.variables[WITNESS] = True
     message = fleet.site()
     command = says(message, "w: A data server runs here ... send COMMAND to each Sentinel")

@@ -16,7 +16,6 @@ from .._wording import name_some
 from .coverage import why_partial
 from .first_contact import SENTINELS_ELSEWHERE, has_all_rights, paths_beside_redis
 from .foreign import included_password, known_as, lasting_obstacles, mode_of, primary_outside_a_cluster, watched_set
-from .witnesses import as_witness
 
 _HAS = {
     "plain": "has no TLS port",
@@ -26,7 +25,6 @@ _HAS = {
     None: "is new, or speaks only TLS",
 }
 _ALIGN = "Make tls-port, tls-replication and tls-cluster alike on all by hand, and add new hosts after enable_tls."
-_LONE_SENTINEL = "A Sentinel runs here, and no data server. Set valkey_topology_sentinel_only: true for this host."
 _CATCH_UP = (
     "Run the unfinished step of enable_tls again. For a host that was absent meanwhile: stop its services, delete its "
     "configuration files, its data and its directory under /etc/keyfleet, and site sets it up anew."
@@ -37,9 +35,6 @@ def refuse_adoption(fleet: Fleet, roles: Collection[Role]) -> Iterator[tuple[str
     """Yield hosts and reasons."""
     nodes, partial = fleet.nodes, why_partial(fleet)
     adopting = any(node.main.adopting for node in nodes)
-    if adopting and (lone := [node.name for node in nodes if as_witness(node)]):
-        yield from ((host, _LONE_SENTINEL) for host in lone)
-        return
     replicas = {node.link_address: _replicas_of(node) for node in fleet.servers if adopting}
     watched = adopting and any(map(watched_set, nodes))
     for node in nodes:
@@ -51,7 +46,7 @@ def refuse_adoption(fleet: Fleet, roles: Collection[Role]) -> Iterator[tuple[str
                     node.name,
                     "A stopped server with data or a set-up of its own is here. Start it, to have it adopted.",
                 )
-            if node.main.spec.redis and not (instance.state.record or instance.state.in_service):
+            if _runs_redis(node) and not (instance.state.record or instance.state.in_service):
                 yield node.name, f"A new {instance.kind} would be Valkey, and this host runs Redis. Run upgrade first."
             if instance.adopting:
                 reasons = instance.state.obstacles or [*_process(node, instance), *_tls(node, instance, fleet.store)]
@@ -64,6 +59,10 @@ def refuse_adoption(fleet: Fleet, roles: Collection[Role]) -> Iterator[tuple[str
         yield from _partial_run(fleet, roles, partial)
     if not any(node.spec.adopt and _is_dormant(node.main) for node in nodes):
         yield from _mixed_stages(nodes, adopting)
+
+
+def _runs_redis(node: Node) -> bool:
+    return any(each.spec.redis for each in node.instances.values())
 
 
 def _is_dormant(instance: Instance) -> bool:

@@ -144,11 +144,11 @@ def _variables_of(node: Node, addresses: Mapping[str, str]) -> dict[str, object]
         present[key] = (is_valid_path(path) and path, getattr(node.main.spec, key))
     if setup.may_write_dir is False:
         del present["data_dir"]
-    if _is_redis(node.server):
+    if _is_redis(node.main):
         # These variables name the Valkey that it is to become. Its own program and service are observed.
         bin_dir = spec.bin_dir
         del present["service"]
-        present.update({key: (path, None) for key, path in paths_beside_redis(node).items()})
+        present.update({key: (path, None) for key, path in paths_beside_redis(node).items()} if node.has_server else {})
     return {
         "valkey_server_adopt": True,
         **({"valkey_server_install": False, "valkey_server_bin_dir": bin_dir} if bin_dir != spec.bin_dir else {}),

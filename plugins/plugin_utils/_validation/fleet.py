@@ -12,7 +12,7 @@ from .adoption import refuse_adoption
 from .first_contact import describe_unmanaged
 from .nodes import refuse_collisions, refuse_half_restored, refuse_new_data_paths, refuse_nodes
 from .topology import refuse_topology
-from .witnesses import require_only_sentinels
+from .witnesses import require_declared_witnesses, require_only_sentinels
 
 
 def require_readable_store(fleet: Fleet) -> None:
@@ -27,6 +27,7 @@ def require_manageable(fleet: Fleet, roles: Collection[Role]) -> None:
     if any(node.spec.unmanaged for node in fleet.nodes):
         raise KeyfleetError("\n".join(describe_unmanaged(fleet.nodes)))
     require_only_sentinels(fleet)
+    require_declared_witnesses(fleet)
     refuse(refuse_half_restored(fleet))
     refuse(refuse_collisions(fleet))
     refuse(refuse_adoption(fleet, roles))

@@ -15,6 +15,13 @@ def require_only_sentinels(fleet: Fleet) -> None:
     refuse((node.name, reason) for node in fleet.nodes for reason in refuse_server(node))
 
 
+def require_declared_witnesses(fleet: Fleet) -> None:
+    """Adoption would otherwise take such a host for a new one."""
+    advice = "A Sentinel runs here, and no data server. Set valkey_topology_sentinel_only: true for this host."
+    adopting = any(node.main.adopting for node in fleet.nodes)
+    refuse((node.name, advice) for node in fleet.nodes if adopting and as_witness(node))
+
+
 def refuse_server(node: Node) -> Iterator[str]:
     """A witness may keep the files of a data server that stays stopped."""
     state = node.undeclared.state if node.undeclared and not node.has_server else None
