@@ -206,10 +206,11 @@ class Fleet:
     def power_on(self, host):
         self.control(host, "start")
         self.hosts.wait_for_ssh(host)
-        self.await_server(host, "" if self.has_server(host) else "--sentinel")
+        self.await_server(host, "--sentinel" if self.is_witness(host) else "")
 
-    def has_server(self, host):
-        return self.shell(host, "cd /etc/keyfleet/default; ls", check=False).split() != ["sentinel", "tls"]
+    def is_witness(self, host):
+        kinds = self.shell(host, "ls /etc/keyfleet/default", check=False).split()
+        return "sentinel" in kinds and "server" not in kinds
 
     def reboot(self, host):
         self.control(host, "stop", "--time=60")
