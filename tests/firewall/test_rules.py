@@ -9,11 +9,13 @@ from ansible_collections.keyfleet.valkey.plugins.module_utils._errors import Key
 from ansible_collections.keyfleet.valkey.plugins.module_utils._firewall.installation import Installation
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.plan import ROLES
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._operations.shared.firewall_work import plan_leaving
+from tests.support import networks
 from tests.support.advice import REMOVED, advised, says
 from tests.support.networks import CLIENT, CLIENT_6, CLIENTS, STRANGER, STRANGER_6, Machine, ip
 from tests.support.playbooks_in_process import passed, refused
 from tests.support.servers import wait_until
 from tools.collection import ROOT
+from tools.peers import NFT
 
 BUS = 16379
 EVERYBODY, DECLARED = {CLIENT, CLIENT_6, STRANGER, STRANGER_6}, {CLIENT, CLIENT_6}
@@ -27,6 +29,10 @@ def port(fleet, name):
 
 def addresses(fleet, names):
     return {each for name in names for each in (fleet.machines[name].address, fleet.machines[name].address_6)}
+
+
+def stop(*_arguments):
+    raise KeyfleetError("Stopped.")
 
 
 def listen(number):
@@ -216,12 +222,9 @@ def test_a_replica_from_another_address_is_named_and_sentinels_are_restricted_to
 
 @pytest.mark.parametrize("step", ["store", "load", "keep"])
 def test_a_change_that_stops_half_way_is_finished(fleet, monkeypatch, step):
-    def fail(*_arguments):
-        raise KeyfleetError("Stopped.")
-
     fleet.new("a", firewall_clients=CLIENTS)
     with monkeypatch.context() as patch:
-        patch.setattr(Installation, step, fail)
+        patch.setattr(Installation, step, stop)
         assert "Stopped." in refused(fleet.play("site"))
     assert fleet["a"].server.process is None
     passed(fleet.play("site"))
@@ -256,3 +259,37 @@ def test_a_port_that_ufw_closes_is_named_before_any_change_and_in_the_summary(fl
     warning = f"a: WARNING: ufw closes port {port(fleet, 'a')}. Open it with 'ufw allow {port(fleet, 'a')}/tcp'."
     assert ([warning] in run.said.values(), run.changed) == (True, False)
     assert warning in passed(run.finish()).summary
+
+
+def test_shutting_a_host_out_is_finished_after_a_stop_and_needs_the_record(fleet, monkeypatch):
+    def leave():
+        run = fleet.inspect()
+        for action in plan_leaving(run.fleet, ["b"]).actions:
+            run.apply(action)
+
+    fleet.running("ab", firewall_clients=[])
+    record = fleet["a"].server.directory / "keyfleet/default/firewall.json"
+    record.write_text("{")
+    with pytest.raises(Exception, match="Run site first"):
+        leave()
+    passed(fleet.play("site"))
+    with monkeypatch.context() as patch:
+        patch.setattr(Installation, "load", stop)
+        with pytest.raises(Exception, match="Stopped"):
+            leave()
+    assert fleet.admitted("a", port(fleet, "a"), "b") == addresses(fleet, "b")
+    leave()
+    assert fleet.admitted("a", port(fleet, "a"), "b") == set()
+
+
+def test_a_host_that_may_not_use_nftables_is_refused_and_the_other_roles_still_run(fleet, monkeypatch, tmp_path):
+    (tmp_path / "nft").write_text(f'#!/bin/sh\nexec setpriv --bounding-set=-net_admin {NFT} "$@"\n')
+    (tmp_path / "nft").chmod(0o755)
+    fleet.new("a", firewall_clients=CLIENTS)
+    with monkeypatch.context() as patch:
+        patch.setattr(networks, "NFT", tmp_path / "nft")
+        says(refused(fleet.play("site")), "a: The firewall cannot be managed here ... the capability NET_ADMIN")
+        assert not fleet.store.exists()
+        passed(fleet.play("site", roles=["server", "tls", "acl"]))
+    passed(fleet.play("site"))
+    assert fleet.admitted("a", port(fleet, "a")) == DECLARED
