@@ -92,7 +92,7 @@ def test_clients_consent_drift_and_turning_it_off(fleet):
     run = passed(fleet.play("site"))
     fleet.edit(advised(" ".join(run.summary), "restricts nothing ... Set VARIABLE", CLIENTS))
 
-    with fleet.connect(STRANGER, "a", tls), fleet.connect(STRANGER_6, "a", tls), fleet.connect(CLIENT, "a", tls):
+    with fleet.connect(STRANGER, "a", tls) as cut, fleet.connect(STRANGER_6, "a", tls), fleet.connect(CLIENT, "a", tls):
         message = refused(fleet.check())
         assert f"cut off {STRANGER}, {STRANGER_6}, connected to port {tls}" in message
         passed(fleet.check(**advised(message, "add it to VARIABLE", [*CLIENTS, STRANGER, STRANGER_6])))
@@ -102,6 +102,9 @@ def test_clients_consent_drift_and_turning_it_off(fleet):
         assert machine.nft("list ruleset") == theirs
         assert passed(fleet.play("site", **consent)).diffs == check.diffs
         assert not passed(fleet.play("site")).changed
+        cut.sendall(b"\x16")
+        with pytest.raises(ConnectionResetError):
+            cut.recv(1)
     # The server's ends of those connections would stay until its next keepalive.
     fleet["a"].call("CLIENT", "KILL", "TYPE", "normal")
     assert fleet.admitted("a", tls) == DECLARED
