@@ -24,7 +24,8 @@ WITH_MIGRATE = max((each for each in VERSIONS if each < "9"), default="8.1")
 
 class Cluster(Fleet):
     def __init__(self, version, **variables):
-        super().__init__()
+        # Every node syncs its nodes.conf several times for each slot that MIGRATE moves.
+        super().__init__("/dev/shm")
         users = [{"name": "app", "rules": RULES, "passwords": [PLANTED]}]
         self.edit(topology_mode="cluster", acl_users=users, server_settings=SETTINGS, fleet_timeout=60, **variables)
         self.edit(server_bin_dir=str(BUILDS / version / "bin"))

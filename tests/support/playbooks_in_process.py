@@ -366,9 +366,9 @@ class Fleet:
     The methods that are named after playbooks return the run's error, or "" when it has done its work.
     """
 
-    def __init__(self):
+    def __init__(self, parent="/var/tmp"):
         # A spec takes no path in /tmp.
-        self.directory = Path(tempfile.mkdtemp(prefix="kf-", dir="/var/tmp"))
+        self.directory = Path(tempfile.mkdtemp(prefix="kf-", dir=parent))
         self.store = self.directory / "store"
         self.hosts = {}
         self.groups, self.down = {"web": ["web1"]}, set()

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tools.bench import scale
+from tools.bench import resharding, scale
 from tools.bench.sides import Side, prepare, users
 from tools.hosts import Hosts
 
@@ -22,6 +22,7 @@ BARS = {
     "a password added": ("a password added, stock", 0.4),
     f"{MANY_USERS} users": (f"{USERS} users", 1.3),
     f"{MANY_HOSTS} hosts": (f"{HOSTS} hosts", 4.5),
+    **{f"rebalance on {each}": (f"rebalance on {each}, valkey-cli", 1.0) for each in resharding.BIN_DIRS},
 }
 # By case: the playbook, whether it changes the hosts, and its variables.
 OPERATIONS: dict[str, tuple[str, bool, dict[str, str]]] = {
@@ -100,10 +101,14 @@ def report(seconds: dict[str, list[float]]) -> bool:
 
 
 def main() -> None:
-    parts = {"stock": beside_stock, "growth": growth, "operations": operations}
+    def rebalance(hosts: Hosts, rounds: int) -> Timings:
+        return resharding.beside_valkey_cli(lambda count: _start(hosts, count), hosts, rounds, arguments.keys)
+
+    parts = {"stock": beside_stock, "growth": growth, "operations": operations, "rebalance": rebalance}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", choices=[*parts, "scale"])
+    parser.add_argument("--keys", type=int, default=resharding.KEYS, help="how many the part rebalance starts with")
     arguments = parser.parse_args()
     hosts, seconds = Hosts("bench"), defaultdict(list)
     try:

@@ -61,8 +61,8 @@ class Side:
     def stock(cls, hosts: Hosts, names: Sequence[str]) -> Side:
         return cls(hosts, names, str(Path(__file__).with_name("stock.yml")), "/etc/valkey/tls")
 
-    def play(self, declared: list[dict[str, Any]], changes: bool, **variables: str) -> float:
-        """Return the seconds of one run, which opens its own SSH connections. Stop unless it did its job."""
+    def time(self, declared: list[dict[str, Any]], **variables: str) -> tuple[float, str]:
+        """Return the seconds and the output of one run, which opens its own SSH connections. Stop if it fails."""
         command = [str(Path(sys.executable).with_name("ansible-playbook")), f"--forks={FORKS}", *self._inputs(declared)]
         command += [f"--extra-vars={name}={value}" for name, value in variables.items()]
         environment = {key: value for key, value in os.environ.items() if not key.startswith("ANSIBLE_")}
@@ -75,11 +75,18 @@ class Side:
             seconds = time.monotonic() - started
             log.seek(0)
             output = log.read()
+        if done.returncode:
+            sys.exit(f"{output[-4000:]}\n{self.playbook} failed.")
+        return seconds, output
+
+    def play(self, declared: list[dict[str, Any]], changes: bool, **variables: str) -> float:
+        """Return the seconds of one run. Stop unless it did its job."""
+        seconds, output = self.time(declared, **variables)
         changed = re.findall(r"^(node\d+) +: ok=\d+ +changed=[1-9]", output, re.M)
         # A rolling restart is driven from one host, which is the one that reports the changes.
         expected = self.names[:1] if self.playbook.endswith(".restart") else self.names
-        if done.returncode or set(changed) != set(expected if changes else ()):
-            sys.exit(f"{output[-4000:]}\n{self.playbook} failed, or changed other hosts than it should have.")
+        if set(changed) != set(expected if changes else ()):
+            sys.exit(f"{output[-4000:]}\n{self.playbook} changed other hosts than it should have.")
         if changes:
             self._require_logins(declared[0], declared[-1])
         return seconds

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from .._cluster.nodes import address_of, doubt_primary
+from .._cluster.nodes import address_of, doubt_primary, parse_open_slots
 from .._connection import Client, Login, parse_info
 from .._errors import KeyfleetError, ReplyError, UnreachableError
 from .._handshake import outgoing_files
@@ -86,9 +86,11 @@ class Migration:
         self.source.wait(unconfirmed, "replicas to confirm a slot's state", f"Check those replicas. {RUN_AGAIN}")
 
     def _give_up(self, slots: Sequence[int]) -> None:
-        """The news may come by the bus first. If these were its last slots, the source is a replica by now."""
+        """The news usually comes by the bus first. If these were its last slots, that makes the source a replica."""
+        client = self.source.client
         with contextlib.suppress(ReplyError, UnreachableError):
-            self._set(self.source.client, slots, "NODE", self.source.target_id)
+            still_open = {each["slot"] for each in parse_open_slots(client.call("CLUSTER", "NODES"))}
+            self._set(client, sorted(still_open.intersection(slots)), "NODE", self.source.target_id)
 
     def _empty(self, slots: Sequence[int], address: str, database: int) -> None:
         client = self.source.client
