@@ -12,6 +12,7 @@ from ansible_collections.keyfleet.valkey.plugins.module_utils._slots import acco
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._operations.shared import slot_moves
 from tests.support.advice import REMOVED, advised, says
 from tests.support.declare import PLANTED
+from tests.support.node import OPERATOR
 from tests.support.playbooks_in_process import Fleet, passed, refused
 from tests.support.rebalancing import RULES, Data, Writer, moved, owners
 from tests.support.servers import BUILDS, VERSIONS, wait_until
@@ -47,6 +48,11 @@ class Cluster(Fleet):
         login = {"username": "app", "password": PLANTED, "lib_name": None, "lib_version": None, "socket_timeout": 30}
         options = {option: str(files / name) for option, name in tls.items()}
         return ValkeyCluster("127.0.0.1", self["a"].variables["tls_port"], ssl=True, **options, **login)
+
+    def after(self, name, first, *command):
+        """Send two commands on one connection, and return the second's reply."""
+        with self[name].server.client(OPERATOR, self[name].password_file.read_text().strip()) as client:
+            return client.pipeline(transaction=False).execute_command(*first).execute_command(*command).execute()[1]
 
     def id_of(self, name):
         return self[name].call("CLUSTER", "MYID")
@@ -148,6 +154,7 @@ def test_a_new_shard_is_made_of_spare_replicas_also_by_runs_that_are_killed(vers
         fleet.assert_settled()
 
 
+@pytest.mark.long
 def test_replicas_and_primaries_are_spread_over_zones_that_were_declared_late():
     with Cluster(VERSIONS[-1]) as fleet:
         passed(fleet.grow(**dict.fromkeys("abcdef")).play("site"))
@@ -220,11 +227,15 @@ def test_open_slots_are_finished_with_the_keys_of_both_sides(request, shards):
         open_slot(fleet, 7, "a", "b")
         client.set(keys[0], "new")
     fleet["c"].call("CLUSTER", "SETSLOT", 7, "IMPORTING", fleet.id_of("a"))
+    fleet.after("c", ["ASKING"], "SET", keys[0], "stray")
     fleet["a"].call("CLUSTER", "SETSLOT", 8, "MIGRATING", fleet.id_of("c"))
     fleet["c"].call("CLUSTER", "SETSLOT", 9, "IMPORTING", fleet.id_of("a"))
     assert fleet["b"].call("CLUSTER", "COUNTKEYSINSLOT", 7) == 1
     says("\n".join(passed(fleet.play("site")).summary), "open ... Run rebalance")
 
+    message = refused(fleet.play("rebalance"))
+    (stray,) = fleet["c"].call(*says(message, "holds keys of slot 7 ... List them with COMMAND").split(), 7, 10)
+    fleet.after("c", [says(message, "delete each with COMMAND and then DEL")], "DEL", stray)
     summary = "\n".join(passed(fleet.play("rebalance")).summary)
     says(summary, "finish moving 1 slot to b (7)")
     says(summary, "roll back the open slots 7")
@@ -236,15 +247,10 @@ def test_open_slots_are_finished_with_the_keys_of_both_sides(request, shards):
 
 def test_an_open_slot_is_finished_in_every_database(three_atomic_shards):
     fleet, (key,) = three_atomic_shards, three_atomic_shards.key_in(20)
-
-    def in_second(name, *command):
-        with fleet[name].server.client("keyfleet-operator", fleet[name].password_file.read_text().strip()) as client:
-            return client.pipeline(transaction=False).select(1).execute_command(*command).execute()[1]
-
-    in_second("a", "SET", key, "kept")
+    fleet.after("a", ["SELECT", 1], "SET", key, "kept")
     open_slot(fleet, 20, "a", "b")
     passed(fleet.play("rebalance"))
-    assert in_second(fleet.owners()[20], "GET", key) == "kept"
+    assert fleet.after(fleet.owners()[20], ["SELECT", 1], "GET", key) == "kept"
     assert fleet.owners()[20] != "a"
 
 
@@ -256,6 +262,12 @@ def test_the_account_of_a_killed_run_goes_with_the_next_run_or_by_itself(three_s
         patch.setattr(account, "IDLE_SECONDS", 0)
         fleet.start("rebalance").until("Create an account")
     wait_until(lambda: not fleet.accounts(), "the account to expire")
+
+    overtaken = fleet.start("rebalance").until("Create an account")
+    fleet["b"].call("ACL", "DELUSER", *fleet.accounts())
+    says(
+        refused(overtaken.finish()), "has stopped ... no other run is moving slots ... the same command moves the rest"
+    )
 
     fleet.start("rebalance").until("Move ")
     # The source keeps its connection for the next MIGRATE, whoever sends that.
@@ -315,6 +327,28 @@ def test_an_atomic_migration_reports_its_progress_and_its_failure(three_atomic_s
     assert fleet["b"].call("GET", key) == "kept"
 
 
+@pytest.mark.long
+def test_an_atomic_migration_that_outlives_its_run_is_waited_for():
+    with Cluster("9.1", topology_replicas_per_shard=0) as fleet:
+        fleet.edit(server_settings={**SETTINGS, "enable-debug-command": "local"})
+        passed(fleet.grow(a=None, b=None, c=None).play("site"))
+        fleet.edit(topology_shards=4)
+        passed(fleet.grow(d=None).play("site"))
+        with fleet.connect() as client:
+            data = Data(client)
+        fleet["a"].call("DEBUG", "SLOTMIGRATION", "PREVENT-PAUSE", 1)
+        run = fleet.start("rebalance", fleet_timeout=5)
+        fleet.edit(advised(refused(run.finish()), "a slot migration to end ... the playbooks wait for VARIABLE", 60))
+        wait_until(lambda: "waiting-to-pause" in str(fleet["a"].call("CLUSTER", "GETSLOTMIGRATIONS")), "the keys")
+        assert not passed(fleet.play("site")).changed
+        run = fleet.start("rebalance").until("Wait until the links are up")
+        fleet["a"].call("DEBUG", "SLOTMIGRATION", "PREVENT-PAUSE", 0)
+        passed(run.finish())
+        assert fleet.shares() == [4096] * 4
+        with fleet.connect() as client:
+            data.assert_intact(client)
+
+
 def test_what_cannot_be_rebalanced_is_refused(three_shards):
     fleet = three_shards
     says(refused(fleet.play("rebalance", ["a", "b"])), "c did not take part ... without --limit")
@@ -323,6 +357,7 @@ def test_what_cannot_be_rebalanced_is_refused(three_shards):
         says(refused(other.new("a").play("rebalance")), "is for a cluster, and valkey_topology_mode is standalone")
 
 
+@pytest.mark.long
 def test_a_primary_is_drained_beside_a_dead_node_that_a_slot_was_open_to():
     with Cluster(WITH_MIGRATE, topology_replicas_per_shard=0, topology_shards=3) as fleet:
         fleet.edit(server_settings={**SETTINGS, "cluster-node-timeout": 3000})

@@ -90,7 +90,7 @@ def _stock(hosts: Hosts, names: Sequence[str], bin_dir: str, keys: int) -> float
     cluster.wait(lambda: cluster.shell(names[-1], replicate) == "OK", "the new primary")
     cluster.wait(lambda: cluster.is_linked(HOSTS), "the new shard")
     started = time.monotonic()
-    cluster.shell(first, f"{manage} rebalance {addresses[0]} --cluster-use-empty-masters")
+    cluster.shell(first, f"{manage} rebalance {addresses[0]} --cluster-use-empty-primaries")
     seconds = time.monotonic() - started
     cluster.require_four_shards(keys)
     return seconds

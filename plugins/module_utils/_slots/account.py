@@ -5,7 +5,6 @@ It is never saved, and never exists without a process on this host that deletes 
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections.abc import Callable
 
@@ -15,7 +14,7 @@ from .._acl.storage import config_directory
 from .._acl.user import SYSTEM_PREFIX
 from .._connection import Client, Login
 from .._detached import detach_until_ready
-from .._errors import BusyError, KeyfleetError
+from .._errors import KeyfleetError, LoginError, NotListeningError
 from .._lock import editing
 
 PREFIX = f"{SYSTEM_PREFIX}migration-"
@@ -23,6 +22,7 @@ MOVER = "keyfleet-move"
 """The name of the connection that opens and closes slots. The one that MIGRATE caches keeps no account alive."""
 IDLE_SECONDS = 60.0
 
+_GIVE_UP_SECONDS = 3600.0
 _RULES = "~* +restore-asking +select +cluster|setslot +cluster|info +cluster|nodes +client|setname"
 
 
@@ -48,16 +48,20 @@ def delete(client: Client, prefix: str = PREFIX) -> bool:
 
 
 def _expire(login: Login, name: str) -> None:
-    """A server that is busy is asked again. Any other failure ends this, as a stopped server has lost the account."""
+    """Return once the account is gone, as it is from a server that has stopped. One that fails is asked again."""
     last_used = time.monotonic()
-    while True:
+    while time.monotonic() - last_used < _GIVE_UP_SECONDS:
         time.sleep(1)
-        with contextlib.suppress(BusyError), Client(login) as client:
-            users, connections = client.call_many([("ACL", "USERS"), ("CLIENT", "LIST", "TYPE", "normal")])
-            if name not in users:
-                return
-            if any(f" name={MOVER} " in line and f" user={name} " in line for line in connections.splitlines()):
-                last_used = time.monotonic()
-            elif time.monotonic() - last_used > IDLE_SECONDS:
-                delete(client, name)
-                return
+        try:
+            with Client(login) as client:
+                users, connections = client.call_many([("ACL", "USERS"), ("CLIENT", "LIST", "TYPE", "normal")])
+                if name not in users:
+                    return
+                if any(f" name={MOVER} " in line and f" user={name} " in line for line in connections.splitlines()):
+                    last_used = time.monotonic()
+                elif time.monotonic() - last_used > IDLE_SECONDS:
+                    delete(client, name)
+        except (LoginError, NotListeningError):
+            return
+        except KeyfleetError:
+            continue

@@ -79,7 +79,7 @@ class Migration:
             replies = client.try_many(("CLUSTER", "SETSLOT", slot, *words) for slot in left)
             errors = {slot: reply for slot, reply in zip(left, replies) if isinstance(reply, ReplyError)}
             if refusal := next((each for each in errors.values() if not each.reply.startswith("NOREPLICAS")), None):
-                raise ReplyError(f"{str(refusal).rstrip('.')}. {RUN_AGAIN}", refusal.reply)
+                raise refusal
             left[:] = errors
             return f"those of {client.login.address} have not" if left else None
 

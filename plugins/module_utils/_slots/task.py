@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._cluster.nodes import ailment, label
+from .._cluster.nodes import label
 from .._cluster.observe import observe
 from .._cluster.peers import Peer
 from .._cluster.slots import expand, parse_range
 from .._connection import CONNECTION_SPEC, Client, Login
-from .._errors import BusyError, KeyfleetError
+from .._errors import BusyError, KeyfleetError, LoginError, ReplyError, UnreachableError
 from .._waiting import MORE_TIME, StillWaitingError, wait_for
 from . import account, atomic, migrate, roles
-from .source import Source, count_keys, databases, weigh
+from .source import RUN_AGAIN, Source, count_keys, databases, weigh
 
 Params = Mapping[str, Any]
 Result = dict[str, Any]
@@ -52,8 +52,8 @@ def _close(client: Client, params: Params) -> Result:
         if held := [slot for slot, count in zip(foreign, count_keys(client, foreign)) if count]:
             raise KeyfleetError(
                 f"{client.login.address} holds keys of slot {held[0]}, which it does not own and which is not on its "
-                f"way here. List them with CLUSTER GETKEYSINSLOT, and save what you need; delete them, each after "
-                "ASKING; then run again."
+                "way here. List them with CLUSTER GETKEYSINSLOT. Save what you need, delete each with ASKING and then "
+                "DEL on one connection, and run again."
             )
     client.call_many(("CLUSTER", "SETSLOT", slot, "STABLE") for slot in slots)
     return {"changed": True}
@@ -75,6 +75,14 @@ def _move(client: Client, params: Params) -> Result:
     except StillWaitingError as waiting:
         waiting.resume = {"step": "move"}
         raise
+    except (LoginError, ReplyError, UnreachableError) as error:
+        # What follows their first sentence is advice about a module's options.
+        cause = str(error).partition(". ")[0].rstrip(".")
+        raise KeyfleetError(
+            f"The move of slots to {source.target_name} has stopped. {cause}. Check that both primaries run and reach "
+            f"each other, and that no other run is moving slots. {RUN_AGAIN}",
+            changed=changed,
+        ) from None
     except KeyfleetError as error:
         error.result["changed"] = changed
         raise
@@ -102,7 +110,7 @@ def _wait_until_lost(client: Client, params: Params) -> Result:
     def unaware() -> str | None:
         nodes = (node for node in observe(client)["nodes"] if node["id"] in params["ids"])
         return next(
-            (f"{label(node)} is {ailment(node) or 'well'}" for node in nodes if "noaddr" not in node["flags"]), None
+            (f"it still has the address of {label(node)}" for node in nodes if "noaddr" not in node["flags"]), None
         )
 
     return _wait(client, params, unaware, "news of the nodes that were reset")
