@@ -34,6 +34,9 @@ def choose_watcher(fleet: Fleet, check: Health, avoid: Collection[str] = ()) -> 
 
 
 def needs_switchover(mode: Mode, state: InstanceState) -> bool:
+    """A cluster's primary that is kept ready for a new shard serves nobody yet."""
+    if state.cluster and not state.cluster["slots"]:
+        return False
     view = state.replication
     return mode != "standalone" and view is not None and not view["primary"] and bool(online(view))
 
