@@ -162,6 +162,11 @@ cluster:
       type: list
       elements: dict
       version_added: 0.2.0
+    unmigratable_modules:
+      description: The loaded server modules that do not support the atomic slot migration of Valkey 9.
+      type: list
+      elements: str
+      version_added: 0.2.0
     config_epoch:
       description: The configuration epoch of the node's shard.
       type: int

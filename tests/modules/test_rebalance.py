@@ -15,7 +15,9 @@ from tests.support.declare import PLANTED
 from tests.support.node import OPERATOR
 from tests.support.playbooks_in_process import Fleet, passed, refused
 from tests.support.rebalancing import RULES, Data, Writer, moved, owners
-from tests.support.servers import BUILDS, VERSIONS, wait_until
+from tests.support.redis_fleet import SHARED, RedisFleet
+from tests.support.servers import BUILDS, VERSIONS, free_port, wait_until
+from tools.builds import server_module
 
 SETTINGS = {"repl-diskless-sync": "no", "repl-ping-replica-period": 1, "cluster-ping-interval": 200}
 # 8.0 moves slots as 8.1 does.
@@ -195,7 +197,7 @@ def three_shards():
 @pytest.fixture(scope="module")
 def three_atomic_shards():
     with Cluster("9.1", topology_replicas_per_shard=0) as fleet:
-        fleet.edit(server_settings={**SETTINGS, "cluster-databases": 2})
+        fleet.edit(server_settings={**SETTINGS, "cluster-databases": 2, "enable-module-command": "local"})
         passed(fleet.grow(a=None, b=None, c=None).play("site"))
         yield fleet
 
@@ -327,6 +329,18 @@ def test_an_atomic_migration_reports_its_progress_and_its_failure(three_atomic_s
     assert fleet["b"].call("GET", key) == "kept"
 
 
+def test_a_module_that_rules_out_atomic_migration_has_the_keys_sent_with_migrate(three_atomic_shards):
+    fleet = three_atomic_shards
+    (key,) = fleet.key_in(tilt(fleet, 3)[-1])
+    fleet["a"].call("SET", key, "kept")
+    fleet["b"].call("MODULE", "LOAD", str(server_module()), "hello")
+    try:
+        passed(fleet.play("rebalance"))
+    finally:
+        fleet["b"].call("MODULE", "UNLOAD", "greeting")
+    assert fleet["b"].call("GET", key) == "kept"
+
+
 @pytest.mark.long
 def test_an_atomic_migration_that_outlives_its_run_is_waited_for():
     with Cluster("9.1", topology_replicas_per_shard=0) as fleet:
@@ -377,4 +391,24 @@ def test_a_primary_is_drained_beside_a_dead_node_that_a_slot_was_open_to():
         assert Counter(fleet.owners().values()) == {"a": 8192, "b": 8192}
         assert "[" not in fleet["a"].call("CLUSTER", "NODES")
         with fleet.connect() as client:
+            data.assert_intact(client)
+
+
+@pytest.mark.long
+def test_an_adopted_cluster_of_redis_7_0_is_rebalanced_in_plaintext():
+    with RedisFleet("redis-7.0") as fleet:
+        nodes = [fleet.add(name, f"{SHARED}cluster-enabled yes\ncluster-port {free_port()}\n").server for name in "abc"]
+        for node, slots in zip(nodes, ((0, 5299), (5300, 10799), (10800, 16383)), strict=True):
+            node.call("CLUSTER", "ADDSLOTSRANGE", *slots, password=PLANTED)
+            bus = node.call("CONFIG", "GET", "cluster-port", password=PLANTED)[1]
+            nodes[0].call("CLUSTER", "MEET", "127.0.0.1", node.port, bus, password=PLANTED)
+        wait_until(lambda: all("state:ok" in each.call("CLUSTER", "INFO", password=PLANTED) for each in nodes), "it")
+        fleet.adopted(topology_replicas_per_shard=0)
+        with ValkeyCluster("127.0.0.1", nodes[0].port, password=PLANTED) as client:
+            data = Data(client)
+        passed(fleet.play("rebalance"))
+        for host in fleet.hosts.values():
+            listing = host.call("CLUSTER", "NODES")
+            assert (sorted(Counter(owners(listing).values()).values()), "[" in listing) == ([5461, 5461, 5462], False)
+        with ValkeyCluster("127.0.0.1", nodes[0].port, password=PLANTED) as client:
             data.assert_intact(client)

@@ -13,7 +13,7 @@ _YEAR_2100 = 4_102_444_800_000
 _TYPES = {
     "string": ([("SET", "KEY", b"\xff\x00text")], [("GET", "KEY")]),
     "list": ([("RPUSH", "KEY", *range(200))], [("LRANGE", "KEY", 0, -1)]),
-    "set": ([("SADD", "KEY", "a", "b", 3)], [("SMEMBERS", "KEY")]),
+    "set": ([("SADD", "KEY", "a", "b", 3)], [("SCARD", "KEY"), ("SMISMEMBER", "KEY", "a", "b", 3)]),
     "zset": ([("ZADD", "KEY", 1.5, "a", -2, "b")], [("ZRANGE", "KEY", 0, -1, "WITHSCORES")]),
     "hash": ([("HSET", "KEY", "a", 1, "b", 2)], [("HGETALL", "KEY")]),
     "bitmap": ([("SETBIT", "KEY", 1000, 1)], [("GET", "KEY")]),

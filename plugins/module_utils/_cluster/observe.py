@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from .._connection import Client, parse_info
 from .nodes import ailment, label, parse_nodes, parse_open_slots
 from .slots import SLOTS, expand
 
+_UNMIGRATABLE = re.compile(r"^module:name=([^,]*),(?!.*handle-atomic-slot-migration)", re.MULTILINE)
+
 
 def observe(client: Client) -> dict[str, Any]:
     """Return the node's view, which is JSON and holds no secret. ``nodes`` includes the node itself."""
-    commands = [["CLUSTER", "NODES"], ["CLUSTER", "SHARDS"], ["CLUSTER", "INFO"], ["INFO", "replication"]]
+    commands = [["CLUSTER", "NODES"], ["CLUSTER", "SHARDS"], ["CLUSTER", "INFO"], ["INFO", "replication", "modules"]]
     listing, shards, *sections = client.call_many(commands)
     info = parse_info("\n".join(sections))
     nodes = parse_nodes(listing, shards)
@@ -24,6 +27,7 @@ def observe(client: Client) -> dict[str, Any]:
         "primary_link": info.get("master_link_status", "down") if replica else None,
         "slots": myself["slots"],
         "open_slots": parse_open_slots(listing),
+        "unmigratable_modules": _UNMIGRATABLE.findall(sections[-1]),
         "config_epoch": int(info["cluster_my_epoch"]),
         "state": info["cluster_state"],
         "nodes": nodes,

@@ -44,6 +44,7 @@ class ClusterView(TypedDict):
     primary_link: str | None
     slots: Sequence[Sequence[int]]
     open_slots: Sequence[OpenSlot]
+    unmigratable_modules: Sequence[str]
     config_epoch: int
     state: str
     nodes: Sequence[ClusterNode]

@@ -68,8 +68,7 @@ def carry_out(fleet: Fleet, slots: Slots, moves: Sequence[Move]) -> SlotMoves:
     # This also stops a move that a killed run has left going.
     accounts = [name for name in views if any(user.startswith(PREFIX) for user in _state(fleet, name).users)]
     closed = {name: spell(compress(each)) for name, each in slots.closed.items()}
-    servers = [_state(fleet, name).server for name in views]
-    atomic = all(server and server.release.has(Feature.SLOT_MIGRATION) for server in servers)
+    atomic = all(_migrates_atomically(_state(fleet, name)) for name in views)
     actions = [
         *checks,
         OnAllNodes.of("Delete the accounts of an earlier move", {name: [DeleteAccounts()] for name in accounts}),
@@ -85,6 +84,11 @@ def carry_out(fleet: Fleet, slots: Slots, moves: Sequence[Move]) -> SlotMoves:
         *(Change(move.source, _describe(move)) for move in every),
     ]
     return SlotMoves(checks, [action for action in actions if not action.is_empty], changes)
+
+
+def _migrates_atomically(state: InstanceState) -> bool:
+    has_it = state.server is not None and state.server.release.has(Feature.SLOT_MIGRATION)
+    return has_it and not (state.cluster and state.cluster["unmigratable_modules"])
 
 
 def _describe(move: Move) -> str:
