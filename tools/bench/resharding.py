@@ -78,7 +78,7 @@ def _stock(hosts: Hosts, names: Sequence[str], bin_dir: str, keys: int) -> float
     cluster, first = _Cluster(hosts, names, f"{bin_dir}/valkey-cli"), names[0]
     manage, addresses = f"{cluster.cli} --cluster", [f"{hosts.address(name)}:6379" for name in names]
     for name in names:
-        cluster.shell(name, f"{bin_dir}/valkey-server {_UNSECURED}")
+        cluster.shell(name, f"systemctl stop valkey-server; {bin_dir}/valkey-server {_UNSECURED}")
     ping = f"{cluster.cli} ping 2>&1 || true"
     cluster.wait(lambda: all(cluster.shell(name, ping) == "PONG" for name in names), "the servers")
     cluster.shell(first, f"{manage} create {' '.join(addresses[:-2])} --cluster-replicas 1 --cluster-yes")
