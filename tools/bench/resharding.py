@@ -66,6 +66,9 @@ def _ours(hosts: Hosts, names: Sequence[str], bin_dir: str, keys: int) -> float:
     cluster, declared, site = _Cluster(hosts, names, "keyfleet-cli"), users(1), Side.ours(hosts, names)
     rebalance = replace(site, playbook="keyfleet.valkey.rebalance")
     variables = {"valkey_topology_mode": "cluster", "valkey_server_install": "false", "valkey_server_bin_dir": bin_dir}
+    for name in names if bin_dir != BIN_DIRS["8.1"] else ():
+        # The package's service would run the package's program.
+        cluster.shell(name, "apt-get purge -y valkey-server valkey-tools")
     replace(site, names=names[:-2]).time(declared, **variables)
     replace(cluster, names=names[:-2]).fill(keys)
     site.time(declared, valkey_topology_shards="4", **variables)
