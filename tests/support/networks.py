@@ -86,7 +86,8 @@ class Network(Fleet):
         self.edit(server_bind="* ::*", firewall_enabled=True)
         self._stack = contextlib.ExitStack()
         self._stack.enter_context(_inside(None))
-        ip("link add hub type bridge", "link set hub up", "link set lo up")
+        # Without an address of its own, a bridge takes that of a new port, and the hosts go on sending to the old one.
+        ip("link add hub address 02:00:00:00:01:00 type bridge", "link set hub up", "link set lo up")
         _add_addresses("hub", CLIENT, STRANGER, CLIENT_6, STRANGER_6)
 
     def __exit__(self, *error):
