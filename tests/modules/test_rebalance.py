@@ -309,6 +309,10 @@ def test_a_large_key_moves_once_the_target_has_the_memory(request, shards, monke
         with fleet.connect() as client:
             assert client.get(key) == value
         passed(fleet.play("site"))
+        run = fleet.start("rebalance").until("Create an account")
+        fleet["b"].call("CONFIG", "SET", "maxmemory", "1mb")
+        full = says(refused(run.finish()), "still served from here. Raise maxmemory on VALUE")
+        fleet[full].call("CONFIG", "SET", "maxmemory", "200mb")
     passed(fleet.play("rebalance"))
     assert fleet.shares() == [5461, 5461, 5462]
     with fleet.connect() as client:
