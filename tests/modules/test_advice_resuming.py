@@ -198,7 +198,7 @@ def test_an_upstream_that_cannot_be_reached_is_corrected(fleet):
 
 def test_a_set_is_formed_with_the_named_primary_and_address(fleet):
     fleet.new("abc", topology_mode="replication", topology_primary="c", fleet_absent=["c"])
-    fleet.edit(advised(fleet.site(), "VARIABLE is 'c' ... Give the inventory name of one of them", "a"))
+    fleet.edit(advised(fleet.site(), "VARIABLE is 'c' ... set that variable to VALUE"))
     fleet["a"].variables["server_address"] = "127.0.0.2"
     with closed_port("127.0.0.2", fleet["a"].variables["tls_port"]):
         fleet["a"].variables |= advised(fleet.site(), "cannot reach a ... Check VARIABLE", "127.0.0.1")

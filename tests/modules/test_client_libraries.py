@@ -75,8 +75,9 @@ def applications(data):
 def documented(*more):
     """Return each distinct user, with a place that gives it."""
     texts = [*more, *((path, path.read_text()) for path in ROOT.glob("examples/*/group_vars/*.yml"))]
-    # The rules in access.md are those proposed for one client's traffic.
-    for page in (ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {ROOT / "docs/access.md"})):
+    # The rules in access.md are those proposed for one client's traffic, and those in server-modules.md need a module.
+    special = {ROOT / "docs/access.md", ROOT / "docs/server-modules.md"}
+    for page in (ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - special)):
         texts += [(page, block) for block in re.findall(r"^```ya?ml\n(.*?)^```", page.read_text(), re.M | re.S)]
     found = {str(user): (place, user) for place, text in texts for user in applications(yaml.safe_load(text))}
     assert found

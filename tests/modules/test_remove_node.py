@@ -157,7 +157,8 @@ def test_a_cluster_forgets_a_dead_host_a_primary_and_a_whole_shard():
 
         leave(fleet, replica[first])
         message = wait_until(lambda: fleet.restart(check=True), "the cluster to miss the host", 60)
-        assert set(findings(fleet)) & {"member-stale", "link-down"} == {"member-stale"}
+        found = findings(fleet)
+        assert [each["id"] == "member-stale" for each in found.values() if each["severity"] != "note"] == [True]
         dead = says(message, "run remove_node with -e valkey_member=VALUE")
         passed(fleet.play("remove_node", member=[dead, first, fourth]))
         assert leaders(fleet) == sorted([second, third, replica[fourth]])

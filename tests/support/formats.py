@@ -44,6 +44,8 @@ class Copy:
             path.chmod(0o700 if private else 0o755)
             return
         path.chmod([mode for pattern, mode in _MODES.items() if path.match(pattern)][-1])
+        if path.suffix == ".rdb":
+            return
         text = _PORTS.sub(lambda port: self._ports.setdefault(port[0], str(free_port())), path.read_text())
         path.write_text(text.replace(_MADE_IN, str(self.directory)))
         if path.name == "gitignore":

@@ -39,7 +39,7 @@ def test_a_second_inventory_gets_names_of_its_own_or_takes_over_with_consent():
 def test_applying_again_keeps_the_names_and_minds_no_other_template():
     api = Api()
     ours = {"name": "valkey: site", "inventory": 11, "extra_vars": {"valkey_target": "valkey"}}
-    api.keep([ours, {"name": "valkey: backup", "inventory": 12, "extra_vars": {}}])
+    api.keep([ours, {"name": "valkey: patch", "inventory": 12, "extra_vars": {}}])
     api.objects["job_templates"].append({"id": 99, "name": "valkey: audit", "organization": OTHER, "inventory": 10})
     defined = apply(api)
     assert (defined.named("job_template")["site"]["name"], defined.named("job_template")["site"]["inventory"]) == (

@@ -257,7 +257,7 @@ def test_a_first_run_writes_a_stopped_servers_directives_once_and_in_order(store
         for part in filter(None, (getattr(each, "first", None), each))
         for call in (part.calls_for(fleet.specs[0]) if hasattr(part, "calls_for") else getattr(part, "calls", ()))
     ]
-    assert [type(call).__name__ for call in calls if not type(call).__name__.startswith("Read")] == [
+    assert [type(call).__name__ for call in calls if not type(call).__name__.startswith(("Read", "Removed"))] == [
         *(
             "WriteCa",
             "SetUp",

@@ -144,7 +144,7 @@ def _plan(play: _Play, inspect: Callable[[Data], list[States]]) -> tuple[float, 
     """Start site, and return the time and the actions of its plan. ``inspect`` is given the store's CAs."""
     start = time.process_time()
     items = play.loop_items(planning.first_plan(play.variables, "site", ROLES, check_mode=False))
-    store, _secrets = play.apply_on_store(items[0])
+    store, *_others = play.apply_on_store(items[0])
     seconds = time.process_time() - start
     play.answer("__valkey_observed", "state", inspect(store))
     start = time.process_time()

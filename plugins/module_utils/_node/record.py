@@ -29,6 +29,7 @@ RESTORE_FILE = "restore.json"
 """Exists from before a restore replaces any data until the fleet is healthy again."""
 
 _FORMAT = 1
+_OF_REDIS = ("service", "bin_dir")
 _REMEDY = "Delete it and run again."
 
 
@@ -43,6 +44,9 @@ def read_record(directory: Path) -> dict[str, Any] | None:
     ports = values.get("plain_ports", {})
     if not isinstance(ports, dict) or not all(type(port) is int and 0 <= port <= 65535 for port in ports.values()):
         raise KeyfleetError(f"{directory / RECORD_FILE} is damaged: its plaintext ports cannot be read. {_REMEDY}")
+    redis = values.get("redis")
+    if redis is not None and not (isinstance(redis, dict) and all(type(redis.get(key)) is str for key in _OF_REDIS)):
+        raise KeyfleetError(f"{directory / RECORD_FILE} is damaged: its names of Redis cannot be read. {_REMEDY}")
     return values
 
 

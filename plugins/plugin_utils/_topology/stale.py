@@ -95,9 +95,10 @@ def find(fleet: Fleet) -> list[Listed]:
     """Return those that are down. One that answers may be a replica which somebody keeps outside the fleet."""
     if fleet.spec.topology.mode not in ("sentinel", "cluster") or (own := member_places(fleet)) is None:
         return []
-    # Every node of a cluster lists all others, so reading each view would be quadratic.
+    # Every member lists all others, so reading each view would be quadratic.
+    watching = [node for node in fleet.nodes if any(view["down"] for view in node.monitored.values())]
     largest = sorted(fleet.servers, key=lambda node: len(view["nodes"]) if (view := node.server.state.cluster) else 0)
-    nodes = largest[-1:] if fleet.spec.topology.mode == "cluster" else fleet.nodes
+    nodes = largest[-1:] if fleet.spec.topology.mode == "cluster" else watching
     return [each for each in listed_by(nodes) if each.down and not each.owns_slots and own.isdisjoint(each.places)]
 
 
