@@ -37,6 +37,9 @@ __keyfleet_job_templates:
   remove_node:
     description: Take hosts out of the fleet for good, alive or dead.
     questions: [member, successor, timeout]
+  upgrade:
+    description: Move the fleet to the version that its inventory declares, one instance at a time.
+    questions: [timeout]
     offer_check: true
   backup:
     description: Write a checked snapshot of each shard to valkey_output_host.

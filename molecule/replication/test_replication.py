@@ -51,7 +51,7 @@ def test_the_hosts_have_only_ipv6_and_one_has_debian_12_with_its_backport(fleet)
     assert f"addr=[{fleet.address('node2')}]:" in cli(fleet, "first", "client list type replica")
     assert fleet.shell("node2", "cat /etc/debian_version").startswith("12.")
     assert [info(fleet, name)["valkey_version"][:3] for name in PLACES] == ["8.1", "8.1", "8.0"]
-    assert audit(fleet) == set()
+    assert audit(fleet) == {"versions-differ"}
 
 
 def test_colliding_ports_and_paths_are_refused(fleet):

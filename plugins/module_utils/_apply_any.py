@@ -23,6 +23,7 @@ OCCASIONAL = frozenset(
         "client_restart",
         "departure",
         "firewall",
+        "package_version",
         "removed_hosts",
         "replica_priority",
         "retire",
@@ -31,6 +32,8 @@ OCCASIONAL = frozenset(
         "sentinel_reset",
         "sentinel_view",
         "slots",
+        "upgrade_step",
+        "upgrade_trial",
         "valkey_acl_rotation",
         "valkey_audit_info",
         "valkey_secret",
@@ -112,6 +115,19 @@ def _work_on_backups(name: str) -> ModuleType:
         from ._backup import snapshot as work
     elif name == "restore_node":
         from ._backup import restoring as work
+    else:
+        return _upgrade_work(name)
+    return work
+
+
+def _upgrade_work(name: str) -> ModuleType:
+    work: ModuleType
+    if name == "package_version":
+        from ._upgrade import packages as work
+    elif name == "upgrade_trial":
+        from ._upgrade import trial as work
+    elif name == "upgrade_step":
+        from ._upgrade import task as work
     else:
         return node_work_of(name)
     return work

@@ -39,11 +39,7 @@ def server_program(params: Mapping[str, Any]) -> Path:
 
 
 def installed_release(path: Path) -> Release | None:
-    try:
-        output = subprocess.run([path, "--version"], capture_output=True, timeout=10, check=False).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return Release.from_banner(output.decode(errors="replace"))
+    return Release.from_banner(banner_of(path))
 
 
 def listening_ports() -> list[int]:
@@ -81,6 +77,23 @@ def ids_of(pid: str) -> tuple[int, int] | None:
     """Return the effective uid and gid of a process."""
     ids = re.findall(r"^[UG]id:\s+\d+\s+(\d+)", read_text("/proc", pid, "status"), re.MULTILINE)
     return (int(ids[0]), int(ids[1])) if ids else None
+
+
+def banner_of(path: Path) -> str:
+    """Return what a server's program prints for --version; nothing if it does not run."""
+    try:
+        output = subprocess.run([path, "--version"], capture_output=True, timeout=10, check=False).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return output.decode(errors="replace")
+
+
+def image_of(pid: str) -> str | None:
+    """Return the file that a process runs. The kernel adds " (deleted)" once that has been replaced."""
+    try:
+        return str(Path("/proc", pid, "exe").readlink())
+    except OSError:
+        return None
 
 
 def umask_of(pid: str) -> int | None:

@@ -16,6 +16,7 @@ OLDEST_VALKEY = (7, 2)
 """Also the last Redis that the collection manages: Valkey began as that."""
 NEWEST_VALKEY = (9, 1)
 """The last release that the collection was tested with."""
+HOW_TO_UPGRADE = "Declare a later one in valkey_server_version or valkey_server_bin_dir, and run upgrade."
 
 # Newest first. Valkey leaves the formats 12 to 79 to Redis, and loads none of them.
 _RDB_FORMATS: Mapping[Product, Mapping[Numbers, int]] = {
@@ -151,7 +152,10 @@ class Release:
                 "to Redis 7.0 or 7.2, or to Valkey, first: each of them starts on its configuration and data."
             )
         if self.product == "Valkey" and self.numbers < OLDEST_VALKEY:
-            return f"The server is {self}, and Valkey {dotted(OLDEST_VALKEY)} or later is needed. Upgrade it first."
+            return (
+                f"The server is {self}, and Valkey {dotted(OLDEST_VALKEY)} or later is needed. Upgrade it first, by "
+                "hand: a later one starts on its configuration and data."
+            )
         return None
 
 

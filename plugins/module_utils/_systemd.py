@@ -126,6 +126,23 @@ def stop(name: str) -> None:
     _systemctl("stop", "--", f"{name}.service")
 
 
+def ask_to_stop(name: str) -> None:
+    _systemctl("stop", "--no-block", "--", f"{name}.service")
+
+
+def forget_failures(name: str) -> None:
+    """Starts that have failed count against the next one, even before systemd has given up."""
+    with contextlib.suppress(KeyfleetError):
+        _systemctl("reset-failed", "--", f"{name}.service")
+
+
+def unit_files(name: str) -> list[str]:
+    """Return the unit's file, and then its drop-ins in the order in which they apply."""
+    output = _systemctl("show", "--property=FragmentPath,DropInPaths", "--", f"{name}.service")
+    values = dict(line.split("=", 1) for line in output.splitlines() if "=" in line)
+    return f"{values.get('FragmentPath', '')} {values.get('DropInPaths', '')}".split()
+
+
 def journal(name: str) -> list[str]:
     """Return a service's recent output, where a server says why it cannot parse its file."""
     command = ["journalctl", f"--unit={name}.service", "--lines=40", "--output=cat", "--since=-10min", "--no-pager"]

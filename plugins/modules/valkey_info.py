@@ -223,11 +223,19 @@ host:
       C(Valkey) or C(Redis).
   returned: success
   type: dict
+program:
+  description:
+    - The C(release) of the server in O(bin_dir), with its C(product) and C(version), or null.
+    - Whether the instance is C(running) that build, and whether it is the one that the service C(starts_next).
+    - While the playbook C(upgrade) has not finished with the instance, C(upgrade) is V(waiting) or V(switched), as its
+      service starts the former program or another.
+  returned: success
+  type: dict
+  version_added: 0.2.0
 server:
   description:
-    - Its C(product), C(version), C(mode), C(run_id), C(executable), number of C(keys) and C(ports), whether it is
-      C(loading), and
-      the reasons for which it counts as C(in_service). Null if it could not be asked.
+    - Its C(product), C(version), C(build), C(mode), C(run_id), C(executable), number of C(keys) and C(ports),
+      whether it is C(loading), and the reasons for which it counts as C(in_service). Null if it could not be asked.
     - Its C(memory) in bytes, as C(used), the C(data) in that, C(maxmemory), and all that the C(machine) has.
   returned: success
   type: dict

@@ -52,7 +52,9 @@ def expect(report, *wanted):
 
 def test_every_id_is_provoked_here_and_listed_in_the_manual():
     provoked = set(re.findall(r"""f?"([a-z-]+)(?: on [\w/ ]+)?[:"]""", Path(__file__).read_text()))
-    for name in ("test_certificate_revocation.py", "test_delivery.py", "test_backup.py", "test_remove_node.py"):
+    for name in (
+        f"test_{each}.py" for each in ("certificate_revocation", "delivery", "backup", "remove_node", "upgrade")
+    ):
         provoked |= set(re.findall(r'\["id"\] == "([a-z-]+)"', Path(__file__).with_name(name).read_text()))
     assert set(CATALOGUE) <= provoked
     listed = dict(re.findall(r"^\| `([a-z-]+)` \| (error|warning|note)", (ROOT / "docs/audit.md").read_text(), re.M))

@@ -4,12 +4,15 @@ No test goes as far as the installation, which the Molecule scenarios do.
 """
 
 import fcntl
+import hashlib
+import itertools
 import shutil
 import threading
 
 import pytest
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils._inspection import host
+from ansible_collections.keyfleet.valkey.plugins.module_utils._packages import apt_versions
 from ansible_collections.keyfleet.valkey.plugins.module_utils._programs import run_program
 from tests.support.advice import advised, says
 from tests.support.pki import snapshot
@@ -99,10 +102,48 @@ def test_ubuntu_24_04_needs_universe_and_both_ways_out_work(fleet, apt, monkeypa
 
 def test_logins_by_certificate_are_refused_by_the_version_on_offer(fleet, apt):
     apt.add_source("main", VALKEY)
-    needed = says(fleet.site(tls_certificate_user="CN"), "needs Valkey VALUE, and this is Valkey 8.1.1. Upgrade it")
+    needed = says(
+        fleet.site(tls_certificate_user="CN"), "needs Valkey VALUE, and this is Valkey 8.1.1. Declare a later one"
+    )
     assert needed == "9.0"
     apt.add_source("later", dict.fromkeys(VALKEY, f"{needed}.0-1"))
     assert installs(fleet, tls_certificate_user="CN") == "valkey-server"
+
+
+def test_a_new_host_gets_the_newest_package_that_fits_the_declared_version(fleet, apt):
+    for version in ("8.1.1-3", "1:8.1.4-1", "1:8.10.0-1", "1:9.0.3-1"):
+        apt.add_source(version.replace(":", ""), {"valkey-server": version})
+    chosen = {"8.1": "1:8.1.4-1", "8.1.1": "8.1.1-3", "8": "1:8.10.0-1", "1:8.1.4-1": "1:8.1.4-1"}
+    for wanted, version in chosen.items():
+        assert installs(fleet, server_version=wanted) == f"valkey-server={version}"
+    says(fleet.site(server_version="8.1", tls_certificate_user="CN"), "this is Valkey 8.1.4")
+    offered = says(fleet.site(server_version="8.2"), "No package of Valkey 8.2 is on offer, only VALUE ... to one of")
+    assert installs(fleet, server_version=offered, check=True) == "valkey-server=1:9.0.3-1"
+
+
+@pytest.mark.parametrize("check", [False, True])
+def test_a_version_is_unpacked_with_all_that_it_needs_and_not_installed(apt, work, check):
+    (source := work / "debs").mkdir()
+    depends = {"valkey-server": "Depends: valkey-tools (= {})\n", "valkey-tools": "Depends: libnew\n", "libnew": ""}
+    stanzas = []
+    for name, version in itertools.product(depends, ["8.1.1-1", "9.0.3-1"]):
+        (root := work / f"{name}_{version}" / "DEBIAN").mkdir(parents=True, mode=0o755)
+        control = f"Package: {name}\nVersion: {version}\nArchitecture: all\n{depends[name].format(version)}"
+        (root / "control").write_text(f"{control}Maintainer: none\nDescription: none\n")
+        (root.parent / name).write_text(version)
+        archive = source / f"{root.parent.name}.deb"
+        assert not run_program("dpkg-deb", "--build", str(root.parent), str(archive)).failure
+        digest = hashlib.sha256(archive.read_bytes()).hexdigest()
+        stanzas.append(f"{control}Filename: ./{archive.name}\nSize: {archive.stat().st_size}\nSHA256: {digest}\n")
+    (source / "Packages").write_text("\n".join(stanzas))
+    (apt.root / "etc/apt/sources.list.d/debs.list").write_text(f"deb [trusted=yes] file:{source} ./\n")
+    before = snapshot(apt.root)
+    choice = apt_versions.choose(["valkey-server"], [], "8", check)
+    assert (choice.packages, choice.is_installed) == (["valkey-server=8.1.1-1", "valkey-tools=8.1.1-1"], False)
+    (unpacked := work / "unpacked").mkdir()
+    apt_versions.unpack(choice.packages, unpacked, check)
+    assert [(unpacked / name).read_text() for name in depends] == ["8.1.1-1", "8.1.1-1", "9.0.3-1"]
+    assert (snapshot(apt.root) == before, (apt.root / "status").read_text()) == (check, "")
 
 
 def test_an_old_cryptography_is_refused(fleet, apt, monkeypatch):

@@ -16,7 +16,7 @@ ORDER = {
     "module_utils": """payload errors servers clock crypto limits reading lock detached files programs packages
         systemd processes selinux handshake login wire waiting entry route connection config contact acl rotation
         store pki vault revocation replication sentinel cluster slots transport node modules firewall membership calls
-        inspection delivery backup audit access apply apply_any""",
+        inspection upgrade delivery backup audit access apply apply_any""",
     "plugin_utils": """action wording model topology inventory resources transport validation backup audit access
         operations executor""",
 }

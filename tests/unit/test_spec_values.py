@@ -72,6 +72,9 @@ FORMS = {
     "audit_warn_days": optional(*number(0, 36500)),
     "access_sample_seconds": optional(*number(0, 3600)),
     "acl_max_password_days": optional(*number(1, 36500)),
+    "server_version": optional(
+        [(9, "9"), (8.1, "8.1"), ("1:8.1.1+dfsg1-3~b", "1:8.1.1+dfsg1-3~b")], ["v9", "8 1", True]
+    ),
     "client_name": optional([("app@web1", "app@web1"), ("a laptop", "a laptop")], ["a\nb", True]),
     "client_serial": optional(
         [(form, "a1b") for form in ("0A1B", "serial=0A1B\n", "0a:1b", " 0x0a1b")] + [(1234, "1234")], ["xyz", True]

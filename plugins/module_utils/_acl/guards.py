@@ -59,12 +59,12 @@ def _check_vocabulary(name: str, wanted: User, server: Server) -> None:
     if any(selector.databases is not None for selector in wanted.rights.selectors) and not server.dialect.databases:
         raise KeyfleetError(
             f"User '{name}': db= and resetdbs need Valkey 9.1, and the server at {server.address} has version "
-            f"{server.version}. Remove the rule, or upgrade."
+            f"{server.version}. Remove the rule, or run the playbook upgrade with a later version."
         )
     if wanted.rights.roles and not server.dialect.roles:
         raise KeyfleetError(
             f"User '{name}': role= needs Valkey 9.2, and the server at {server.address} has version {server.version}. "
-            "Give the user the role's rules instead, or upgrade."
+            "Give the user the role's rules instead, or run the playbook upgrade with a later version."
         )
     if missing := [role for role in wanted.rights.roles if role not in server.roles]:
         raise KeyfleetError(

@@ -13,7 +13,7 @@ from .._config.document import Document
 from .._config.stored import path_of
 from .._limits import BUNDLE
 from .._node.footprint import may_write
-from .._processes import account_of, ports_of, read_text, umask_of, unit_of
+from .._processes import account_of, image_of, ports_of, read_text, umask_of, unit_of
 from .._reading import read_or_nothing
 from .._sentinel import stored as sentinel
 
@@ -89,6 +89,7 @@ def describe_process(
         "tls_support": bool(_number(values, "tls-port")) or _has_tls(pid, program),
         "process_user": user,
         "process_group": group,
+        "image": image_of(pid) if pid else None,
         "may_write_dir": may_write(directory, account) if account and directory.is_dir() else None,
         "private_umask": bool(umask & 0o004) if pid and (umask := umask_of(pid)) is not None else None,
         "unit": unit_of(read_text("/proc", pid, "cgroup")) if pid else None,

@@ -15,6 +15,7 @@ from .._sentinel import observe as sentinel
 from .._systemd import find_service, journal
 from .._waiting import MORE_TIME, log_reason, log_tail, wait_for
 
+PATIENCE = f"If it is loading or saving its data, it goes on with that. {MORE_TIME}"
 WAIT_SPEC: dict[str, Any] = {
     "seconds": {"type": "float", "default": 60.0},
     "replaces": {"type": "str"},
@@ -71,7 +72,7 @@ def wait_until_healthy(login: Login, params: Mapping[str, Any]) -> None:
         where=f"The server at {login.address}",
         expected="it to be healthy" if health_check["healthy"] else "it to serve",
         seconds=health_check["seconds"],
-        advice=f"If it is loading or saving its data, it goes on with that. {MORE_TIME}",
+        advice=PATIENCE,
         log=log,
         resumable=True,
     )

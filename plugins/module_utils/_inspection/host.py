@@ -6,15 +6,15 @@ import hashlib
 import importlib.util
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from .._connection import client_library
 from .._node.footprint import look_up
-from .._node.record import CLI_LINK
-from .._processes import installed_release, listening_ports, read_text, server_program
+from .._node.record import CLI_LINK, UPGRADE_DIRECTORY
+from .._processes import banner_of, installed_release, listening_ports, read_text, server_program
 from .._selinux import policy
 from .._servers import Release
 
@@ -55,3 +55,39 @@ def machine_id() -> str:
     parts = [read_text("/etc/machine-id"), read_text("/proc/sys/kernel/random/boot_id")]
     parts.append(str(network.stat().st_ino) if network.exists() else "")
     return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16]
+
+
+def describe_program(params: Mapping[str, Any], observed: Mapping[str, Any]) -> dict[str, Any]:
+    """Compare the program in bin_dir with the one that runs. It is executed only if that is another file."""
+    program, server, host = server_program(params), observed["server"], observed["host"]
+    image, command = (observed["found"] or {}).get("image") or "", (observed["service"] or {}).get("command", [])
+    release = Release(host["product"], host["version"]) if host["version"] else None
+    running = bool(server)
+    if server and image != str(program.resolve()):
+        banner = banner_of(program)
+        release = Release.from_banner(banner)
+        running = is_build(banner, server["build"]) and not image.endswith(" (deleted)")
+    started = named_servers(command)
+    return {
+        "release": release and asdict(release),
+        "running": running,
+        "starts_next": not started or started[0].parent.resolve() == program.parent.resolve(),
+        "upgrade": _upgrade_stage(Path(params["node_dir"], UPGRADE_DIRECTORY), started) if params["node_dir"] else None,
+    }
+
+
+def named_servers(words: Iterable[str]) -> list[Path]:
+    """Return those words of a command that are the path of a server or a Sentinel."""
+    return [Path(word) for word in words if re.fullmatch(r"/(.*/)?(valkey|redis)-(server|sentinel)", word)]
+
+
+def _upgrade_stage(directory: Path, started: Sequence[Path]) -> str | None:
+    if not os.path.lexists(directory):
+        return None
+    former = directory / "program"
+    return "waiting" if former.is_symlink() and former.readlink() in started else "switched"
+
+
+def is_build(banner: str, build: str) -> bool:
+    """A distribution's security release can have the same version, but has another ``redis_build_id``."""
+    return f"build={build}" in banner.split()

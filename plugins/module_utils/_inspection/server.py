@@ -36,6 +36,7 @@ def describe_server(info: Mapping[str, str], values: Mapping[str, str], bus_port
         "mode": info.get("server_mode") or info.get("redis_mode"),
         "run_id": info.get("run_id"),
         "executable": info.get("executable"),
+        "build": info.get("redis_build_id"),
         "keys": keys,
         "loading": info.get("loading") == "1",
         "memory": _describe_memory(info, keys),

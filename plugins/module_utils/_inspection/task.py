@@ -22,7 +22,7 @@ from .._servers import PRODUCT_SPEC, Release
 from .._systemd import Service, find_service, remembering
 from . import found, obstacles
 from .health import WAIT_SPEC, wait_until_healthy
-from .host import describe_host
+from .host import describe_host, describe_program
 from .live import LiveServer
 from .prediction import predict
 from .server import select_settings
@@ -108,6 +108,7 @@ def _inspect(params: Mapping[str, Any]) -> dict[str, Any]:
         observed["cluster"] = compact(observed["cluster"])
     server = observed["server"]
     observed["host"] = describe_host(params, Release(server["product"], server["version"]) if server else None)
+    observed["program"] = describe_program(params, observed)
     observed["logged_in"] = observed["problem"] is None
     observed["running"] |= service is not None and service.is_running
     with remembering(service):

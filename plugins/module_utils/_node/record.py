@@ -27,6 +27,8 @@ HAND_BACK_FILE = "hand-back.json"
 """Exists from a primary's switchover before a restart until it is the primary again."""
 RESTORE_FILE = "restore.json"
 """Exists from before a restore replaces any data until the fleet is healthy again."""
+UPGRADE_DIRECTORY = "upgrade"
+"""Exists until an instance's upgrade is done. Its link ``program`` leads to the program from before."""
 
 _FORMAT = 1
 _OF_REDIS = ("service", "bin_dir")

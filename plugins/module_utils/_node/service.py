@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from .._errors import KeyfleetError
-from .._files import read_bytes
-from .._processes import server_program
+from .._files import make_directory, read_bytes, write_atomically
+from .._processes import installed_release, server_program
 from .._selinux.policy import confines
 from .._systemd import Service, find_service, loaded_services, reload_units, stop
 from . import texts
@@ -36,6 +38,7 @@ def keep_service(footprint: Footprint, params: Mapping[str, Any], writable: Sequ
     if not _is_set_up(service):
         _require_only_service(service, Path(params["config_file"]))
     if not service.exists or _is_ours(service):
+        program = _next_program(path, program) if service.is_running else program
         mode = ["--sentinel"] if params["kind"] == "sentinel" else []
         command = [str(program), params["config_file"], *mode, "--daemonize", "no"]
         unit = texts.unit(command, params["owner"], params["group"], confined=confines(program))
@@ -80,6 +83,37 @@ def stop_service(params: Mapping[str, Any], check_mode: bool) -> bool:
     return True
 
 
+def own_unit(service: Service) -> Path | None:
+    """Return the unit's file, if the collection wrote it."""
+    return _UNITS / f"{service.name}.service" if _is_ours(service) else None
+
+
+def program_drop_in(service: Service) -> Path:
+    """Return where upgrade names another program. Drop-ins apply in the order of their names, and this must be last."""
+    return _drop_in(service, "zz-keyfleet-program.conf")
+
+
+@contextlib.contextmanager
+def stock_services_disabled() -> Iterator[None]:
+    """A package that is new on the machine would enable its service, which has no password."""
+    make_directory(_PRESET.parent, 0o755)
+    write_atomically(_PRESET, b"disable valkey*\n", mode=0o644)
+    try:
+        yield
+    finally:
+        _PRESET.unlink(missing_ok=True)
+
+
+def _next_program(unit: Path, declared: Path) -> Path:
+    """Only upgrade takes a running server to another data format, as any crash would otherwise do out of turn."""
+    found = re.search(r"^ExecStart=(\S+)", (read_bytes(unit) or b"").decode(errors="replace"), re.MULTILINE)
+    present = Path(found[1]) if found else declared
+    if present == declared:
+        return declared
+    old, new = installed_release(present), installed_release(declared)
+    return present if old and new and not (old.loads_data_of(new) and new.loads_data_of(old)) else declared
+
+
 def _is_ours(service: Service) -> bool:
     return (read_bytes(_UNITS / f"{service.name}.service") or b"").startswith(texts.MARKER.encode())
 
@@ -93,12 +127,17 @@ def _drop_in(service: Service, name: str) -> Path:
 
 
 def _require_match(service: Service, program: Path, config_file: Path) -> None:
-    """Refuse somebody else's unit if it runs another program or file, since the declared one would be ignored."""
+    """Refuse somebody else's unit if it runs another program or file, since the declared one would be ignored.
+
+    Once the service is set up, another program is one that upgrade has yet to replace.
+    """
     if service.masked:
         raise KeyfleetError(f"The service {service.name} is masked. Run 'systemctl unmask {service.name}'.")
     for word in map(Path, service.command):
         other_program = word.name == program.name and word.parent.resolve() != program.parent.resolve()
-        if other_program or (word.suffix == ".conf" and word.resolve() != config_file.resolve()):
+        if (other_program and not _is_set_up(service)) or (
+            word.suffix == ".conf" and word.resolve() != config_file.resolve()
+        ):
             raise KeyfleetError(
                 f"The service {service.name} runs '{' '.join(service.command[:2])}', not '{program} {config_file}'. "
                 f"Declare the paths that it uses.{_way_around(service)}"
@@ -119,7 +158,7 @@ def _require_only_service(service: Service, config_file: Path) -> None:
 
 def _way_around(service: Service) -> str:
     if _is_set_up(service):
-        return " The collection cannot move a server that it has set up to another program, file or service."
+        return " The collection cannot move a server that it has set up to another file or service."
     return (
         f" Or, if it is not needed, run 'systemctl disable --now {service.name}', and name a service that does not "
         "exist yet to have one written."

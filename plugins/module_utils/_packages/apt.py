@@ -31,11 +31,11 @@ def ask(required: Sequence[str], optional: Sequence[str], check_mode: bool) -> O
     """The lists are updated only if a required package is missing. If that fails, the old ones answer."""
     names = [*required, *optional]
     with contextlib.ExitStack() as stack:
-        options = stack.enter_context(_copy_of_lists()) if check_mode else []
+        options = stack.enter_context(copy_of_lists()) if check_mode else []
         known = _policy(names, options)
         if set(required) <= set(known.installed):
             return known
-        problem = _update(options)
+        problem = update(options)
         offers = _policy(names, options)
     return replace(offers, problem=problem or offers.problem)
 
@@ -50,7 +50,7 @@ def _policy(names: Sequence[str], options: Sequence[str]) -> Offers:
     )
 
 
-def _update(options: Sequence[str]) -> str | None:
+def update(options: Sequence[str]) -> str | None:
     """On a machine that has just booted, the daily update may hold the lock."""
     deadline = time.monotonic() + _LOCK_SECONDS
     while True:
@@ -61,7 +61,7 @@ def _update(options: Sequence[str]) -> str | None:
 
 
 @contextlib.contextmanager
-def _copy_of_lists() -> Iterator[list[str]]:
+def copy_of_lists() -> Iterator[list[str]]:
     """Yield the options with which apt leaves the host as it is. A new machine has no lists to predict from."""
     with tempfile.TemporaryDirectory(prefix="keyfleet-apt-", dir="/var/tmp") as directory:
         # apt downloads as an account of its own.

@@ -57,6 +57,12 @@ CATALOGUE = {
     "drift": Kind("warning", "A node is not as declared", "Run site; --check --diff shows the details."),
     "backup-old": Kind("warning", "There is no recent backup", "Make one, and see why none was made.", "backup"),
     "restart-pending": Kind("warning", "A restart is pending", "Restart, one node at a time.", "restart"),
+    "upgrade-pending": Kind(
+        "warning", "An installed or declared version is not running", "Upgrade, one node at a time.", "upgrade"
+    ),
+    "versions-differ": Kind(
+        "warning", "A fleet is half upgraded", "Declare one version for all hosts, and finish the upgrade.", "upgrade"
+    ),
     "settings-unsaved": Kind(
         "warning", "Security settings differ from the file", "Make file and server agree, or a restart changes them."
     ),

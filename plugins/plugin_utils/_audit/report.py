@@ -71,6 +71,7 @@ def make_report(fleet: Fleet) -> Report:
         *state.find_store_faults(audit),
         *state.find_drift(audit),
         *state.find_unapplied(audit),
+        *state.find_unfinished_upgrades(audit),
         *find_exposure(audit),
         *trust.find_wrong_certificates(audit, materials, links.handed_out(resolved)),
         *trust.find_distrust(groups),

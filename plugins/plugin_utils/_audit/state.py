@@ -8,6 +8,7 @@ from .._model.fleet import Instance
 from .._topology.cluster_health import describe_spread
 from .._topology.stale import Listed
 from .._validation.firewall import compare
+from .._validation.running_versions import describe_mix, describe_pending, has_mixed_formats
 from .._validation.store import NO_STORE_IN_JOB
 from .._wording import name_some
 from .certificates import stored_authorities
@@ -51,6 +52,15 @@ def find_stale_members(stale: Sequence[Listed]) -> Iterator[Finding]:
     if stale:
         cause = f"Down, and no host of the fleet: {name_some([each.label for each in stale])}."
         yield Finding("member-stale", [], cause, inputs=[f"valkey_member={','.join(each.name for each in stale)}"])
+
+
+def find_unfinished_upgrades(audit: Audit) -> Iterator[Finding]:
+    for subject in audit.serving:
+        node = audit.fleet.by_name.get(subject.spec.name)
+        if node and subject.kind in node.instances and (cause := describe_pending(node, node.instances[subject.kind])):
+            yield Finding("upgrade-pending", [subject.name], cause)
+    if mix := describe_mix(audit.fleet):
+        yield Finding("versions-differ", [], mix, lesser=not has_mixed_formats(audit.fleet))
 
 
 def find_store_faults(audit: Audit) -> Iterator[Finding]:

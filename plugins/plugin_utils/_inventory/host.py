@@ -46,6 +46,7 @@ def build_host(given: Mapping[str, Any], context: Context) -> HostSpec:
         instance=variables["valkey_server_instance"] or DEFAULT_INSTANCE,
         default_user=variables["valkey_acl_default_user"],
         install=variables["valkey_server_install"],
+        version=variables["valkey_server_version"],
         bin_dir=variables["valkey_server_bin_dir"],
         user=variables["valkey_server_user"],
         group=variables["valkey_server_group"],

@@ -27,6 +27,11 @@ def build_instances(variables: Mapping[str, Any], address: str, topology: Topolo
         raise KeyfleetError(f"valkey_server_instance: '{DEFAULT_INSTANCE}' stands for no name. Choose another.")
     if variables["valkey_server_install"] and variables["valkey_server_bin_dir"] != "/usr/bin":
         raise KeyfleetError("valkey_server_bin_dir is not where packages go. Set valkey_server_install: false.")
+    if variables["valkey_server_version"] and not variables["valkey_server_install"]:
+        raise KeyfleetError(
+            "valkey_server_version chooses a package, and with valkey_server_install: false none is installed. Remove "
+            "it: the version is that in valkey_server_bin_dir."
+        )
     paths = {name: variables[f"valkey_server_{name}"] for name in _PATHS}
     server = _instance("server", paths, variables, "valkey_tls_port", variables["valkey_server_service"])
     settings = build_settings(variables)

@@ -12,6 +12,7 @@ from typing import Protocol, cast
 from ...module_utils._errors import KeyfleetError
 from ...module_utils._firewall.observed import Observed
 from ...module_utils._replication.address import Address
+from ...module_utils._servers import Release
 from .parsing import parse, to_json
 from .results import Results
 from .spec import HostSpec, InstanceSpec, Kind, UserSpec
@@ -55,6 +56,11 @@ class Instance:
         state = self.state
         installed = state.host.installed and state.host.account and state.file
         return self.serving or bool(installed and not state.running and state.record)
+
+    @property
+    def release(self) -> Release | None:
+        """Of the process that runs."""
+        return self.state.server.release if self.state.server else None
 
     @property
     def stored(self) -> Mapping[str, str]:

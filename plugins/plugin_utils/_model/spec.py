@@ -340,6 +340,8 @@ class HostSpec:
     max_password_days: int | None
     clients: Sequence[ClientSpec]
     drain_seconds: int
+    version: str | None = None
+    """That of the packages, or its beginning."""
     users: Sequence[UserSpec] = ()
     modules: Sequence[ServerModule] = ()
     adopted: bool = False

@@ -124,6 +124,16 @@ class Server:
 
 
 @dataclass(frozen=True)
+class Program:
+    """The server in valkey_server_bin_dir, beside the one that an instance runs."""
+
+    release: Release | None = None
+    running: bool = True
+    starts_next: bool = True
+    upgrade: Literal["waiting", "switched"] | None = None
+
+
+@dataclass(frozen=True)
 class ConfigFile:
     settings: Mapping[str, str]
     defines_users: bool
@@ -307,6 +317,7 @@ class InstanceState:
     sentinel: Mapping[str, SentinelView] | None
     setup: Setup = Setup()
     tls_files: TlsFiles = TlsFiles()
+    program: Program = Program()
     hand_back: bool = False
     firewall: bool = False
     half_restored: bool = False

@@ -164,6 +164,9 @@ def _obstacles(node: Node) -> Iterator[str]:
         if instance.state.cluster and server and not server.release.has(Feature.CLUSTER_PORT_BY_CLIENT):
             yield f"{server.release} {CLUSTER_NOTE}"
         elif instance.setup.tls_support is False:
-            yield f"The {kind} was built without TLS, or has it as a module. Upgrade it to a build that has TLS first."
+            yield (
+                f"The {kind} was built without TLS, or has it as a module. Name a build that has TLS in "
+                "valkey_server_bin_dir, and run upgrade first."
+            )
         elif port in node.host.listening:
             yield f"Port {port} is in use, and TLS needs its own beside the plain one. Set {variable} to a free one."

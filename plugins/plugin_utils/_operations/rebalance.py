@@ -23,6 +23,7 @@ from .._topology.links import Join, plan_links
 from .._topology.member import Member
 from .._validation.coverage import missed_members
 from .._validation.fleet import require_manageable, require_sound_specs
+from .._validation.running_versions import require_one_format
 from .._wording import by_message, first_lines, name_some, refuse
 from .shared import preview, slot_moves, summary
 from .shared.link_work import link_nodes
@@ -37,6 +38,7 @@ def plan(fleet: Fleet, request: Request) -> Plan:
             raise KeyfleetError(f"rebalance is for a cluster, and valkey_topology_mode is {mode}. Run it on a cluster.")
         return Plan([read_store(fleet), inspect()], then=_ROUNDS)
     _require_whole_cluster(fleet)
+    require_one_format(fleet)
     work = Work(fleet)
     if request.check_mode or not work.changes:
         ending = Ending([*summary.summarise(fleet, request), *_describe_shards(fleet)], changed=bool(work.changes))

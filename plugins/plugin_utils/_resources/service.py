@@ -108,6 +108,24 @@ class AskForPackages(Call):
 
 
 @dataclass(frozen=True)
+class ChooseVersion(Call):
+    """Ask for valkey_server_version of the ``required`` packages, and of the ``related`` ones that are installed."""
+
+    label = "version"
+    manager: str
+    required: Sequence[str]
+    related: Sequence[str]
+    keep_installed: bool = False
+    """Whether a version that is installed counts instead, as servers may be running it."""
+
+    def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
+        packages = {"manager": self.manager, "required": self.required, "related": self.related}
+        return ModuleCall(
+            "package_version", {**packages, "version": spec.version, "keep_installed": self.keep_installed}
+        )
+
+
+@dataclass(frozen=True)
 class Install(Action):
     """``unused_services`` are those that the packages bring and no instance uses."""
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 
 from ...module_utils._crypto import OLDEST_RELEASE
 from ...module_utils._packages.offers import Offers
-from ...module_utils._servers import CERTIFICATE_LOGINS, OLDEST_VALKEY, Release, dotted, numbers
+from ...module_utils._servers import CERTIFICATE_LOGINS, HOW_TO_UPGRADE, OLDEST_VALKEY, Release, dotted, numbers
 from .._model.fleet import Node
 from .._model.platforms import Need, Platform, platform_of
 
@@ -22,7 +22,7 @@ def refuse_valkey(node: Node, release: Release) -> Iterator[str]:
     elif mapping != "off" and not release.has(CERTIFICATE_LOGINS[mapping]):
         yield (
             f"valkey_tls_certificate_user: {mapping} needs {CERTIFICATE_LOGINS[mapping].needs}, and "
-            f"this is {release}. Upgrade it, or give the users passwords."
+            f"this is {release}. {HOW_TO_UPGRADE} Or give the users passwords."
         )
 
 

@@ -1,5 +1,6 @@
 ---
 valkey_server_install: true
+valkey_server_version:
 valkey_server_instance:
 valkey_server_address: "{{ ansible_host | default(inventory_hostname) }}"
 # __valkey_unset is never defined. It marks the defaults that yield to what an adopted server already has.

@@ -12,6 +12,12 @@ argument_specs:
         default: true
         description: Install Valkey from the distribution's packages. With C(false), it must be in
           C(valkey_server_bin_dir) already.
+      valkey_server_version:
+        type: raw
+        description:
+          - The version of the packages, in full or only its beginning, such as C(8.1) for the newest 8.1. C(site)
+            installs it on a new host, and C(upgrade) moves a running one to it.
+          - "Default: the one that the package manager prefers"
       valkey_server_instance:
         type: str
         description: A name for one of several instances on a machine, each of which is an inventory host. Up to 40
@@ -78,7 +84,7 @@ argument_specs:
         default: /usr/bin
         description: >-
           The directory of C(valkey-server). Another one needs C(valkey_server_install) set to C(false).
-          Unless the role wrote the service's unit, it must be the one that the unit uses.
+          At first it must be the one that an existing service uses. C(upgrade) moves a server to another.
       valkey_server_config_file:
         type: str
         description:

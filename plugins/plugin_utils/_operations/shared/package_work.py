@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ....module_utils._packages.offers import Offers
-from ..._model.actions import Action, OnNodes
+from ..._model.actions import Action, Call, OnNodes
 from ..._model.fleet import Fleet, Instance, Node
 from ..._model.plan import Change
 from ..._model.platforms import Need, Platform, platform_of
 from ..._resources.service import AskForPackages, Install
 from ..._validation.versions import refuse_offers
 from ..._wording import refuse
+from . import package_versions
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,12 @@ class _Lack:
         """The built-in client does without the library, so that only comes along with another package."""
         return [] if self.nodes[0].host.client_library else [self.platform.packages["client"]]
 
+    @property
+    def questions(self) -> list[Call]:
+        pinned = self.nodes[0].spec.version and [need for need in self.needs if need in self.platform.services]
+        version = [package_versions.question(self.platform, pinned, keep_installed=True)] if pinned else []
+        return [AskForPackages(self.platform.manager, self.required, self.optional), *version]
+
     def packages(self, offers: Offers | None) -> tuple[str, ...]:
         if offers is None:
             return tuple(self.required)
@@ -55,8 +62,7 @@ class _Lack:
 
 
 def ask_for_packages(fleet: Fleet) -> OnNodes:
-    calls = {each.host: [AskForPackages(each.platform.manager, each.required, each.optional)] for each in _lacks(fleet)}
-    return OnNodes.of("Ask which packages are on offer", calls)
+    return OnNodes.of("Ask which packages are on offer", {each.host: each.questions for each in _lacks(fleet)})
 
 
 def plan_packages(fleet: Fleet) -> tuple[list[Action], list[Change]]:
@@ -66,6 +72,11 @@ def plan_packages(fleet: Fleet) -> tuple[list[Action], list[Change]]:
     refusals: list[tuple[str, str]] = []
     for lack in _lacks(fleet):
         offers = fleet.results_of(lack.host).first(AskForPackages.label, Offers)
+        choice = package_versions.answer(fleet, lack.nodes)
+        valkey = package_versions.names(lack.platform)
+        if offers and choice:
+            chosen = dict.fromkeys(valkey, package_versions.release_of(choice).version)
+            offers = replace(offers, offered={**offers.offered, **chosen})
         if offers:
             refusals += [
                 (node.name, reason)
@@ -73,6 +84,8 @@ def plan_packages(fleet: Fleet) -> tuple[list[Action], list[Change]]:
                 for reason in refuse_offers(node, lack.platform, _needs(node, lack.platform), offers)
             ]
         packages = lack.packages(offers)
+        if choice and not choice.is_installed:
+            packages = (*(each for each in packages if each not in valkey), *choice.packages)
         if packages or lack.unused_services:
             installs.setdefault((lack.platform.manager, packages, lack.unused_services), []).append(lack.host)
         changes += [Change(lack.host, f"install {', '.join(packages)}")] if packages else []

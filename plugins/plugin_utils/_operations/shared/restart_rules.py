@@ -9,6 +9,7 @@ from ....module_utils._replication.observe import online
 from ..._model.fleet import Fleet, Node
 from ..._model.state import Label
 from ..._topology.successors import Successors
+from ..._validation.running_versions import refuse_restarts
 from ..._wording import name_some, refuse
 from .switchovers import choose_successor, needs_switchover
 
@@ -26,7 +27,7 @@ def pending(node: Node) -> list[str]:
     running, command = PurePosixPath(server.state.server.executable or ""), server.state.service.command[:1]
     moved = command and PurePosixPath(command[0]).name == running.name and PurePosixPath(command[0]) != running
     others = {
-        "the program's path": moved,
+        "the program's path": moved and server.state.program.starts_next,
         "becoming the primary again": server.state.hand_back,
         "a unix socket and an ACL file": server.spec.lacks_socket_or_acl_file,
         "a umask that keeps its rewritten files private": server.spec.open_umask,
@@ -48,8 +49,9 @@ def sentinel_is_behind(node: Node, tls_changes: bool) -> bool:
     return node.has_tls and (tls_changes if required is None else required)
 
 
-def require_restartable(fleet: Fleet, due: Sequence[Node], settings_apply_first: bool) -> None:
+def require_restartable(fleet: Fleet, due: Sequence[Node], settings_apply_first: bool, upgrades: bool = False) -> None:
     """Refuse restarts of data servers that would lose data, or leave a primary without a successor."""
+    refuse(() if upgrades else refuse_restarts(fleet, due))
     clustered = fleet.spec.topology.mode == "cluster"
     successors = Successors(
         {node.name: node.link_address for node in fleet.servers if clustered or node.server.serving}

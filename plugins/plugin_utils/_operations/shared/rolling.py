@@ -17,6 +17,7 @@ from ..._resources.node import AddSocketAndAclFile, MoveSocket
 from ..._resources.service import HandBackMark, SentinelService, Start
 from ..._topology import cluster_health, health
 from ..._topology.health import Health
+from ..._validation.running_versions import has_mixed_formats
 from ..._wording import name_some
 from .links import wait_for_links
 from .switchovers import Switchover, Watcher, change_places, choose_watcher, needs_switchover, promote
@@ -82,6 +83,8 @@ def start_stopped_sentinels(fleet: Fleet) -> Action:
 
 def spread_primaries(fleet: Fleet) -> list[Action]:
     """Each restart of a primary promotes a replica, so one that was interrupted can leave most on one machine."""
+    if has_mixed_formats(fleet):
+        return []
     promotions = [promote(host) for host in cluster_health.promotions(fleet.nodes)]
     return [*promotions, wait_for_links(fleet)] if promotions else []
 

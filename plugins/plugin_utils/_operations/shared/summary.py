@@ -22,6 +22,7 @@ from ..._topology.peers import find_distrust
 from ..._topology.replication import current_primary
 from ..._transport.report import NEXT_STEP
 from ..._validation.coverage import left_out
+from ..._validation.running_versions import describe_mix, describe_pending
 from ..._wording import by_host, by_message, name_some
 from .restart_rules import pending
 
@@ -34,6 +35,7 @@ def summarise(fleet: Fleet, request: Request) -> list[str]:
         *describe_done(fleet, request),
         *_describe_fleet(fleet),
         *_describe_encryption(fleet),
+        *([f"{mix} Run upgrade to bring it to one."] if (mix := describe_mix(fleet)) else []),
         *by_message((node.name, each) for node in fleet.nodes for each in _notices(node, fleet, request.check_mode)),
     ]
 
@@ -77,6 +79,8 @@ def _notices(node: Node, fleet: Fleet, check_mode: bool) -> Iterator[str]:
     yield from _stale_logins(node, fleet)
     for kind, instance in node.instances.items():
         yield from (f"WARNING, {kind}: {each.text}" for each in instance.state.conditions)
+        if waiting := describe_pending(node, instance):
+            yield f"{waiting} Run upgrade."
         if instance.serving and instance.state.service.state == "deactivating":
             yield f"The {kind} refused to stop, and systemd still waits for that. Its log says why; then run restart."
         if instance.managed and not instance.running:

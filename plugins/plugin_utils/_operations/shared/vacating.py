@@ -20,7 +20,8 @@ from ..._topology.health import Health
 from ..._topology.member import Member
 from ..._topology.replication import current_primary
 from ..._topology.successors import Successors
-from ..._wording import name_some
+from ..._validation.running_versions import refuse_switchovers
+from ..._wording import name_some, refuse
 from .switchovers import Switchover, choose_successor, choose_watcher
 
 
@@ -54,6 +55,7 @@ def primaries(fleet: Fleet) -> list[Node]:
 def plan_moves(fleet: Fleet, hosts: Collection[str]) -> list[Move]:
     """Return a move for each primary on the hosts. valkey_successor decides where it names a replica."""
     leading, wanted = primaries(fleet), fleet.spec.inputs.successors
+    refuse(refuse_switchovers(fleet, [node for node in leading if node.name in hosts]))
     vacated = {node.host.machine for node in fleet.nodes if node.name in hosts}
     load = Counter(node.host.machine for node in leading)
     moves = []
