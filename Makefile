@@ -44,7 +44,7 @@ unit: venv ## Run the tests that need no server
 	$(BIN)/pytest tests/unit
 
 quick: lint-python setup ## Run ruff, mypy, and pytest on one Valkey version
-	KEYFLEET_VERSIONS=$(KEYFLEET_QUICK_VERSION) $(BIN)/pytest -n 2
+	KEYFLEET_VERSIONS=$(KEYFLEET_QUICK_VERSION) $(BIN)/pytest -n 2 -m "not long"
 
 modules: setup ## Run all pytest suites, on every Valkey version
 	$(BIN)/pytest -n 2
@@ -53,8 +53,10 @@ molecule: setup ## Run the Molecule scenarios in containers; SCENARIO=name picks
 	$(RUN_SCENARIOS) || { cat .cache/failed.txt; exit 1; }
 
 test: export KEYFLEET_SHORT := 1
+test: export KEYFLEET_VERSIONS ?= 8.1 9.1
+test: PYTEST_CHOICE := -m 'not long'
 test: SCENARIO := $(filter-out released,$(SCENARIO))
-test: suites ## Run everything but the long Molecule tests and the other versions of ansible-core
+test: suites ## Run everything but the long tests, and the other versions of Valkey and ansible-core
 
 test-all: suites cores ## Run everything
 
@@ -64,7 +66,7 @@ cores: setup ## Run the controller's tests on ansible-core 2.16, 2.18 and 2.22, 
 
 # The scenarios spend much of their time waiting, so ansible-lint and pytest run beside them. That output comes last.
 suites: lint-python setup
-	($(LINT_ANSIBLE) && nice $(BIN)/pytest -n 1 \
+	($(LINT_ANSIBLE) && nice $(BIN)/pytest -n 2 $(PYTEST_CHOICE) \
 		&& nice $(ON_CORE) 2.16 pytest $(CORE_TESTS:%=tests/modules/test_%.py)) >.cache/pytest.txt 2>&1 & \
 	$(RUN_SCENARIOS); scenarios=$$?; \
 	wait $$!; tests=$$?; cat .cache/pytest.txt .cache/failed.txt; exit $$((scenarios || tests))

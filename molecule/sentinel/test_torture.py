@@ -5,7 +5,7 @@ import pytest
 from tests.torture.campaign import Campaign
 from tests.torture.plan import APP, KILL, Case, site
 
-LONG = [pytest.param(case, marks=pytest.mark.long) for case in (Case(APP[1], "module"), Case(site(1), "truncate"))]
+pytestmark = pytest.mark.long
 
 
 @pytest.fixture(scope="module")
@@ -14,7 +14,7 @@ def campaign(fleet):
     return Campaign(fleet, fleet.directory / "torture")
 
 
-@pytest.mark.parametrize("case", [Case(APP[0], KILL), *LONG], ids=str)
+@pytest.mark.parametrize("case", [Case(APP[0], KILL), Case(APP[1], "module"), Case(site(1), "truncate")], ids=str)
 def test_a_fault_does_no_harm_and_the_same_command_finishes(campaign, case):
     line, problems = campaign.run(case)
     assert problems == [], line

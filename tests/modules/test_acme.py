@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 import yaml
 
 from tests.support.signers import Pebble
@@ -9,6 +10,7 @@ from tests.support.signing import make_request, ping, run_signer
 from tools.collection import ROOT
 
 
+@pytest.mark.long
 def test_hosts_that_share_an_account_prove_their_names_and_serve_the_certificates(work, make_server):
     with Pebble(work / "pebble") as pebble:
         requests = [

@@ -12,6 +12,7 @@ def fleet():
         yield fleet.sentinel_set("abcd")
 
 
+@pytest.mark.long
 def test_sentinels_are_moved_and_restarted_as_the_refusals_say(fleet):
     fleet.edit(topology_sentinels=list("abcd"), topology_sentinel_quorum=2)
     assert fleet.site() == ""

@@ -188,6 +188,7 @@ OF_ITSELF = """valkey_topology_upstream: {host: "{{ ansible_nodename }}", user: 
 @pytest.mark.parametrize(
     ("members", "variables"), [(["dead", "a"], OF_ALL + OF_ITSELF), (["dead"], OF_ALL)], ids=["one of two", "the only"]
 )
+@pytest.mark.long
 def test_a_host_that_gives_no_facts_stops_neither_revoke_nor_audit(hosts, members, variables):
     hosts.members = members
     run = hosts.play(with_store(hosts, "revoke"), "-e", "valkey_acl_username=app", variables=APP + variables, code=2)

@@ -145,6 +145,7 @@ def test_a_pause_that_is_abandoned_after_the_failover_loses_no_write_of_a_patien
     assert traffic.errors
 
 
+@pytest.mark.long
 def test_a_pause_that_fails_for_a_stuck_replica_after_sentinel_has_promoted_the_other_loses_no_write(make_server, work):
     fleet = Fleet(make_server, work, ENDS[-1])
     nodes, sentinels = form(fleet, down_after=30000)
