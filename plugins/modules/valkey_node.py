@@ -49,7 +49,8 @@ options:
     type: str
     default: valkey
   bin_dir:
-    description: The directory of C(valkey-server) and C(valkey-cli).
+    description: The directory of C(valkey-server) and C(valkey-cli). Once a service is set up, only the playbook
+      C(upgrade) gives it another program if the unit is not this module's, or if that has another data format.
     type: path
     default: /usr/bin
   product:

@@ -80,7 +80,7 @@ def test_a_half_upgraded_fleet_is_reported_not_switched_over_taken_back_and_fini
         old = {"server_bin_dir": fleet.variables["server_bin_dir"]}
         declare(fleet, "new", "9.1")
         says(fleet.play("upgrade", ["a"]).error, "only after all its replicas ... without --limit")
-        passed(fleet.play("upgrade", ["b"]))
+        assert "Running on the hosts of this partial run: Valkey 9.1.0." in passed(fleet.play("upgrade", ["b"])).summary
         assert versions(fleet) == {"a": "8.1", "b": "9.1"}
 
         summary = "\n".join(passed(fleet.play("site")).summary)

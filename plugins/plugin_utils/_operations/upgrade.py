@@ -21,6 +21,7 @@ from .._resources.upgrade import InstallVersion, Target, TryProgram, UpgradeStep
 from .._topology import stale
 from .._topology.health import Health
 from .._topology.links import plan_links
+from .._validation.coverage import why_partial
 from .._validation.fleet import require_manageable
 from .._validation.running_versions import describe_mix, describe_pending
 from .._validation.topology import refuse_topology
@@ -209,5 +210,5 @@ def _conclude(fleet: Fleet, request: Request) -> Plan:
 
 def _describe_versions(fleet: Fleet) -> list[str]:
     releases = sorted({str(each.release) for _node, each in fleet.instances() if each.release})
-    mix = describe_mix(fleet)
-    return [f"{mix} Run upgrade on all hosts, with one version." if mix else f"Running: {name_some(releases)}."]
+    mix, where = describe_mix(fleet), " on the hosts of this partial run" if why_partial(fleet) else ""
+    return [f"{mix} Run upgrade on all hosts, with one version." if mix else f"Running{where}: {name_some(releases)}."]

@@ -71,7 +71,7 @@ def refuse_restarts(fleet: Fleet, due: Sequence[Node]) -> Iterator[tuple[str, st
             yield node.name, f"A restart would take this server {change}. Run upgrade instead."
         elif running and leading and not running.loads_data_of(leading):
             yield node.name, f"This replica is not restarted, because {_mixed(shards[node.name])}"
-        elif primary is node:
+        elif primary is node or node.server.state.hand_back:
             yield from refuse_switchovers(fleet, [node])
 
 

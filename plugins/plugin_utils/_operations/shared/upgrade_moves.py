@@ -76,7 +76,7 @@ def require_safe(fleet: Fleet, moves: Sequence[Move]) -> None:
     refuse((move.node.name, reason) for move in restarting for reason in refuse_valkey(move.node, move.target.release))
     servers = {move.node.name: move for move in restarting if move.shard}
     refuse((name, reason) for name, move in servers.items() for reason in _refuse_downgrade(move))
-    refuse((name, reason) for name, move in servers.items() for reason in _refuse_split(fleet, move, servers))
+    refuse(_refuse_split(fleet, servers))
     refuse((name, reason) for name, move in servers.items() for reason in _refuse_outage(move))
     nodes = [move.node for move in servers.values()]
     restart_rules.require_restartable(fleet, nodes, settings_apply_first=False, upgrades=True)
@@ -92,20 +92,21 @@ def _refuse_downgrade(move: Move) -> Iterator[str]:
         )
 
 
-def _refuse_split(fleet: Fleet, move: Move, moves: Mapping[str, Move]) -> Iterator[str]:
-    """Any replica may take over from a primary, and then all others must be able to follow that one."""
-    if not (move.shard and move.leads_replicas):
-        return
-    ends = {node.name: node.server.release for node in move.shard.nodes}
-    ends.update({name: moves[name].target.release for name in ends if name in moves})
-    if not share_a_format(filter(None, ends.values())):
-        versions = name_some([f"{release} on {name}" for name, release in ends.items()])
-        yield f"Its shard would end with {versions}, and the older could not follow the newer. Declare one version."
-    elif move.leaves_format and (reason := why_partial(fleet)):
-        yield (
-            f"This primary goes to a new data format only after all its replicas, which takes a run on the whole "
-            f"fleet; but {reason}. Run it without --limit, or list dead hosts in valkey_fleet_absent."
-        )
+def _refuse_split(fleet: Fleet, moves: Mapping[str, Move]) -> Iterator[tuple[str, str]]:
+    """Any replica may take over from a primary, and a former primary takes its place back. All must follow then."""
+    for name, shard in shards_by_host(fleet).items():
+        move = moves.get(name)
+        if not ((move and move.leads_replicas) or fleet.by_name[name].server.state.hand_back):
+            continue
+        ends = {node.name: node.server.release for node in shard.nodes}
+        ends.update({host: moves[host].target.release for host in ends if host in moves})
+        if not share_a_format(filter(None, ends.values())):
+            versions = name_some([f"{release} on {host}" for host, release in ends.items()])
+            split = f"Its shard would end with {versions}, and the older could not follow the newer."
+            yield name, f"{split} Declare one version."
+        elif move and move.leaves_format and (reason := why_partial(fleet)):
+            order = "This primary goes to a new data format only after all its replicas, in a run on the whole fleet"
+            yield name, f"{order}; but {reason}. Run it without --limit, or list dead hosts in valkey_fleet_absent."
 
 
 def _refuse_outage(move: Move) -> Iterator[str]:

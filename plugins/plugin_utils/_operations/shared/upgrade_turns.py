@@ -56,6 +56,18 @@ def _newest_primary(fleet: Fleet) -> Release | None:
     return max(releases, key=lambda release: (release.rdb_format, release.numbers), default=None)
 
 
+@dataclass(frozen=True)
+class HandBack(rolling.Restart):
+    """Restarts nothing. An interrupted run has left a former primary a replica."""
+
+    def decide(self, fleet: Fleet) -> Sequence[OnNode]:
+        return self.steps(fleet, fleet.answer.states()["server"])
+
+    def steps(self, fleet: Fleet, state: InstanceState) -> list[OnNode]:
+        addresses = {node.name: node.link_address for node in fleet.servers}
+        return self._finish_hand_back(state, addresses) if state.replication else []
+
+
 @dataclass(frozen=True, kw_only=True)
 class Upgrade(rolling.Restart):
     release: Release
@@ -95,7 +107,7 @@ class Upgrade(rolling.Restart):
         """Return what precedes and what follows the restart, and the release of the primary that it then has."""
         leads = needs_switchover(fleet.spec.topology.mode, state)
         if self.resumes:
-            return [], [], self.primary
+            return [], HandBack(self.host, self.kind, self.health).steps(fleet, state), self.primary
         inspected = fleet.by_name[self.host].server.state.replication
         has_changed = inspected and state.replication and inspected["primary"] != state.replication["primary"]
         if has_changed and self.keeps_role:
@@ -104,10 +116,3 @@ class Upgrade(rolling.Restart):
 
     def _step(self, step: Step, primary: Release | None = None) -> UpgradeStep:
         return UpgradeStep(step, self.health, self.kind, self.release, primary)
-
-
-@dataclass(frozen=True)
-class HandBack(rolling.Restart):
-    def decide(self, fleet: Fleet) -> Sequence[OnNode]:
-        addresses = {node.name: node.link_address for node in fleet.servers}
-        return self._finish_hand_back(fleet.answer.states()["server"], addresses)
