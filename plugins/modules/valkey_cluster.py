@@ -25,6 +25,7 @@ options:
     description:
       - The ids of nodes that are gone for good, such as the earlier id of a rebuilt host. Unknown ids are passed over.
       - A node that owns slots or is in good health is refused.
+      - A replica without keys that is to forget its own primary first joins the shard that has fewest replicas.
     type: list
     elements: str
     version_added: 0.2.0

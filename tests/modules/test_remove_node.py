@@ -6,9 +6,10 @@ import pytest
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils._store.removed import read_hosts
 from tests.support.advice import advised, says
+from tests.support.by_hand import paste
 from tests.support.formats import FORMATS
 from tests.support.playbooks_in_process import Fleet, passed
-from tests.support.servers import wait_until
+from tests.support.servers import free_port, wait_until
 from tests.support.shapes import cluster, leaders, replicated, sentinel_set, writing
 
 
@@ -23,7 +24,12 @@ def assert_retired(fleet, name):
     assert [each.process.poll() for each in (host.server, host.sentinel) if each and each.process] in ([0], [0, 0])
     assert not host.enabled
     files = [path for path in host.server.directory.rglob("*") if path.is_file()]
-    for secret in ("PRIVATE KEY", *map(fleet.password, fleet.spec(name).accounts), "user keyfleet-operator"):
+    for secret in (
+        "PRIVATE KEY",
+        *map(fleet.password, fleet.spec(name).accounts),
+        "user keyfleet-operator",
+        "user app ",
+    ):
         assert [path for path in files if secret.encode() in path.read_bytes()] == []
     assert not (host.server.directory / "keyfleet/default").exists()
 
@@ -59,6 +65,8 @@ def test_a_primary_leaves_keeps_its_data_and_returns_only_when_asked():
         )
         says(fleet.site(["a"]), "remove_node has removed a")
         assert_retired(fleet, "a")
+        for step in ("add", "switch", "remove"):
+            assert fleet.rotate_password(step, acl_username="app", acl_watch_seconds=0) == ""
         snapshot = fleet["a"].server.directory / "dump.rdb"
         assert b"app:" in snapshot.read_bytes()
         says(fleet.site(**back), "There is data on a ... remove the data files")
@@ -88,9 +96,15 @@ def test_what_would_lose_data_is_refused():
         says(refusal(member="valkey"), "never takes a fleet apart")
         says(refusal(["a"], **named), "without --limit")
         says(refusal(["a", "b"], **named), "without --limit")
+        says(refusal(["a", "b"], member="c"), "has not read the variables of c ... Run it without --limit")
         says(refusal(member="b", fleet_absent=["b"]), "still answers ... not in valkey_fleet_absent")
         says(refusal(member=f"127.0.0.1:{fleet['b'].variables['tls_port']}"), "Give its name in the inventory")
         says(refusal(**named, in_awx=True), "would vanish ... run remove_node from a shell")
+        fleet["a"].call("CONFIG", "SET", "min-replicas-to-write", 2)
+        for name in "ab":
+            says(refusal(member=name), "left with 1 replica(s), and refuse writes ... lower that in valkey_server")
+        assert fleet.site(server_settings={"min-replicas-to-write": 1}) == refusal(**named, check=True) == ""
+        assert fleet.site(server_settings={"min-replicas-to-write": 0}) == ""
         fleet["b"].server.stop()
         says(refusal(**named), "b: The server is to stay ... Run site first")
         assert fleet.site() == ""
@@ -120,6 +134,9 @@ def test_a_standalone_server_with_keys_leaves_only_with_consent():
         consent = advised(fleet.play("remove_node", member="b").error, "set VARIABLE: VALUE")
         passed(fleet.play("remove_node", member="b", **consent))
         assert_retired(fleet, "b")
+        says(fleet.play("remove_node", member="a").error, "never takes a fleet apart")
+        kept = fleet.play("remove_node", member="b", fleet_store_host="b", check=True)
+        says(" ".join(passed(kept).summary), "b is valkey_fleet_store_host, and keeps the CA's key")
         (fleet.store / "removed-hosts.json").write_text('{"format": 1, "hosts": 7}')
         says(fleet.site(), "removed-hosts.json is damaged")
         assert_retired(fleet, "b")
@@ -166,6 +183,54 @@ def test_a_cluster_forgets_a_dead_host_a_primary_and_a_whole_shard():
             assert_retired(fleet, name)
         assert {len(fleet[name].call("CLUSTER", "NODES").splitlines()) for name in [*shards, replica[fourth]]} == {5}
         assert_at_rest(fleet)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("fate", ["alive", "dead", "rebuilt"])
+def test_the_replica_of_a_primary_that_waits_for_slots_joins_another_shard(fate):
+    with cluster("abcdef") as fleet:
+        fleet.new("gh", topology_shards=4)
+        fleet["g"].machine, fleet["h"].machine = "g", "h"
+        assert fleet.site() == ""
+        assert "g" in leaders(fleet)
+        if fate == "rebuilt":
+            fleet["g"].server.kill()
+            (fleet["g"].server.directory / "nodes.conf").unlink()
+            assert fleet.site() == ""
+        else:
+            member = f"127.0.0.1:{leave(fleet, 'g').variables['tls_port']}" if fate == "dead" else "g"
+            passed(fleet.play("remove_node", member=member))
+            assert len(fleet["h"].call("CLUSTER", "NODES").splitlines()) == 7
+        assert "master_link_status:up" in fleet["h"].call("INFO", "replication")
+        assert not passed(fleet.play("site")).changed
+
+
+def test_an_absent_host_of_an_adopted_fleet_is_known_by_its_plaintext_port():
+    with Fleet() as fleet:
+        first = fleet.add("a").server
+        fleet.add("b", f"replicaof 127.0.0.1 {first.port}\n")
+        wait_until(lambda: "online" in first.call("INFO", "replication"), "the replica")
+        paste(fleet)
+        for host in fleet.hosts.values():
+            host.variables["tls_port"] = free_port()
+        assert fleet.site() == ""
+        says(fleet.play("remove_node", member="b", fleet_absent=["b"]).error, "still answers")
+
+
+@pytest.mark.long
+def test_a_witness_leaves_with_the_passwords_of_the_server_that_it_once_ran():
+    with sentinel_set("abcd") as fleet:
+        fleet["d"].systemctl("disable", "--now", "valkey-d")
+        fleet["d"].variables["topology_sentinel_only"] = True
+        wait_until(lambda: "connected_slaves:2" in fleet["a"].call("INFO", "replication"), "d to leave")
+        for host in fleet.hosts.values():
+            host.ask_sentinel("sentinel", "reset", "*")
+        for host in fleet.hosts.values():
+            wait_until(lambda host=host: "slaves=2,sentinels=4" in host.ask_sentinel("info"), "the Sentinels", 60)
+        passed(fleet.play("remove_node", member="d"))
+        assert_retired(fleet, "d")
+        assert fleet.site(fleet_readmit="d") == ""
+        assert "slaves=2,sentinels=4" in fleet["a"].ask_sentinel("info")
 
 
 def test_the_stored_list_opens():

@@ -33,6 +33,8 @@ class Actor:
     changed: bool = False
 
     def take(self, steps: Steps) -> None:
+        if steps.forget:
+            self._leave_empty_shard(steps.forget)
         for node_id in steps.forget:
             self._change("FORGET", node_id)
         if steps.config_epoch:
@@ -45,6 +47,14 @@ class Actor:
             self._replicate(steps.replica_of)
         if steps.promote:
             self._promote()
+
+    def _leave_empty_shard(self, forgotten: list[str]) -> None:
+        """A replica cannot forget its own primary. One without keys joins the shard that has fewest replicas."""
+        view = observe(self.client)
+        owners = [node["id"] for node in view["nodes"] if node["slots"] and not ailment(node)]
+        if view["primary_id"] in forgotten and owners and not self.client.info("keyspace"):
+            followed = [node["primary_id"] for node in view["nodes"] if not ailment(node)]
+            self._change("REPLICATE", min(sorted(owners), key=followed.count))
 
     def _meet(self, peers: list[Peer]) -> None:
         def unmet_peers() -> str | None:

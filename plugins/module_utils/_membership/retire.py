@@ -27,6 +27,7 @@ SPEC: dict[str, Any] = {
     "path": {"type": "path", "required": True},
     "service": {"type": "list", "elements": "str", "required": True},
     "acl_file": {"type": "path"},
+    "users": {"type": "list", "elements": "str", "default": []},
     "data_dir": {"type": "path"},
     "node_dir": {"type": "path", "required": True},
     "tls_dirs": {"type": "list", "elements": "path", "default": []},
@@ -102,16 +103,20 @@ def _require_dispensable(client: Client) -> None:
 
 
 def _strip_files(document: Document, params: Mapping[str, Any]) -> None:
+    def is_fleets(user: str) -> bool:
+        """A declared user would come back with passwords that were rotated or revoked meanwhile."""
+        return user.startswith(SYSTEM_PREFIX) or user in params["users"]
+
     def belongs_to_fleet(entry: Entry) -> bool:
         name = canonical(entry.name)
-        account = name == "user" and "".join(entry.arguments[:1]).startswith(SYSTEM_PREFIX)
+        account = name == "user" and is_fleets("".join(entry.arguments[:1]))
         return entry.path == document.path and (name in _LINK_DIRECTIVES or name.startswith("tls-") or account)
 
     values = effective(document.entries)
     if values.get("cluster-enabled", "no").lower() == "yes" and params["data_dir"]:
         Path(params["data_dir"], values.get("cluster-config-file", "nodes.conf")).unlink(missing_ok=True)
     if params["acl_file"]:
-        accounts = [name for name in read_users(params["acl_file"]) if name.startswith(SYSTEM_PREFIX)]
+        accounts = list(filter(is_fleets, read_users(params["acl_file"])))
         if accounts:
             write_users(Path(params["acl_file"]), dict.fromkeys(accounts))
     replace_entries(document, [Edit(belongs_to_fleet, [])], check_mode=False)

@@ -30,6 +30,8 @@ def plan(fleet: Fleet, request: Request) -> Plan:
     if request.phase == "summary":
         lines = [*summary.describe_done(fleet, request), *summary.describe_topology(fleet), *request.ending.summary]
         return Plan(ending=delivery.conclude(request, lines))
+    # The store may have shown that fewer hosts are left than the group lists.
+    removal.require_sound_request(fleet)
     work = Removal(fleet)
     if request.phase == "drain":
         return _start(work, request)

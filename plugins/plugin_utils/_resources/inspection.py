@@ -22,7 +22,7 @@ from .users import Users
 
 _DIRECTIVES = [
     *("dir", "dbfilename", "append*", "save", "aclfile", "tls-*-file"),
-    *("replicaof", "replica-priority", "cluster-enabled"),
+    *("replicaof", "replica-priority", "min-replicas-to-write", "cluster-enabled"),
 ]
 _KINDS: Sequence[Kind] = ("server", "sentinel")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ...module_utils._acl.user import DEFAULT
 from ...module_utils._replication.address import Address
 from .._model.actions import Call, ModuleCall
 from .._model.fleet import Fleet
@@ -33,11 +34,14 @@ class Retire(Call):
     kind: Kind = "server"
 
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
-        instance, file = spec.instances[self.kind], fleet.by_name[spec.name].instances[self.kind].state.file
+        instance, node = spec.inspected[self.kind], fleet.by_name[spec.name]
+        observed = node.instances.get(self.kind, node.undeclared)
+        file = observed.state.file if observed else None
         options = {
             **login_and_file(instance),
             "service": instance.services,
             "acl_file": instance.acl_file,
+            "users": [user.name for user in spec.users if user.name != DEFAULT],
             "data_dir": file and file.data_dir,
             "node_dir": instance.node_dir,
             "tls_dirs": [spec.tls.dir, spec.tls.next_dir] if self.kind == spec.main.kind else [],

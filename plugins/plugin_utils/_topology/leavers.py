@@ -39,19 +39,27 @@ class Leaver:
 
 def find_leavers(fleet: Fleet, rest: Fleet) -> list[Leaver]:
     """``rest`` is the fleet without them."""
-    kept = {place for spec in rest.specs for place in stale.places_of(spec)}
+    kept = {place for spec in rest.specs for place in stale.places_of(spec, fleet)}
     everyone = stale.listed_by(rest.nodes)
     others = [each for each in everyone if kept.isdisjoint(each.places)]
-    leavers = []
+    leavers, without_spec = [], set[str]()
     for name in fleet.spec.inputs.members:
         node, in_group = fleet.by_name.get(name), name in fleet.members
         spec = node.spec if node else fleet.inventory.spec_of(name) if in_group else None
-        own = stale.places_of(spec) - kept if spec else set()
+        without_spec.update([name] if in_group and not spec else [])
+        own = stale.places_of(spec, fleet) - kept if spec else set()
         listed = [each for each in others if own & each.places or (not spec and each.is_called(name))]
         if not (spec or listed) and any(each.is_called(name) for each in everyone):
             raise KeyfleetError(f"valkey_member: '{name}' is a host of the fleet. Give its name in the inventory.")
         leavers.append(Leaver(name, in_group, node, listed, frozenset(own.union(*(each.places for each in listed)))))
     named = {each for leaver in leavers for each in leaver.listed}
+    unread = [leaver.name for leaver in leavers if leaver.name in without_spec and not leaver.listed]
+    if unread and (unnamed := [each.name for each in others if each not in named]):
+        raise KeyfleetError(
+            f"This run has not read the variables of {name_some(unread)}, so it cannot tell whether that is "
+            f"{name_some(unnamed)}, which the members list. Run it without --limit. If the host is dead and its "
+            "variables need its facts, take it out of the inventory, and give that name in valkey_member."
+        )
     unknown = [leaver.name for leaver in leavers if not (leaver.in_group or leaver.listed)]
     if unknown and (down := [each for each in others if each.down and each not in named]):
         raise KeyfleetError(

@@ -37,8 +37,13 @@ class Listed:
         return canonical(word) in names or (len(word) >= _SHORT_ID and (self.id or "").startswith(word))
 
 
-def places_of(spec: HostSpec) -> set[Place]:
+def places_of(spec: HostSpec, fleet: Fleet) -> set[Place]:
+    """Only an inspection shows an adopted Sentinel's plaintext port. Without one, it is taken to be that of a peer."""
     ports = {port for each in spec.instances.values() for port in (each.link_port, each.tls_port)}
+    ports.update(filter(None, [spec.tls.plaintext_port]))
+    if spec.name not in fleet.by_name and "sentinel" in spec.instances:
+        peers = (node.sentinel.spec for node in fleet.nodes if node.sentinel)
+        ports.update(each.link_port for each in peers if each.link_port != each.tls_port)
     return {(canonical(spec.address), port) for port in ports}
 
 
@@ -88,7 +93,7 @@ def member_places(fleet: Fleet) -> set[Place] | None:
     specs = [own.get(name) or fleet.inventory.spec_of(name) for name in fleet.members]
     if fleet.spec.fleet.partial or None in specs:
         return None
-    return {place for spec in specs if spec for place in places_of(spec)}
+    return {place for spec in specs if spec for place in places_of(spec, fleet)}
 
 
 def find(fleet: Fleet) -> list[Listed]:

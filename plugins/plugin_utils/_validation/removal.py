@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from ...module_utils._cluster.nodes import canonical
 from ...module_utils._errors import KeyfleetError
 from .._model.fleet import Fleet, Node
 from .._topology.leavers import Leaver
@@ -81,6 +82,20 @@ def _refuse_node(node: Node, fleet: Fleet) -> Iterator[str]:
 
 def _is_only_copy(node: Node, fleet: Fleet) -> bool:
     return fleet.spec.topology.mode == "standalone" and node.main.state.record is not None and node.server.has_data
+
+
+def refuse_too_few_replicas(primaries: Sequence[Node], leavers: Sequence[Leaver]) -> Iterator[tuple[str, str]]:
+    """A primary that leaves costs a replica too: the one that takes over."""
+    names, gone = {each.name for each in leavers}, {place for each in leavers for place in each.places}
+    for node in primaries:
+        needed, replicas = int(node.server.state.settings.get("min-replicas-to-write", 0)), node.server.replicas
+        left = sum((canonical(each.host), each.port) not in gone for each in replicas) - (node.name in names)
+        if 0 <= left < min(needed, len(replicas)):
+            yield (
+                node.name,
+                f"The primary would be left with {left} replica(s), and refuse writes, as min-replicas-to-write is "
+                f"{needed}. First add a host, or lower that in valkey_server_settings; and run site.",
+            )
 
 
 def require_enough_sentinels(rest: Fleet, quorum: int) -> None:

@@ -40,6 +40,8 @@ class Removal:
         self.leavers = find_leavers(fleet, self.rest)
         refuse(removal.refuse_leavers(self.leavers, fleet))
         self._require_primary()
+        lasting = [node for node in vacating.primaries(fleet) if not self._would_vanish(node)]
+        refuse(removal.refuse_too_few_replicas(lasting, self.leavers))
         if self.mode == "sentinel":
             removal.require_enough_sentinels(self.rest, self._quorum)
 
@@ -73,7 +75,16 @@ class Removal:
 
     def wait(self) -> Action:
         """Without Sentinel or a cluster, a replica may follow a dead host until this run points it at the primary."""
-        return vacating.wait_until_healthy([] if self.mode == "replication" else self.rest.nodes, self._checks)
+        orphans = self._orphans
+        nodes = [node for node in self.rest.nodes if self.mode != "replication" and node.name not in orphans]
+        return vacating.wait_until_healthy(nodes, self._checks)
+
+    @property
+    def _orphans(self) -> set[str]:
+        """The replicas of a leaver that waits for a new shard. They join another shard as they forget it."""
+        idle = {each.id for leaver in self.leavers for each in leaver.listed if not each.owns_slots}
+        views = ((node, node.main.state.cluster) for node in self.rest.nodes)
+        return {node.name for node, view in views if view and view["primary_id"] in idle and not node.server.has_data}
 
     def check_the_dead(self) -> list[OnNode]:
         """A host that Ansible cannot reach may yet be serving."""
@@ -86,7 +97,7 @@ class Removal:
         if self.mode != "cluster":
             return SlotMoves((), (), ())
         leading = vacating.primaries(self.fleet)
-        vanishing = [node.name for node in leading if node.name in self.hosts and self._would_vanish(node)]
+        vanishing = [node.name for node in leading if self._would_vanish(node)]
         if vanishing:
             removal.require_enough_shards(self.rest, len(leading) - len(vanishing), vanishing)
         return drain(self.fleet, vanishing)
@@ -98,7 +109,8 @@ class Removal:
 
     def _would_vanish(self, primary: Node) -> bool:
         own, views = primary.server.state.cluster, (node.server.state.cluster for node in self.rest.servers)
-        return own is not None and not any(view and view["primary_id"] == own["id"] for view in views)
+        leaves = primary.name in self.hosts
+        return leaves and own is not None and not any(view and view["primary_id"] == own["id"] for view in views)
 
     def departure(self) -> Plan:
         """Return all that follows the handover."""
@@ -132,8 +144,9 @@ class Removal:
         return Plan([action], changes=[Change(host, f"set the quorum to {self._quorum}") for host in hosts])
 
     def _retire(self, node: Node) -> Plan:
-        kinds = sorted(node.instances, key=lambda kind: kind == node.main.kind)
-        calls = [Retire(kind) for kind in kinds if node.instances[kind].state.record is not None]
+        # A witness may still have the passwords of the data server that it once ran.
+        others = (each for each in (node.undeclared, *node.instances.values()) if each and each is not node.main)
+        calls = [Retire(each.kind) for each in (*others, node.main) if each.state.record is not None]
         steps = [*(f"stop and disable the {call.kind}" for call in calls), "delete its keys and system passwords"]
         action = OnNode(f"Stop {node.name} for good, and delete its secrets", node.name, calls)
         return Plan([action], changes=[Change(node.name, step) for step in steps])
@@ -146,6 +159,7 @@ class Removal:
         members = [node for node in self.rest.nodes if node.sentinel or self.mode == "cluster"]
         changes = [Change(node.name, f"forget {names}") for node in members]
         if self.mode == "cluster":
+            changes += [Change(host, "replicate another primary") for host in sorted(self._orphans)]
             # All in one task: a node that has forgotten an id ignores the gossip about it for only a minute.
             forget = ClusterStep({"forget": [each.id for leaver in known for each in leaver.listed]})
             return Plan([OnAllNodes.of(f"Forget {names}", {node.name: [forget] for node in members})], changes=changes)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from ....module_utils._errors import did_you_mean
 from ..._model.fleet import Fleet
 from ..._topology.accounts import REPLICATION, SENTINEL
 from ..._topology.leavers import Leaver
@@ -15,9 +16,15 @@ _DECLARED_IN = {REPLICATION: "valkey_acl_replication_passwords", SENTINEL: "valk
 def describe_outcome(leavers: Sequence[Leaver], rest: Fleet, check_mode: bool) -> list[str]:
     lines = []
     if unknown := [each.name for each in leavers if not (each.in_group or each.listed)]:
-        lines.append(f"{name_some(unknown)} is not in the fleet's group, and no member lists it.")
-    if (retired := [each.name for each in leavers if each.node]) and not check_mode:
-        lines.append(f"The data files of {name_some(retired)} are still on its disk, and so are its users' hashes.")
+        hint = did_you_mean(unknown[0], rest.members)
+        lines.append(f"{name_some(unknown)} is not in the fleet's group, and no member lists it.{hint}")
+    if (retired := [each.name for each in leavers if each.node and each.node.has_server]) and not check_mode:
+        lines.append(f"The data files of {name_some(retired)} are still on its disk.")
+    if (keeper := rest.spec.store.host) in [each.name for each in leavers]:
+        lines.append(
+            f"WARNING: {keeper} is valkey_fleet_store_host, and keeps the CA's key and the passwords in "
+            f"{rest.spec.store.path}. Leave it in the inventory until you have moved that directory to another host."
+        )
     if listed := [each.name for each in leavers if each.in_group]:
         lines.append(
             f"{'After that' if check_mode else 'Now'} take {name_some(listed)} out of the fleet's group, and out of "
