@@ -2,7 +2,7 @@
 
 import os
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from tests.torture.faults import FAULTS
 from tests.torture.jobs import EnableTls, FirstSite, Job, Restart, RotateCa, RotatePassword, Site
@@ -67,7 +67,7 @@ def _shape_cases(chance):
     yield from meet(Switchover(4), 2)
     yield from meet(RemoveNode(6, fleet="wide"), 1)
     yield from meet(Switchover(1, fleet="cluster"), 1)
-    yield from (Case(job, "partition") for job in (Restart(6, fleet="cluster"), replace(site(3), fleet="cluster")))
+    yield from (Case(job, "partition") for job in (Restart(6, fleet="cluster"), Site(3, 3, renews=True, fleet="cluster")))
     # An odd number of them leaves four shards, so that the first removal has one to drain.
     yield from meet(Rebalance(4, fleet="cluster"), 3)
     yield from meet(RemoveNode(4, fleet="cluster"), 2)
