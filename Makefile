@@ -1,5 +1,5 @@
 BIN := .venv/bin
-SCENARIO ?= default replication sentinel cluster issuers adopt busy clients awx released
+SCENARIO ?= default replication sentinel cluster issuers adopt busy clients awx released redis
 KEYFLEET_QUICK_VERSION ?= 9.1
 FUZZ_SECONDS ?= 60
 # Two scenarios run on the oldest ansible-core that is supported. The others, and pytest, use that of .venv.
@@ -55,7 +55,7 @@ molecule: setup ## Run the Molecule scenarios in containers; SCENARIO=name picks
 test: export KEYFLEET_SHORT := 1
 test: export KEYFLEET_VERSIONS ?= 8.1 9.1
 test: PYTEST_CHOICE := -m 'not long'
-test: SCENARIO := $(filter-out released,$(SCENARIO))
+test: SCENARIO := $(filter-out released redis,$(SCENARIO))
 test: suites ## Run everything but the long tests, and the other versions of Valkey and ansible-core
 
 test-all: suites cores ## Run everything

@@ -43,6 +43,7 @@ class Feature(Enum):
     RULES_AS_WRITTEN = ("printing ACL rules as they were given", (7, 2))
     LISTENERS = ("listeners in INFO", (7, 2))
     SENTINEL_CONFIG_PAIRS = ("several settings in one SENTINEL CONFIG SET", (7, 2))
+    SHARD_IDS = ("shard ids in a cluster", (7, 2))
     CLUSTER_PORT_BY_CLIENT = ("redirecting each client to the port of its own transport", (7, 2))
     PRIMARY_NAMES = ("primaryauth", (8, 0))
     CERTIFICATE_CN = ("logging in by a certificate's CN", (9, 0))

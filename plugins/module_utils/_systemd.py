@@ -143,6 +143,13 @@ def unit_files(name: str) -> list[str]:
     return f"{values.get('FragmentPath', '')} {values.get('DropInPaths', '')}".split()
 
 
+def dependants(name: str) -> list[str]:
+    """Return the units that need or want a service, other than the targets that start it at boot."""
+    output = _systemctl("show", "--property=RequiredBy,BoundBy,WantedBy,UpheldBy,ConsistsOf", "--", f"{name}.service")
+    found = re.findall(r"^(?:\w+By|ConsistsOf)=(.*)", output, re.MULTILINE)
+    return sorted({unit for line in found for unit in line.split() if not unit.endswith(".target")})
+
+
 def journal(name: str) -> list[str]:
     """Return a service's recent output, where a server says why it cannot parse its file."""
     command = ["journalctl", f"--unit={name}.service", "--lines=40", "--output=cat", "--since=-10min", "--no-pager"]

@@ -60,6 +60,10 @@ options:
     choices: [valkey, redis]
     default: valkey
     version_added: 0.2.0
+  valkey_bin_dir:
+    description: For an instance that runs Redis, where the Valkey is that RV(program) compares it with.
+    type: path
+    version_added: 0.2.0
   owner:
     description: The user whose existence is reported.
     type: str

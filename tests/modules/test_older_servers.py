@@ -11,8 +11,9 @@ from tests.support.declare import PLANTED
 from tests.support.modules import run
 from tests.support.pki import sha
 from tests.support.playbooks_in_process import NEWEST, Fleet, passed, refused
-from tests.support.redis_fleet import APP, SHARED, RedisFleet
-from tests.support.servers import BUILDS, free_port, wait_until
+from tests.support.redis_fleet import RedisFleet
+from tests.support.servers import BUILDS, wait_until
+from tests.support.shapes import APP
 from tests.support.traffic import Traffic
 
 OLDEST = "redis-7.0"
@@ -54,6 +55,7 @@ def test_any_other_redis_is_refused_untouched_and_the_way_forward_works(version,
                 host.server.start()
             return
         host.server.executable = host.redis = BUILDS / OLDEST / "bin/redis-server"
+        host.unit_file("redis-server").unlink()
         host.server.start()
         assert fleet.adopted()["a"].call("GET", "app:old") == "kept"
 
@@ -184,13 +186,7 @@ def test_a_trial_on_redis_7_0_notices_a_client_of_the_old_password_although_the_
 
 
 def test_a_cluster_on_redis_7_0_is_adopted_and_waits_for_upgrade_to_reach_tls():
-    with RedisFleet(OLDEST) as fleet:
-        nodes = [fleet.add(name, f"{SHARED}cluster-enabled yes\ncluster-port {free_port()}\n").server for name in "abc"]
-        for node, slots in zip(nodes, ((0, 5000), (5001, 10000), (10001, 16383)), strict=True):
-            node.call("CLUSTER", "ADDSLOTSRANGE", *slots, password=PLANTED)
-            bus = node.call("CONFIG", "GET", "cluster-port", password=PLANTED)[1]
-            nodes[0].call("CLUSTER", "MEET", "127.0.0.1", node.port, bus, password=PLANTED)
-        wait_until(lambda: all("state:ok" in each.call("CLUSTER", "INFO", password=PLANTED) for each in nodes), "it")
+    with RedisFleet(OLDEST).clustered("abc") as fleet:
         fleet.adopted(topology_replicas_per_shard=0)
         assert not passed(fleet.play("site")).changed
         assert fleet.enable_tls("status") == ""

@@ -48,7 +48,9 @@ def paste_first_contact(fleet):
     """Run site, see that it changes nothing, and declare exactly what it prints. Return its message."""
 
     def files():
-        listing = "find /etc/valkey /etc/keyfleet /etc/systemd/system /var/lib/dpkg/status -printf '%p %C@\\n'"
+        listing = (
+            "find /etc/valkey /etc/redis /etc/keyfleet /etc/systemd/system /var/lib/dpkg/status -printf '%p %C@\\n'"
+        )
         return on_each(fleet.members, lambda node: fleet.shell(node, listing, check=False))
 
     before = files()

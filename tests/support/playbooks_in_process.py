@@ -168,6 +168,7 @@ class Run:
         self._secrets = {PLANTED, *(secret for spec in specs.values() for secret in _declared_secrets(spec))}
         self._public, self._errors, self._steps = [], [], self._run(operation, list(roles))
         self.said, self.progress, self.diffs, self.changed, self.summary = {}, [], [], False, []
+        self.warnings = []
         self.files = {}
         """The reports that it would write, by path."""
 
@@ -309,6 +310,7 @@ class Run:
     def _note(self, result):
         self.changed |= result["changed"]
         self.diffs += result["diff"]
+        self.warnings += result.get("warnings", ())
         return result
 
     def _fail(self, message):

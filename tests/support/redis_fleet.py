@@ -7,13 +7,12 @@ from pathlib import Path
 from unittest import mock
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils._inspection import found
-from ansible_collections.keyfleet.valkey.plugins.module_utils._inspection import host as inspected
 from tests.support.by_hand import paste
 from tests.support.declare import PLANTED
 from tests.support.playbooks_in_process import AS_A_SERVICE, Fleet, Host, passed
 from tests.support.servers import Server, free_port, wait_until
+from tests.support.shapes import APP
 
-APP = {"name": "app", "rules": "+@read +@write -@dangerous ~app:*", "client": True, "generate_password": True}
 SHARED = f"requirepass {PLANTED}\nmasterauth {PLANTED}\n"
 
 
@@ -22,35 +21,43 @@ class RedisHost(Host):
     """It has the services redis-server and redis-sentinel, and any other only once its unit file is written."""
 
     redis: Path | None = None
+    wanted_by: str = ""
     enabled_units: set = field(default_factory=lambda: {"redis-server", "redis-sentinel"})
     running_units: dict = field(default_factory=lambda: {"server": "redis-server", "sentinel": "redis-sentinel"})
 
-    def program_of(self, unit):
-        if unit in ("redis-server", "redis-sentinel"):
-            return self.redis
-        path = self.server.directory / "units" / f"{unit}.service"
-        return Path(re.search(r"^ExecStart=(\S+)", path.read_text(), re.M)[1]) if path.exists() else None
+    def unit_file(self, unit):
+        """Return the file of a service, whether or not it exists. A test may edit Redis's."""
+        path = self.server.directory / ("packaged" if unit.startswith("redis") else "units") / f"{unit}.service"
+        if unit in ("redis-server", "redis-sentinel") and not path.exists():
+            server = self.sentinel if "sentinel" in unit else self.server
+            path.parent.mkdir(exist_ok=True)
+            if server:
+                path.write_text(f"[Service]\nExecStart={self.redis} {server.conf} {' '.join(server.arguments)}\n")
+        return path
 
     def systemctl(self, verb, *arguments):
         unit = arguments[-1].removesuffix(".service") if arguments else ""
         kind = "sentinel" if "sentinel" in unit else "server"
-        server, program = getattr(self, kind), self.program_of(unit)
-        if not (server and program):
+        server, file = getattr(self, kind), self.unit_file(unit)
+        if not (server and file.exists()):
             return "LoadState=not-found"
+        drop_ins = sorted(self.server.directory.glob(f"units/{file.name}.d/*.conf"))
+        command = re.findall(r"^ExecStart=(.*)", "".join(path.read_text() for path in (file, *drop_ins)), re.M)[-1]
         if verb in ("enable", "disable"):
             (self.enabled_units.add if verb == "enable" else self.enabled_units.discard)(unit)
         if verb in ("stop", "restart") and self._is_active(kind, unit):
             server.stop()
         if verb in ("start", "restart") and not self._is_active(kind, unit):
             assert server.process.poll() is not None, f"{unit} is started beside {self.running_units[kind]}"
-            server.executable, self.running_units[kind] = program, unit
-            with contextlib.suppress(AssertionError):
-                server.start(**AS_A_SERVICE)
+            server.executable, _conf, *server.arguments = command.split()
+            self.running_units[kind] = unit
+            server.launch(**AS_A_SERVICE)
         failed = self.running_units[kind] == unit and server.process.poll()
         state = "active" if self._is_active(kind, unit) else "failed" if failed else "inactive"
         return (
             f"UnitFileState={'enabled' if unit in self.enabled_units else 'disabled'}\nActiveState={state}\n"
-            f"ExecStart={{ argv[]={program} {server.conf} {' '.join(server.arguments)} ; }}"
+            f"ExecStart={{ argv[]={command} ; }}\nFragmentPath={file}\nDropInPaths={' '.join(map(str, drop_ins))}\n"
+            f"WantedBy=multi-user.target {self.wanted_by}"
         )
 
     def _is_active(self, kind, unit):
@@ -62,11 +69,7 @@ class RedisHost(Host):
             unit = self.running_units["sentinel" if "sentinel" in values else "server"]
             return {**describe(values, pid, *more), "unit": unit if pid else None}
 
-        with (
-            super().as_this_machine(),
-            mock.patch.object(inspected, "machine_id", return_value=self.name),
-            mock.patch.object(found, "describe_process", with_unit),
-        ):
+        with super().as_this_machine(), mock.patch.object(found, "describe_process", with_unit):
             yield
 
 
@@ -76,12 +79,12 @@ class RedisFleet(Fleet):
     def __init__(self, version):
         super().__init__()
         self.version = version
-        self.edit(acl_watch_seconds=0)
+        self.edit(acl_watch_seconds=0, fleet_timeout=60)
 
     def _install(self, name, extra=""):
         (self.directory / name).mkdir()
         server = Server(self.version, self.directory / name, f"repl-diskless-sync no\n{extra}")
-        self.hosts[name] = RedisHost(name, server, "redis-server", {}, redis=server.executable)
+        self.hosts[name] = RedisHost(name, server, "redis-server", {}, machine=name, redis=server.executable)
         return self.hosts[name]
 
     def replicated(self, names, extra=""):
@@ -90,6 +93,33 @@ class RedisFleet(Fleet):
         primary.call("SET", "app:old", "kept", password=PLANTED)
         replicas = [self.add(name, f"{SHARED}{extra}replicaof 127.0.0.1 {primary.port}\n").server for name in names[1:]]
         wait_until(lambda: all(each.call("EXISTS", "app:old", password=PLANTED) for each in replicas), "the replicas")
+        return self
+
+    def clustered(self, names):
+        """Start three shards. Further nodes are their replicas."""
+        settings = f"{SHARED}cluster-enabled yes\ncluster-node-timeout 5000\n"
+        buses = {name: free_port() for name in names}
+        nodes = [
+            self.add(name, f"{settings}cluster-port {bus}\n").server.client(None, PLANTED)
+            for name, bus in buses.items()
+        ]
+        for node, slots in zip(nodes, ((0, 5000), (5001, 10000), (10001, 16383)), strict=False):
+            node.execute_command("CLUSTER", "ADDSLOTSRANGE", *slots)
+        for name, bus in buses.items():
+            nodes[0].execute_command("CLUSTER", "MEET", "127.0.0.1", self[name].server.port, bus)
+
+        def all_see(word, count):
+            return all(node.execute_command("CLUSTER", "NODES").count(word) == count for node in nodes)
+
+        wait_until(lambda: all_see("master - ", len(nodes)), "the nodes to meet", 60)
+        for replica, primary in zip(nodes[3:], nodes, strict=False):
+            replica.execute_command("CLUSTER", "REPLICATE", primary.execute_command("CLUSTER", "MYID"))
+        wait_until(lambda: all_see("slave ", len(nodes) - 3), "the replicas", 60)
+        wait_until(
+            lambda: all("state:ok" in node.execute_command("CLUSTER", "INFO") for node in nodes), "the slots", 60
+        )
+        for node in nodes:
+            node.close()
         return self
 
     def watched(self):
@@ -101,12 +131,12 @@ class RedisFleet(Fleet):
             sentinel.port = host.variables.pop("topology_sentinel_port")
             sentinel.conf.write_text(
                 f"bind 127.0.0.1\nport {sentinel.port}\nunixsocket {sentinel.socket}\ndir {sentinel.directory}\n"
-                f"sentinel monitor cache 127.0.0.1 {port} 2\nsentinel auth-pass cache {PLANTED}\n"
+                f"sentinel monitor valkey 127.0.0.1 {port} 2\nsentinel auth-pass valkey {PLANTED}\n"
             )
             sentinel.start(**AS_A_SERVICE)
 
         def knows_all(host):
-            reply = host.sentinel.call("SENTINEL", "MASTER", "cache")
+            reply = host.sentinel.call("SENTINEL", "MASTER", "valkey")
             fields = dict(zip(reply[::2], reply[1::2], strict=True))
             return fields["num-other-sentinels"] == fields["num-slaves"] == str(len(self.hosts) - 1)
 
@@ -123,8 +153,8 @@ class RedisFleet(Fleet):
         return pasted
 
     def adopted(self, **variables):
-        self.declared()
-        self.edit(variables, acl_users=[APP])
+        mode = self.declared()["topology_mode"]
+        self.edit({"acl_users": [APP], "topology_mode": mode, **variables})
         passed(self.play("site"))
         return self
 

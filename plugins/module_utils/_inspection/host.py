@@ -59,19 +59,21 @@ def machine_id() -> str:
 
 def describe_program(params: Mapping[str, Any], observed: Mapping[str, Any]) -> dict[str, Any]:
     """Compare the program in bin_dir with the one that runs. It is executed only if that is another file."""
-    program, server, host = server_program(params), observed["server"], observed["host"]
+    server, host, successor = observed["server"], observed["host"], params["valkey_bin_dir"]
+    program = server_program({**params, "bin_dir": successor, "product": "valkey"} if successor else params)
     image, command = (observed["found"] or {}).get("image") or "", (observed["service"] or {}).get("command", [])
     release = Release(host["product"], host["version"]) if host["version"] else None
     running = bool(server)
-    if server and image != str(program.resolve()):
+    if successor or (server and image != str(program.resolve())):
         banner = banner_of(program)
         release = Release.from_banner(banner)
-        running = is_build(banner, server["build"]) and not image.endswith(" (deleted)")
+        running = bool(server) and is_build(banner, server["build"]) and not image.endswith(" (deleted)")
     started = named_servers(command)
+    elsewhere = successor or (started and started[0].parent.resolve() != program.parent.resolve())
     return {
         "release": release and asdict(release),
         "running": running,
-        "starts_next": not started or started[0].parent.resolve() == program.parent.resolve(),
+        "starts_next": not elsewhere,
         "upgrade": _upgrade_stage(Path(params["node_dir"], UPGRADE_DIRECTORY), started) if params["node_dir"] else None,
     }
 

@@ -40,6 +40,7 @@ SPEC: dict[str, Any] = {
     "tls_name": {"type": "str"},
     "kind": {"type": "str", "choices": ["server", "sentinel"], "default": "server"},
     "bin_dir": {"type": "path", "default": "/usr/bin"},
+    "valkey_bin_dir": {"type": "path"},
     "owner": {"type": "str", "default": "valkey"},
     "group": {"type": "str", "default": "valkey"},
     "settings": {"type": "list", "elements": "str", "default": ["*"]},

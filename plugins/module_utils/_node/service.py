@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -39,10 +41,7 @@ def keep_service(footprint: Footprint, params: Mapping[str, Any], writable: Sequ
         _require_only_service(service, Path(params["config_file"]))
     if not service.exists or _is_ours(service):
         program = _next_program(path, program) if service.is_running else program
-        mode = ["--sentinel"] if params["kind"] == "sentinel" else []
-        command = [str(program), params["config_file"], *mode, "--daemonize", "no"]
-        unit = texts.unit(command, params["owner"], params["group"], confined=confines(program))
-        changed |= footprint.own_file(path, unit, 0o644)
+        changed |= footprint.own_file(path, _unit(program, params), 0o644)
     else:
         _require_match(service, program, Path(params["config_file"]))
     drop_in = texts.drop_in(writable, runtime_directory(params["login_unix_socket"]))
@@ -50,6 +49,24 @@ def keep_service(footprint: Footprint, params: Mapping[str, Any], writable: Sequ
     footprint.no_file(_PRESET)
     keep_startup(footprint, service, reload=changed)
     return service.name
+
+
+def write_successor(
+    footprint: Footprint, former: Service, name: str, program: Path, params: Mapping[str, Any], writable: Sequence[Path]
+) -> None:
+    """Write the collection's own unit, to take the place of a service that is set up. It hides a package's unit."""
+    footprint.own_file(_UNITS / f"{name}.service", _unit(program, params), 0o644)
+    service = replace(former, name=name)
+    paths = (read_bytes(_drop_in(former, _PATHS_DROP_IN)) or b"").decode(errors="replace")
+    footprint.own_file(_drop_in(service, _PATHS_DROP_IN), paths, 0o644)
+    footprint.own_file(_drop_in(service, "keyfleet-redis.conf"), texts.drop_in(writable, None), 0o644)
+    keep_startup(footprint, service, reload=True)
+
+
+def is_free(service: Service) -> bool:
+    """Whether a name can be given to a new unit: it has at most an idle one, of a package or of the collection."""
+    is_idle = not service.enabled and service.state in ("inactive", "failed")
+    return is_idle and (_is_ours(service) or not os.path.lexists(_UNITS / f"{service.name}.service"))
 
 
 def keep_runtime_directories(footprint: Footprint, names: Sequence[str], sockets: Sequence[str]) -> None:
@@ -112,6 +129,12 @@ def _next_program(unit: Path, declared: Path) -> Path:
         return declared
     old, new = installed_release(present), installed_release(declared)
     return present if old and new and not (old.loads_data_of(new) and new.loads_data_of(old)) else declared
+
+
+def _unit(program: Path, params: Mapping[str, Any]) -> str:
+    mode = ["--sentinel"] if params["kind"] == "sentinel" else []
+    command = [str(program), params["config_file"], *mode, "--daemonize", "no"]
+    return texts.unit(command, params["owner"], params["group"], confined=confines(program))
 
 
 def _is_ours(service: Service) -> bool:

@@ -14,7 +14,7 @@ from .._inspection import start
 from .._inspection.health import PATIENCE, wait_until_healthy
 from .._processes import installed_release
 from .._servers import Release
-from .._systemd import ask_to_stop, find_service, forget_failures, journal
+from .._systemd import Service, ask_to_stop, find_service, forget_failures, journal
 from .._waiting import ALREADY_WAITED, MORE_TIME, StillWaitingError, wait_for
 from .data import DataFiles
 from .pointing import point, point_for_good
@@ -41,9 +41,8 @@ class Switch:
             self._way_back.note_failure("")
             if restart:
                 self._way_back.keep_configuration(self.subject.config_file)
-            point(self.subject.service, self.program, sentinel=self._is_sentinel)
-        live = self._ask()
-        takes_over = bool(live) and self._loads(self.release, Release.from_info(live))
+            self._point(self.program)
+        takes_over = self._takes_over(self._ask())
         try:
             self._run(self.program, self.release, stop_first=not takes_over, restart=restart)
         except KeyfleetError as error:
@@ -73,8 +72,19 @@ class Switch:
         """Raises the failure, if there was one."""
         if failure := self._way_back.failure:
             raise KeyfleetError(failure)
-        point_for_good(self.subject.service, self.program, self.subject.node_dir / "cli", sentinel=self._is_sentinel)
+        point_for_good(self._service, self.program, self.subject.node_dir / "cli", sentinel=self._is_sentinel)
         self._way_back.give_up()
+
+    @property
+    def _service(self) -> Service:
+        return self.subject.service
+
+    def _point(self, program: Path) -> None:
+        point(self._service, program, sentinel=self._is_sentinel, hold=program != self.program)
+
+    def _takes_over(self, live: Mapping[str, str]) -> bool:
+        """Whether a plain restart does, with nothing to do between the stop and the start."""
+        return bool(live) and self._loads(self.release, Release.from_info(live))
 
     def _why_not_back(self, old: Release) -> str | None:
         live = self._ask()
@@ -94,18 +104,19 @@ class Switch:
             with _at_stage("stop"):
                 self._stop()
             self._fit_files(program, release)
-            point(self.subject.service, program, sentinel=self._is_sentinel, hold=program != self.program)
-            forget_failures(self.subject.service.name)
+            self._point(program)
+            forget_failures(self._service.name)
+        params = {**self.params, "service": [self._service.name]}
         if stage != "health":
             with _at_stage("start"):
                 resume = {"replaces": self._resumed["replaces"]} if self._resumed.get("stage") == "start" else None
                 timeout = self.params["wait"]["seconds"]
-                start.run({**self.params, "restart": restart, "wait_timeout": timeout, "resume": resume}, False)
+                start.run({**params, "restart": restart, "wait_timeout": timeout, "resume": resume}, False)
         with _at_stage("health"), reading_only():
-            wait_until_healthy(Login.from_params(self.params), self.params)
+            wait_until_healthy(Login.from_params(params), params)
 
     def _stop(self) -> None:
-        name = self.subject.service.name
+        name = self._service.name
         ask_to_stop(name)
         wait_for(
             lambda: None if self._service_state() in ("inactive", "failed") else "it is still running",
@@ -136,7 +147,7 @@ class Switch:
         return self._is_sentinel or reader.loads_data_of(writer)
 
     def _service_state(self) -> str:
-        return find_service([self.subject.service.name]).state
+        return find_service([self._service.name]).state
 
     def _files(self) -> DataFiles:
         return DataFiles(self.subject.directives())

@@ -8,8 +8,11 @@ from typing import Any, Literal, get_args
 
 from .._connection import CONNECTION_SPEC, Client, Login, reading_only
 from .._inspection.health import WAIT_SPEC
+from .._inspection.host import named_servers
+from .._node.record import read_record
 from .._servers import Release
 from . import data
+from .from_redis import FromRedis
 from .pointing import point
 from .switch import Switch
 from .trial import Subject
@@ -23,6 +26,7 @@ SPEC: dict[str, Any] = {
     **{name: {"type": "str", "required": True} for name in ("kind", "path", "node_dir", "bin_dir", "owner", "group")},
     "step": {"type": "str", "choices": list(get_args(Step)), "required": True},
     "service": {"type": "list", "elements": "str", "required": True},
+    "valkey_service": {"type": "list", "elements": "str", "required": True},
     "release": _RELEASE,
     "primary": _RELEASE,
     "wait": {"type": "dict", "options": WAIT_SPEC, "required": True},
@@ -38,7 +42,8 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             return _prepare(client, params)
     primary = params["primary"] and Release(**params["primary"])
     subject = Subject.of(params)
-    switch = Switch(subject, subject.program_in(Path(params["bin_dir"])), Release(**params["release"]), primary, params)
+    kind = FromRedis if WayBack(subject.node_dir).redis_record else Switch
+    switch = kind(subject, subject.program_in(Path(params["bin_dir"])), Release(**params["release"]), primary, params)
     if step == "go_back":
         return {"changed": switch.go_back()}
     if step == "finish":
@@ -59,6 +64,11 @@ def _prepare(client: Client, params: Mapping[str, Any]) -> dict[str, Any]:
         }
     subject, info = Subject.of(params), client.info("server")
     named = [*subject.service.command, info["executable"]]
+    if Release.from_info(info).product == "Redis":
+        program = named_servers(named)[0]
+        redis = {"service": subject.service.name, "bin_dir": str(program.parent)}
+        WayBack(subject.node_dir).keep_redis(program, {**(read_record(subject.node_dir) or {}), "redis": redis})
+        return {"changed": True}
     kept = WayBack(subject.node_dir).keep_program(info, named, Path(params["bin_dir"]))
     if kept is None:
         gone = f"The program that the {subject.kind} runs was overwritten, so it could not go back after a failure."

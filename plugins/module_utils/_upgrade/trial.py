@@ -29,6 +29,7 @@ from .._systemd import Service, find_service
 from .._waiting import log_reason, log_tail, wait_for
 from .packages import unpack
 from .pointing import read_unit
+from .redis_service import require_replaceable
 from .scratch import Scratch
 
 SPEC: dict[str, Any] = {
@@ -39,7 +40,8 @@ SPEC: dict[str, Any] = {
         "required": True,
         "options": {
             **{name: {"type": "str", "required": True} for name in ("kind", "path", "node_dir")},
-            "service": {"type": "list", "elements": "str", "required": True},
+            **{name: {"type": "list", "elements": "str", "required": True} for name in ("service", "valkey_service")},
+            "is_redis": {"type": "bool", "default": False},
         },
     },
     "manager": {"type": "str", "choices": ["apt", "dnf"]},
@@ -76,8 +78,11 @@ class Subject:
 def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Nothing is left on the host, so check mode makes the trial too. Packages are only unpacked."""
     subjects = [Subject.of({**params, **each}) for each in params["instances"]]
-    for subject in subjects:
+    warnings = []
+    for subject, options in zip(subjects, params["instances"]):
         read_unit(subject.service)
+        if options["is_redis"]:
+            warnings += require_replaceable(subject.service, options["valkey_service"], subject.kind)
     bin_dir, environment = Path(params["bin_dir"]), {}
     with contextlib.ExitStack() as stack:
         if params["packages"]:
@@ -90,7 +95,7 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             releases = [try_start(subject.program_in(bin_dir), subject, environment) for subject in subjects]
         except KeyfleetError as error:
             raise KeyfleetError(f"{error} Nothing was upgraded. Fix that, or declare another version.") from None
-    return {"changed": False, "release": asdict(releases[0]), "packages": params["packages"]}
+    return {"changed": False, "release": asdict(releases[0]), "packages": params["packages"], "warnings": warnings}
 
 
 def try_start(program: Path, subject: Subject, environment: Mapping[str, str]) -> Release:

@@ -8,10 +8,11 @@ import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from .._files import label_of, link_atomically, make_directory, read_bytes, write_atomically
 from .._inspection.host import is_build, named_servers
-from .._node.record import UPGRADE_DIRECTORY
+from .._node.record import RECORD_FILE, UPGRADE_DIRECTORY, encode_record, read_record
 from .._processes import banner_of
 from .._servers import Release
 
@@ -32,6 +33,17 @@ class WayBack:
     def failure(self) -> str | None:
         """Why the new version was given up."""
         return (read_bytes(self._directory / "failure") or b"").decode(errors="replace") or None
+
+    @property
+    def redis_record(self) -> dict[str, Any] | None:
+        """The node's record from before, if the instance is on its way from Redis."""
+        return read_record(self._directory)
+
+    def keep_redis(self, program: Path, record: Mapping[str, Any]) -> None:
+        """Redis's program and service stay where they are, so only their names are kept."""
+        make_directory(self._directory, 0o700)
+        write_atomically(self._directory / RECORD_FILE, encode_record({**record}), mode=0o600)
+        link_atomically(self._directory / "program", str(program))
 
     def keep_program(self, info: Mapping[str, str], named: Iterable[str], bin_dir: Path) -> Path | None:
         """Remember a program that is the running one's build, and stays so. Return it, or None if there is none.

@@ -30,6 +30,11 @@ from .shared import package_versions, preview, rolling, summary
 from .shared.upgrade_moves import Move, plan_moves, require_safe
 from .shared.upgrade_turns import plan_turns
 
+_NEVER_PURGE = (
+    "Valkey keeps Redis's files and account. Afterwards you may remove Redis's packages, but never purge them: that "
+    "deletes the data, the configuration and the account."
+)
+
 
 def plan(fleet: Fleet, request: Request) -> Plan:
     if request.phase is None:
@@ -70,11 +75,9 @@ def _refuse_instance(node: Node, instance: Instance) -> Iterator[str]:
         yield f"{state.problem} If it is not just starting, run 'systemctl stop {state.service.name}'. Then run again."
     elif not (state.logged_in or state.program.upgrade):
         yield f"No {instance.kind} of this collection runs here, so there is none to upgrade. Run site."
-    elif instance.spec.redis:
-        yield f"The {instance.kind} is Redis, and upgrade moves only from one Valkey to another. Leave this host out."
     elif node.spec.install and platform_of(node.host.os):
         return
-    elif not node.host.installed:
+    elif not node.host.installed or (instance.spec.redis and instance.state.program.release is None):
         yield f"There is no {program}. Put the new build there, or correct valkey_server_bin_dir."
     elif state.program.release is None:
         yield f"{program} does not run on this host. '{program} --version' says why; fix that, or use another build."
@@ -125,6 +128,8 @@ def _apply(fleet: Fleet, request: Request, moves: Sequence[Move]) -> Plan:
     turns = plan_turns(fleet, moves)
     changes = [*_describe(moves), *(Change(turn.host, "become the primary again") for turn in turns[len(moves) :])]
     shown = [preview.show(changes), Say("Name the point of no return", _point_of_no_return(moves))]
+    if any(move.instance.spec.redis for move in moves):
+        shown.append(Say("Warn of Redis's packages", [_NEVER_PURGE]))
     if request.check_mode:
         lines = ["The new program has passed its trial on every host that needs it."] if moves else []
         return Plan(shown, ending=Ending([*lines, *_describe_versions(fleet)], changed=bool(changes)))
@@ -163,10 +168,12 @@ def _describe(moves: Sequence[Move]) -> list[Change]:
         upgrade = (
             f"take the {instance.kind} from {instance.release} to {'another build' if instance.release == new else new}"
         )
+        services = [*instance.spec.services, *instance.spec.valkey_services[:1]]
         steps = {
             f"install {', '.join(move.target.packages)}": move.target.packages,
             f"keep a snapshot as {_snapshot_of(instance)}": move.leaves_format,
             "switch over to a replica": move.restarts and move.leads_replicas,
+            f"replace the service {services[0]} by {services[-1]}": instance.spec.redis,
             upgrade if move.restarts and instance.running else f"finish taking the {instance.kind} to {new}": True,
         }
         changes += [Change(move.node.name, step) for step, due in steps.items() if due]

@@ -59,6 +59,7 @@ class Observe(Call):
             "tls_dir": spec.tls.dir,
             "tls_name": spec.address,
             **programs(spec, spec.inspected[self.kind]),
+            "valkey_bin_dir": spec.bin_dir if spec.inspected[self.kind].redis else None,
             "owner": spec.user,
             "group": spec.group,
             "settings": _DIRECTIVES,

@@ -32,7 +32,7 @@ class TryProgram(Call):
     packages: Sequence[str]
 
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
-        instances = [_instance(spec, kind) for kind in self.kinds]
+        instances = [{**_instance(spec, kind), "is_redis": bool(spec.instances[kind].redis)} for kind in self.kinds]
         packages = {"manager": self.manager, "packages": self.packages}
         return ModuleCall("upgrade_trial", {**_program(spec), **packages, "instances": instances})
 
@@ -81,4 +81,5 @@ def _program(spec: HostSpec) -> Options:
 
 def _instance(spec: HostSpec, kind: Kind) -> Options:
     instance = spec.instances[kind]
-    return {"kind": kind, "path": instance.config_file, "node_dir": instance.node_dir, "service": instance.services}
+    services = {"service": instance.services, "valkey_service": instance.valkey_services or instance.services}
+    return {"kind": kind, "path": instance.config_file, "node_dir": instance.node_dir, **services}
