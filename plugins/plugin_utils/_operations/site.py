@@ -33,6 +33,7 @@ from . import clients
 from .shared import applications, delivery, firewall_work, preview, restart_rules, rolling, summary, trials
 from .shared.certificates import sign, write_ca
 from .shared.link_work import link_nodes
+from .shared.links import wait_for_links
 from .shared.machine_work import plan_machines
 from .shared.module_work import load_first
 from .shared.node_work import plan_node
@@ -273,7 +274,14 @@ class Work:
         return Plan() if action.is_empty else Plan([action], changes=changes)
 
     def restart(self) -> Plan:
-        return Plan(rolling.roll(self.fleet, self.restarts), changes=self.restart_changes) if self.restarts else Plan()
+        if not self.restarts:
+            return Plan()
+        # A Sentinel that has only just heard of a failover has yet to reach the new primary.
+        fails_over = self.fleet.spec.topology.mode == "sentinel" and any(
+            each.kind == "server" for each in self.restarts
+        )
+        settled = [wait_for_links(self.fleet)] if fails_over else []
+        return Plan([*rolling.roll(self.fleet, self.restarts), *settled], changes=self.restart_changes)
 
     def spread(self) -> Plan:
         return Plan(rolling.spread_primaries(self.fleet))
