@@ -5,4 +5,5 @@ minor_changes:
   - valkey_server - ``valkey_server_modules`` loads server modules, before the users and settings that name them.
   - valkey_info, valkey_node - the option ``product`` names Redis's programs, and ``valkey_info`` returns a server's ``product``.
 bugfixes:
+  - site - a directive that waits for a restart is no longer lost when Sentinel rewrites the former primary's file.
   - site - after restarting a primary under Sentinel, it waits for every Sentinel, where it could end with "Still to do".

@@ -15,6 +15,7 @@ from tests.support.redis_fleet import RedisFleet
 from tests.support.servers import BUILDS, wait_until
 from tests.support.shapes import APP
 from tests.support.traffic import Traffic
+from tests.support.upgrading import findings
 
 OLDEST = "redis-7.0"
 MANAGED = [OLDEST, "redis-7.2"]
@@ -86,8 +87,8 @@ def test_a_primary_and_its_replica_reach_mutual_tls_and_rotate_without_a_restart
         assert fleet.restart() == ""
         wait_until(lambda: fleet["b"].call("MGET", "app:old", "app:new") == ["kept"] * 2, "the replica")
         assert not passed(fleet.play("site")).changed
-        audit = fleet.play("audit", output_dir=str(fleet.directory / "audit"), audit_fail_on="warning")
-        assert audit.error == "", audit.said
+        # The host has a Valkey in valkey_server_bin_dir.
+        assert {each["id"] for each in findings(fleet) if each["severity"] != "info"} == {"upgrade-pending"}
 
 
 @pytest.mark.long

@@ -100,6 +100,10 @@ def test_a_sentinel_set_takes_a_module_through_its_failover(fleet):
     passed(fleet.sentinel_set("abc").play("site"))
     assert fleet.site(server_modules=module(fleet, "hi"), acl_users=[GREETER], server_allow_restart=True) == ""
     assert [greeting(host) for host in fleet.hosts.values()] == ["hi"] * 3
+    changes = {"server_modules": module(fleet, "bye"), "server_extra_settings": {"databases": 4}}
+    assert fleet.site(**changes, acl_users=[GREETER], server_allow_restart=True) == ""
+    for host in fleet.hosts.values():
+        assert (greeting(host), host.call("CONFIG", "GET", "databases")[1]) == ("bye", "4")
 
 
 def test_a_module_that_would_stop_the_next_start_is_refused_and_the_advice_works(fleet, monkeypatch):

@@ -185,7 +185,9 @@ class Work:
         restart_rules.require_restartable(fleet, servers, settings_apply_first=True)
         behind = [node for node in fleet.nodes if restart_rules.sentinel_is_behind(node, "tls" in roles)]
         sentinels = behind if set(roles) - {"acl"} else []
-        return [*rolling.sentinel_restarts(fleet, sentinels), *rolling.server_restarts(fleet, servers)]
+        turns = rolling.server_restarts(fleet, servers)
+        turns = [replace(each, rewrites=restart_rules.waiting_calls(fleet.by_name[each.host])) for each in turns]
+        return [*rolling.sentinel_restarts(fleet, sentinels), *turns]
 
     @property
     def store_changes(self) -> list[Change]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..._model.actions import OnNodes, Refuse
 from ..._model.fleet import Fleet, Node
 from ..._model.plan import Change, Plan
@@ -27,7 +29,7 @@ def load_first(fleet: Fleet) -> Plan:
         message = "\n".join(by_message((node.name, needs_restart(node)) for node in unasked))
         return Plan([calls, Refuse(message)], changes=changes)
     restart_rules.require_restartable(fleet, waiting, settings_apply_first=False)
-    restarts = rolling.server_restarts(fleet, waiting)
+    restarts = [replace(each, rewrites=[Modules()]) for each in rolling.server_restarts(fleet, waiting)]
     changes += [Change(each.host, "restart the server") for each in restarts]
     return Plan([calls, *(rolling.roll(fleet, restarts) if restarts else [])], changes=changes)
 

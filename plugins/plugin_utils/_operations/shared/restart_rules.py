@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from ....module_utils._replication.observe import online
+from ..._model.actions import Call
 from ..._model.fleet import Fleet, Node
 from ..._model.state import Label
+from ..._resources.config import Modules, Settings
 from ..._topology.successors import Successors
 from ..._validation.running_versions import refuse_restarts
 from ..._wording import name_some, refuse
@@ -33,6 +35,12 @@ def pending(node: Node) -> list[str]:
         "a umask that keeps its rewritten files private": server.spec.open_umask,
     }
     return [*names, *(reason for reason, holds in others.items() if holds)]
+
+
+def waiting_calls(node: Node) -> list[Call]:
+    """Return the calls that have written what waits for a restart of the data server."""
+    calls: dict[Label, Call] = {"modules": Modules(), "settings": Settings()}
+    return [call for label, call in calls.items() if node.server.predicted(label).pending_restart]
 
 
 def sentinel_is_behind(node: Node, tls_changes: bool) -> bool:

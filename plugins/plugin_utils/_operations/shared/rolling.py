@@ -97,6 +97,8 @@ class Restart(Turn):
     sentinel_file: SentinelFile | None = None
     watcher: Watcher | None = None
     title: str = "Restart an instance"
+    rewrites: Sequence[Call] = ()
+    """Made again just before the restart. A failover rewrites the file, which drops what only waited there."""
 
     @property
     def first(self) -> OnNode:
@@ -105,6 +107,7 @@ class Restart(Turn):
     def decide(self, fleet: Fleet) -> Sequence[OnNode]:
         """A server's role is taken from the health check just before, as earlier restarts may have changed it."""
         restart = [
+            *self.rewrites,
             AddSocketAndAclFile(self.kind),
             MoveSocket(self.kind),
             Start(self.kind, restart=True),
