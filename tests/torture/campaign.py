@@ -83,7 +83,8 @@ class Campaign:
         yield from checks.invalid_clients_stay_out(clients, running)
         yield from checks.one_ca(clients, running, self._authorities, self._room)
         keys = [*self.keys, *(self._traffic.acknowledged if self._traffic else ())]
-        yield from checks.eventually(lambda: checks.keys_are_kept(clients, keys, finished), patience / 6)
+        if not clients.rewinding:
+            yield from checks.eventually(lambda: checks.keys_are_kept(clients, keys, finished), patience / 6)
         while clients.refusals:
             self.totals.update(refusals=1)
             yield clients.refusals.pop(0)
@@ -168,6 +169,9 @@ class Campaign:
             self._finish(job, self.start(job.playbook, **job.variables).finish(), result)
 
     def _kill_beside_a_patient_client(self, job):
+        if job.rewinds:
+            self._kill_after_each_change(job)
+            return
         with Traffic(self.clients.write_patiently, None) as patient:
             patient.await_writes()
             self._kill_after_each_change(job)

@@ -51,6 +51,8 @@ class Clients:
         """Hosts that are switched off or frozen."""
         self.replicas = 1
         """How many replicas must have a write for it to count as acknowledged."""
+        self.rewinding = False
+        """From a backup until the end of its restore, no write counts and no server has to run."""
         self.refusals = []
         self.former_bundle = None
         self._ticks = 0
@@ -129,7 +131,7 @@ class Clients:
                 outcome, reason = self.knock(node, kind, login, seconds=2)
                 if outcome == "refused" and login in self.valid:
                     self.refusals.append(f"{node}'s {kind} refused the application as {login}: {reason}")
-        return self.write(node, key)
+        return self.write(node, key) and not self.rewinding
 
     def write(self, asked, key):
         """Write where a Sentinel says, and return whether that is acknowledged."""

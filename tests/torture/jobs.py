@@ -62,6 +62,8 @@ class Job:
     makes_ca: ClassVar[bool] = False
     repeats: ClassVar[bool] = False
     """Whether the manual has it run again once a fault is over, even if it ended well."""
+    rewinds: ClassVar[bool] = False
+    """Whether it stops the fleet, and drops what is written meanwhile."""
     changes: int
     fleet: str = field(default="built", kw_only=True)
 

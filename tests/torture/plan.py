@@ -4,6 +4,7 @@ import os
 import random
 from dataclasses import dataclass
 
+from tests.torture.data_jobs import Restore
 from tests.torture.faults import FAULTS
 from tests.torture.jobs import EnableTls, FirstSite, Job, Restart, RotateCa, RotatePassword, Site
 from tests.torture.shape_jobs import Rebalance, RemoveNode, Switchover
@@ -56,6 +57,8 @@ def cases():
         yield from (Case(job, faults.pop()) for job in others)
         assert not faults
     yield from _shape_cases(chance)
+    yield from (Case(Restore(8), fault) for fault in (KILL, "lose", "pause", "reboot", "twice", "node_full"))
+    yield from (Case(Restore(6, fleet="cluster"), fault) for fault in (KILL, "reboot"))
 
 
 def _shape_cases(chance):

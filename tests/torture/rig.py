@@ -17,6 +17,7 @@ KEPT = "etc/valkey etc/keyfleet etc/systemd/system usr/local"
 WIPE = f"""
     for how in 'stop --no-block' 'kill --signal=KILL' stop reset-failed; do systemctl $how {UNITS} || true; done
     rm -rf /var/lib/valkey/*.rdb /var/lib/valkey/appendonlydir /var/lib/valkey/nodes.conf
+    rm -rf /var/lib/valkey/appendonly.aof /var/lib/valkey/before-restore-*
     rm -rf /etc/systemd/system/valkey-*.d /usr/local/bin/keyfleet-cli
     rm -f /usr/lib/python3/dist-packages/fault.pth /etc/systemd/system/*.wants/valkey-*
     nft delete table ip cut || true
