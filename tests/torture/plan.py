@@ -70,7 +70,9 @@ def _shape_cases(chance):
     yield from meet(Switchover(4), 2)
     yield from meet(RemoveNode(6, fleet="wide"), 1)
     yield from meet(Switchover(1, fleet="cluster"), 1)
-    yield from (Case(job, "partition") for job in (Restart(6, fleet="cluster"), Site(3, 3, renews=True, fleet="cluster")))
+    yield from (
+        Case(job, "partition") for job in (Restart(6, fleet="cluster"), Site(3, 3, renews=True, fleet="cluster"))
+    )
     # An odd number of them leaves four shards, so that the first removal has one to drain.
     yield from meet(Rebalance(4, fleet="cluster"), 3)
     yield from meet(RemoveNode(4, fleet="cluster"), 2)
