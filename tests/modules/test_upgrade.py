@@ -319,5 +319,25 @@ def test_a_run_that_is_killed_after_any_change_is_finished_by_the_same_command(m
         assert_settled(fleet)
 
 
+@pytest.mark.long
+def test_a_run_that_is_killed_after_sentinels_promotion_is_finished_without_consent(monkeypatch):
+    with running("ab", "sentinel", witnesses="c") as fleet:
+        fleet["a"].call("SET", "key", "kept")
+        declare(fleet, "new", "9.1")
+        run = fleet.start("upgrade")
+
+        def until_promoted(action, *where, make=run._apply):
+            if action["title"] == "Follow the new primary":
+                raise KeyboardInterrupt
+            return make(action, *where)
+
+        monkeypatch.setattr(run, "_apply", until_promoted)
+        with pytest.raises(KeyboardInterrupt):
+            run.finish()
+        wait_until(lambda: info(fleet["a"])["connected_slaves"] == "0", "the replica to leave")
+        passed(fleet.play("upgrade", fleet_timeout=120))
+        assert (info(fleet["a"])["valkey_version"], fleet["a"].call("GET", "key")) == ("9.1.0", "kept")
+
+
 def test_a_version_is_only_for_packages():
     says(refusal(server_version="8.1", server_install=False), "valkey_server_version chooses a package ... Remove it")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from ....module_utils._replication.address import Address
 from ....module_utils._servers import Release
 from ..._model.fleet import Fleet, Instance, Node
 from ..._resources.upgrade import Target
@@ -77,7 +78,7 @@ def require_safe(fleet: Fleet, moves: Sequence[Move]) -> None:
     servers = {move.node.name: move for move in restarting if move.shard}
     refuse((name, reason) for name, move in servers.items() for reason in _refuse_downgrade(move))
     refuse(_refuse_split(fleet, servers))
-    refuse((name, reason) for name, move in servers.items() for reason in _refuse_outage(move))
+    refuse((name, reason) for name, move in servers.items() for reason in _refuse_outage(fleet, move))
     nodes = [move.node for move in servers.values()]
     restart_rules.require_restartable(fleet, nodes, settings_apply_first=False, upgrades=True)
 
@@ -109,9 +110,14 @@ def _refuse_split(fleet: Fleet, moves: Mapping[str, Move]) -> Iterator[tuple[str
             yield name, f"{order}; but {reason}. Run it without --limit, or list dead hosts in valkey_fleet_absent."
 
 
-def _refuse_outage(move: Move) -> Iterator[str]:
+def _refuse_outage(fleet: Fleet, move: Move) -> Iterator[str]:
+    """A run that was killed in a switchover can have left a primary that Sentinel is about to make a replica."""
     server = move.instance
-    if server.state.in_service and not (server.primary or move.leads_replicas or move.node.spec.allow_restart):
+    views = [view for node in fleet.nodes for view in node.monitored.values()]
+    deposed = any(move.node.link_address in map(Address.of, view["known_replicas"]) for view in views)
+    if server.state.in_service and not (
+        server.primary or deposed or move.leads_replicas or move.node.spec.allow_restart
+    ):
         yield (
             "No replica can take over from this server, so its clients are cut off while it restarts. Set "
             "valkey_server_allow_restart: true to accept that."
