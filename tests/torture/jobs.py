@@ -1,11 +1,13 @@
 """The commands that meet faults, and what each means for clients."""
 
 import contextlib
+import time
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import yaml
 
+from tests.support import repacking
 from tests.support.adoption import APP, SHARED
 from tests.torture.clients import KINDS, Login
 
@@ -93,6 +95,22 @@ class Restart(Job):
 
 
 @dataclass(frozen=True)
+class Upgrade(Job):
+    """Takes the hosts' own packages, under a version that is higher each time."""
+
+    playbook = "upgrade"
+
+    @contextlib.contextmanager
+    def around(self, clients, taken):
+        fleet = clients.fleet
+        version = repacking.offer(fleet, f".{time.time_ns()}")
+        before = {fleet.info(node, kind)["run_id"] for node in clients.members for kind in ("", "--sentinel")}
+        yield
+        assert repacking.installed(fleet) == {version}
+        for seen in (fleet.info(node, kind) for node in clients.members for kind in ("", "--sentinel")):
+            assert (seen["run_id"] in before, seen["executable"][:9]) == (False, "/usr/bin/")
+
+
 class FirstSite(Job):
     playbook, makes_ca = "site", True
     fleet: str = field(default="bare", kw_only=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tests.torture.data_jobs import Restore
 from tests.torture.faults import FAULTS
-from tests.torture.jobs import EnableTls, FirstSite, Job, Restart, RotateCa, RotatePassword, Site
+from tests.torture.jobs import EnableTls, FirstSite, Job, Restart, RotateCa, RotatePassword, Site, Upgrade
 from tests.torture.shape_jobs import Rebalance, RemoveNode, Switchover
 
 SEED = os.environ.get("KEYFLEET_SEED", "1")
@@ -76,3 +76,4 @@ def _shape_cases(chance):
     # An odd number of them leaves four shards, so that the first removal has one to drain.
     yield from meet(Rebalance(4, fleet="cluster"), 3)
     yield from meet(RemoveNode(4, fleet="cluster"), 2)
+    yield from meet(Upgrade(10), 3)
