@@ -94,7 +94,6 @@ class Restart(Job):
     playbook = "restart"
 
 
-@dataclass(frozen=True)
 class Upgrade(Job):
     """Takes the hosts' own packages, under a version that is higher each time."""
 
@@ -111,6 +110,7 @@ class Upgrade(Job):
             assert (seen["run_id"] in before, seen["executable"][:9]) == (False, "/usr/bin/")
 
 
+@dataclass(frozen=True)
 class FirstSite(Job):
     playbook, makes_ca = "site", True
     fleet: str = field(default="bare", kw_only=True)
