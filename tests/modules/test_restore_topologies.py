@@ -130,7 +130,7 @@ def test_nothing_starts_a_half_restored_fleet_and_an_empty_one_needs_no_consent_
     run.until("Set the data aside")
     for playbook in ("site", "restart", "backup"):
         assert "b: A restore was interrupted while it replaced the data. Run restore" in refused(fleet.play(playbook))
-    passed(restore(fleet, backup))
+    assert "or in the before-restore-* of an interrupted run" in " ".join(passed(restore(fleet, backup)).summary)
     assert_restored(fleet)
 
 

@@ -43,6 +43,8 @@ class Job:
     """How many batches of shards have been sent on their way."""
     aside: str | None = None
     """The name of the directories with the earlier data, once this run makes them."""
+    again: bool = False
+    """Whether an interrupted run may have set data aside already."""
 
     def then(self, phase: str, actions: Sequence[Action]) -> Plan:
         return Plan(actions, then=[phase], memo=self)
@@ -181,7 +183,8 @@ def _replace(fleet: Fleet, job: Job) -> Plan:
             lambda host: [RestoreStep("replace", {**replacing, "empty": host not in filled})],
         ),
     ]
-    return replace(job, targets=targets, aside=aside).then("summary", [*actions, *_start(fleet)])
+    again = any(each.mark for each in surveys.values())
+    return replace(job, targets=targets, aside=aside, again=again).then("summary", [*actions, *_start(fleet)])
 
 
 def _start(fleet: Fleet) -> list[Action]:
@@ -227,10 +230,11 @@ def _conclude(fleet: Fleet, job: Job) -> Ending:
         for host, shard, own in loads
     ]
     absent = fleet.spec.fleet.absent
+    places = f"{job.aside} or in the before-restore-* of an interrupted run" if job.again else job.aside
     summary = [
         f"{_describe(job.manifest)} is restored.",
         *first_lines(lines),
-        f"Each server's earlier data is in {job.aside}, in its data directory. Delete that when you no longer need it.",
+        f"Each server's earlier data is in {places}, in its data directory. Delete that when you no longer need it.",
         *([f"{name_some(absent)} did not take part, and still hold the earlier data."] if absent else []),
     ]
     unread = by_message(
