@@ -249,3 +249,19 @@ def test_a_dead_primary_that_sentinel_has_replaced_does_not_bring_its_data_back(
     passed(restore(fleet, backup, **CONSENT))
     assert primaries(fleet) == [fleet["b"]]
     assert_restored(fleet)
+
+
+@pytest.mark.long
+def test_sentinel_does_not_take_a_backup_over_tcp_for_a_replica(stack):
+    """Sentinel asks the primary for its replicas every ten seconds, and never forgets one."""
+    fleet = stack.enter_context(RedisFleet("redis-7.2")).replicated("abc")
+    server = fleet["a"].server
+    server.stop()
+    server.without_socket()
+    server.start()
+    fleet.watched().adopted(output_dir=str(fleet.directory / "backups"), backup_staging_dir=str(fleet.directory))
+    fleet["a"].call("CONFIG", "SET", "repl-diskless-sync", "yes", "repl-diskless-sync-delay", "12")
+    for name in "bc":
+        fleet[name].server.stop()
+    back_up(fleet)
+    assert len(fleet["a"].sentinel.call("SENTINEL", "REPLICAS", "valkey")) == 2

@@ -28,6 +28,8 @@ def receive(login: Login, release: Release, seconds: float) -> Generator[bytes, 
         ("AUTH", login.user or "default", login.read_password() or ""),
         ("REPLCONF", "capa", "eof"),
         ("REPLCONF", "rdb-only", "1"),
+        # No such port exists. With the default of 0, Sentinel would list this connection as a replica for good.
+        ("REPLCONF", "listening-port", "65536"),
         # Servers before Valkey 8 refuse this, and do not need it.
         ("REPLCONF", "version", dotted(release.numbers[:3])),
     ]
