@@ -73,7 +73,7 @@ FORMS = {
     "access_sample_seconds": optional(*number(0, 3600)),
     "acl_max_password_days": optional(*number(1, 36500)),
     "server_version": optional(
-        [(9, "9"), (8.1, "8.1"), ("1:8.1.1+dfsg1-3~b", "1:8.1.1+dfsg1-3~b")], ["v9", "8 1", True]
+        [(9, "9"), ("8.10", "8.10"), ("1:8.1.1+dfsg1-3~b", "1:8.1.1+dfsg1-3~b")], ["v9", "8 1", True, 8.10]
     ),
     "client_name": optional([("app@web1", "app@web1"), ("a laptop", "a laptop")], ["a\nb", True]),
     "client_serial": optional(

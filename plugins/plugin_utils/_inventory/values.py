@@ -38,6 +38,13 @@ def matching(pattern: str, description: str) -> Parser:
     return parse
 
 
+def version(value: Any) -> str:
+    if isinstance(value, float):
+        raise ValueError("a version in quotes, since without them 8.10 is read as the number 8.1")
+    checked: str = matching(r"[0-9][A-Za-z0-9.+~:_-]{0,79}", "a version, such as 8.1 or 8.1.4")(value)
+    return checked
+
+
 def node_path(value: Any) -> str:
     """These paths also go into systemd units, where spaces, quotes, % and $ have meanings of their own."""
     path: str = matching(r"(/[\w.@+=,:-]+)+/?", "an absolute path without spaces, quotes, % or $")(value)

@@ -35,7 +35,7 @@ ROLE_VARIABLES: dict[str, Parser] = {
     "valkey_fleet_partial": boolean,
     "valkey_fleet_timeout": number(1, 86400),
     "valkey_server_install": boolean,
-    "valkey_server_version": optional(matching(r"[0-9][A-Za-z0-9.+~:_-]{0,79}", "a version, such as 8.1 or 8.1.4")),
+    "valkey_server_version": optional(values.version),
     "valkey_server_instance": optional(matching(INSTANCE_NAME.pattern, "letters, digits, '.', '_' and '-'")),
     "valkey_server_address": text,
     "valkey_server_bind": values.words,

@@ -16,7 +16,7 @@ argument_specs:
         type: raw
         description:
           - The version of the packages, in full or only its beginning, such as C(8.1) for the newest 8.1. C(site)
-            installs it on a new host, and C(upgrade) moves a running one to it.
+            installs it on a new host, and C(upgrade) moves a running one to it. Put it in quotes.
           - "Default: the one that the package manager prefers"
       valkey_server_instance:
         type: str
