@@ -1,7 +1,7 @@
 ---
 namespace: keyfleet
 name: valkey
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 authors:
   - The keyfleet.valkey maintainers
