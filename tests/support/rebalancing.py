@@ -105,6 +105,9 @@ class Writer:
                     self.acknowledged.append(number)
                 except (ValkeyError, ValkeyClusterException) as error:
                     self.errors.append(error)
+                except AttributeError:
+                    # valkey-py fails so on an ASK to a primary that it does not know yet, as the manual says.
+                    client.nodes_manager.initialize()
 
 
 def owners(listing):

@@ -55,9 +55,13 @@ def require_one_format(fleet: Fleet) -> None:
 def refuse_switchovers(fleet: Fleet, primaries: Sequence[Node]) -> Iterator[tuple[str, str]]:
     """Whichever replica takes over, the older servers of such a shard would replicate a newer one, or have done so."""
     shards = shards_by_host(fleet)
-    for node in primaries:
-        if node.name in shards and not share_a_format(shards[node.name].releases):
-            yield node.name, f"This primary is not switched over, because {_mixed(shards[node.name])}"
+    for node in (node for node in primaries if node.name in shards):
+        yield from _refuse_switchover(node, shards[node.name])
+
+
+def _refuse_switchover(node: Node, shard: Shard) -> Iterator[tuple[str, str]]:
+    if not share_a_format(shard.releases):
+        yield node.name, f"This primary is not switched over, because {_mixed(shard)}"
 
 
 def refuse_restarts(fleet: Fleet, due: Sequence[Node]) -> Iterator[tuple[str, str]]:
@@ -72,7 +76,7 @@ def refuse_restarts(fleet: Fleet, due: Sequence[Node]) -> Iterator[tuple[str, st
         elif running and leading and not running.loads_data_of(leading):
             yield node.name, f"This replica is not restarted, because {_mixed(shards[node.name])}"
         elif primary is node or node.server.state.hand_back:
-            yield from refuse_switchovers(fleet, [node])
+            yield from _refuse_switchover(node, shards[node.name])
 
 
 def _mixed(shard: Shard) -> str:
