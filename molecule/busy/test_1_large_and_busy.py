@@ -79,12 +79,12 @@ def test_a_failed_install_leaves_no_preset(fleet):
     assert left == ""
 
 
-def test_another_program_or_a_second_service_is_refused_before_any_change(fleet):
+def test_another_program_is_left_to_upgrade_and_a_second_service_is_refused(fleet):
     moved = {"valkey_server_install": False, "valkey_server_bin_dir": "/opt/valkey/bin"}
-    for variables in (moved, {**moved, "valkey_server_service": "other"}):
-        result = fleet.play("site", code=2, **variables)
-        assert "cannot move a server that it has set up" in result.failure
-        assert result.changed == set()
+    assert "is installed in /opt/valkey/bin, and the server still runs" in fleet.play("site", "--check", **moved).text
+    result = fleet.play("site", code=2, **moved, valkey_server_service="other")
+    assert "cannot move a server that it has set up" in result.failure
+    assert result.changed == set()
     assert fleet.shell("node1", "systemctl cat other", check=False) == ""
     assert count_keys(fleet) == KEYS
 
