@@ -130,7 +130,9 @@ class Variables:
         return variables
 
     def _client_results(self) -> dict[str, Results]:
-        items = (self._own.get("__valkey_clients") or {}).get("results", ())
+        # While the loop that registers it runs, ansible-core 2.22 has an expression here. Only a later plan needs it.
+        registered = self._own.get("__valkey_clients")
+        items = registered.get("results", ()) if isinstance(registered, Mapping) else ()
         return {str(each["__valkey_part"]["host"]): self._parse(each) for each in items}
 
     def _results(self, variables: Mapping[str, Any], name: str) -> Results:
