@@ -126,10 +126,6 @@ def stop(name: str) -> None:
     _systemctl("stop", "--", f"{name}.service")
 
 
-def ask_to_stop(name: str) -> None:
-    _systemctl("stop", "--no-block", "--", f"{name}.service")
-
-
 def forget_failures(name: str) -> None:
     """Starts that have failed count against the next one, even before systemd has given up."""
     with contextlib.suppress(KeyfleetError):

@@ -13,10 +13,10 @@ from tools.collection import ROOT
 PLUGINS = ROOT / "plugins"
 # From the bottom up. A package imports only from those before it.
 ORDER = {
-    "module_utils": """payload errors servers clock crypto limits reading lock detached files programs packages
-        systemd processes selinux handshake login wire waiting entry route connection config contact acl rotation
-        store pki vault revocation replication sentinel cluster slots transport node modules firewall membership calls
-        inspection upgrade delivery backup audit access apply apply_any""",
+    "module_utils": """payload errors servers clock crypto limits reading lock detached throwaway files programs
+        packages systemd processes selinux handshake login wire waiting entry route connection config contact acl
+        rotation store pki vault revocation replication sentinel cluster slots transport node modules firewall
+        membership calls inspection upgrade delivery backup audit access apply apply_any""",
     "plugin_utils": """action wording model topology inventory resources transport validation backup audit access
         operations executor""",
 }

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import os
-import pwd
-import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from .._config.syntax import encode, join_arguments
 from .._connection import Client, Login, reading_only
 from .._errors import KeyfleetError, UnreachableError
+from .._throwaway import throwaway
 from .._waiting import log_reason, log_tail, wait_for
 
 _SECONDS = 60
@@ -58,31 +56,21 @@ def try_modules(program: str, lines: Sequence[Sequence[str]], account: tuple[int
 def _started(
     program: str, lines: Sequence[Sequence[str]], log: Path, account: tuple[int, int]
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """The lines go to its standard input. Should this module be killed, timeout ends the server."""
-    uid, gid = account
-    identity: dict[str, Any] = {}
-    if uid != os.geteuid():
-        identity = {"user": uid, "group": gid, "extra_groups": os.getgrouplist(pwd.getpwuid(uid).pw_name, gid)}
+    """The lines go to its standard input."""
     with log.open("wb") as output, tempfile.TemporaryFile(dir=log.parent) as configuration:
         configuration.write(encode("".join(f"{join_arguments(words)}\n" for words in lines)))
         configuration.seek(0)
-        os.chown(log.parent, uid, gid)
-        process = subprocess.Popen(
-            ["timeout", "--signal=KILL", str(2 * _SECONDS), program, "-"],
+        os.chown(log.parent, *account)
+        with throwaway(
+            [program, "-"],
+            account,
+            seconds=2 * _SECONDS,
+            directory=log.parent,
             stdin=configuration,
-            stdout=output,
-            stderr=output,
-            cwd=log.parent,
-            env={"PATH": os.defpath},
-            start_new_session=True,
-            **identity,
-        )
-    try:
-        yield process
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+            output=output,
+            environment={},
+        ) as process:
+            yield process
 
 
 def _without_arguments(text: str, lines: Sequence[Sequence[str]]) -> str:

@@ -14,7 +14,7 @@ from .._inspection import start
 from .._inspection.health import PATIENCE, wait_until_healthy
 from .._processes import installed_release
 from .._servers import Release
-from .._systemd import Service, ask_to_stop, find_service, forget_failures, journal
+from .._systemd import Service, begin_stop, find_service, forget_failures, journal
 from .._waiting import ALREADY_WAITED, MORE_TIME, StillWaitingError, wait_for
 from .data import DataFiles
 from .pointing import point, point_for_good
@@ -117,7 +117,7 @@ class Switch:
 
     def _stop(self) -> None:
         name = self._service.name
-        ask_to_stop(name)
+        begin_stop(name)
         wait_for(
             lambda: None if self._service_state() in ("inactive", "failed") else "it is still running",
             where=f"The service {name}",

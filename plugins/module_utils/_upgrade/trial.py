@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import pwd
-import signal
 import socket
 import subprocess
 import tempfile
@@ -26,6 +24,7 @@ from .._node.record import OPERATOR, PASSWORD_FILE
 from .._processes import server_program
 from .._servers import Release
 from .._systemd import Service, find_service
+from .._throwaway import throwaway
 from .._waiting import log_reason, log_tail, wait_for
 from .packages import unpack
 from .pointing import read_unit
@@ -131,32 +130,22 @@ def try_start(program: Path, subject: Subject, environment: Mapping[str, str]) -
 def _started(
     program: Path, subject: Subject, scratch: Scratch, log: Path, environment: Mapping[str, str]
 ) -> Iterator[subprocess.Popen[bytes]]:
-    # Should this module be killed, timeout ends the trial.
-    command = ["timeout", "--signal=KILL", str(2 * _SECONDS), str(program), str(_write_files(subject, scratch))]
-    uid, gid = subject.account
-    account: dict[str, Any] = (
-        {} if uid == os.geteuid() else {"user": uid, "group": gid, "extra_groups": _groups(uid, gid)}
-    )
+    command = [str(program), str(_write_files(subject, scratch))]
+    command += ["--sentinel"] if subject.kind == "sentinel" else []
     with log.open("wb") as output:
         # Last, since the account could plant links in a directory of its own.
         for path in (*scratch.directory.iterdir(), scratch.directory):
-            os.chown(path, uid, gid)
-        process = subprocess.Popen(
-            [*command, *(["--sentinel"] if subject.kind == "sentinel" else [])],
+            os.chown(path, *subject.account)
+        with throwaway(
+            command,
+            subject.account,
+            seconds=2 * _SECONDS,
+            directory=scratch.directory,
             stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            cwd=scratch.directory,
-            env={"PATH": os.defpath, **environment},
-            start_new_session=True,
-            **account,
-        )
-    try:
-        yield process
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+            output=output,
+            environment=environment,
+        ) as process:
+            yield process
 
 
 def _write_files(subject: Subject, scratch: Scratch) -> Path:
@@ -169,10 +158,6 @@ def _write_files(subject: Subject, scratch: Scratch) -> Path:
     path = scratch.directory / "trial.conf"
     path.write_bytes(encode("".join(f"{join_arguments(words)}\n" for words in scratch.lines(original, values["dir"]))))
     return path
-
-
-def _groups(uid: int, gid: int) -> list[int]:
-    return os.getgrouplist(pwd.getpwuid(uid).pw_name, gid)
 
 
 def _free_ports() -> tuple[int, int]:

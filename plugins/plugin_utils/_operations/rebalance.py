@@ -14,7 +14,6 @@ from .._model.actions import Action, OnAllNodes, OnNode
 from .._model.fleet import Fleet
 from .._model.plan import Change, Ending, Plan, Request
 from .._resources.inspection import Wait, inspect
-from .._resources.links import ClusterStep
 from .._resources.slots import Follow, ResetReplica, WaitUntilLost
 from .._resources.store import read_store
 from .._topology import cluster_slots, health, stale
@@ -28,6 +27,7 @@ from .._wording import by_message, first_lines, name_some, refuse
 from .shared import preview, slot_moves, summary
 from .shared.link_work import link_nodes
 from .shared.links import wait_for_links
+from .shared.switchovers import promote
 
 _ROUNDS = ["round"] * 7
 
@@ -98,10 +98,7 @@ class Work:
         # A new shard has its replicas before it gets data, and an old one keeps them until it has none.
         follows, slots = self._follow(), self.slots.actions[len(self.slots.checks) :]
         moves = [*slots, healthy, *follows] if self._shape.emptied else [*follows, *slots]
-        promotions = [
-            OnNode(f"Promote the replica on {host}", host, [ClusterStep({"promote": True})])
-            for host in self._shape.promoted
-        ]
+        promotions = [promote(host) for host in self._shape.promoted]
         return [healthy, *self.slots.checks, *moves, *promotions, healthy], self._moves
 
     def _reset(self) -> list[Action]:

@@ -1,0 +1,46 @@
+"""Running a server only to try something, as the account of the real one."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pwd
+import signal
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+
+@contextlib.contextmanager
+def throwaway(
+    command: Sequence[str],
+    account: tuple[int, int],
+    *,
+    seconds: int,
+    directory: Path,
+    stdin: IO[bytes] | int,
+    output: IO[bytes],
+    environment: Mapping[str, str],
+) -> Iterator[subprocess.Popen[bytes]]:
+    """It is killed at the end of the block. Should this module be killed first, timeout ends it after ``seconds``."""
+    uid, gid = account
+    identity: dict[str, Any] = {}
+    if uid != os.geteuid():
+        identity = {"user": uid, "group": gid, "extra_groups": os.getgrouplist(pwd.getpwuid(uid).pw_name, gid)}
+    process = subprocess.Popen(
+        ["timeout", "--signal=KILL", str(seconds), *command],
+        stdin=stdin,
+        stdout=output,
+        stderr=output,
+        cwd=directory,
+        env={"PATH": os.defpath, **environment},
+        start_new_session=True,
+        **identity,
+    )
+    try:
+        yield process
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
