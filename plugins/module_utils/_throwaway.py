@@ -44,3 +44,11 @@ def throwaway(
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+def without_arguments(text: str, lines: Sequence[Sequence[str]]) -> str:
+    """A module may log what it was given. Short words are no secrets, and would blank parts of others."""
+    for words in lines:
+        for argument in (each for each in words[2 if words[0] == "loadmodule" else 1 :] if len(each) > 3):
+            text = text.replace(argument, "<argument>")
+    return text

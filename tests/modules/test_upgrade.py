@@ -9,12 +9,13 @@ import pytest
 from ansible_collections.keyfleet.valkey.plugins.module_utils import _waiting
 from ansible_collections.keyfleet.valkey.plugins.module_utils._upgrade import data
 from tests.support.advice import advised, says
-from tests.support.declare import refusal
+from tests.support.declare import PLANTED, refusal
 from tests.support.pki import snapshot
 from tests.support.playbooks_in_process import passed, refused
 from tests.support.servers import BUILDS, wait_until
 from tests.support.shapes import leaders, writing
 from tests.support.upgrading import CANNOT_LINK, EXITS, build, findings, info, keys_in, running, versions
+from tools.builds import server_module
 
 CONSENT = {"server_allow_restart": True}
 
@@ -337,6 +338,14 @@ def test_a_run_that_is_killed_after_sentinels_promotion_is_finished_without_cons
         wait_until(lambda: info(fleet["a"])["connected_slaves"] == "0", "the replica to leave")
         passed(fleet.play("upgrade", fleet_timeout=120))
         assert (info(fleet["a"])["valkey_version"], fleet["a"].call("GET", "key")) == ("9.1.0", "kept")
+
+
+def test_a_failed_trial_does_not_show_a_modules_arguments():
+    with running("a", "standalone", **CONSENT) as fleet:
+        with fleet["a"].server.conf.open("a") as conf:
+            conf.write(f"loadmodule {server_module()} one {PLANTED}\n")
+        declare(fleet, "new", "9.1")
+        says(fleet.play("upgrade").error, "In a trial ... and got <argument> ... Nothing was upgraded")
 
 
 def test_a_version_is_only_for_packages():

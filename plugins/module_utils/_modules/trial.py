@@ -12,7 +12,7 @@ from pathlib import Path
 from .._config.syntax import encode, join_arguments
 from .._connection import Client, Login, reading_only
 from .._errors import KeyfleetError, UnreachableError
-from .._throwaway import throwaway
+from .._throwaway import throwaway, without_arguments
 from .._waiting import log_reason, log_tail, wait_for
 
 _SECONDS = 60
@@ -33,7 +33,7 @@ def try_modules(program: str, lines: Sequence[Sequence[str]], account: tuple[int
         found: set[str] = set()
 
         def said() -> list[str]:
-            return [_without_arguments(text, lines) for text in log_tail(str(log))]
+            return [without_arguments(text, lines) for text in log_tail(str(log))]
 
         def silent() -> str | None:
             if process.poll() is not None:
@@ -71,11 +71,3 @@ def _started(
             environment={},
         ) as process:
             yield process
-
-
-def _without_arguments(text: str, lines: Sequence[Sequence[str]]) -> str:
-    """A module may log what it was given. Short words are no secrets, and would blank parts of others."""
-    for words in lines:
-        for argument in (each for each in words[2 if words[0] == "loadmodule" else 1 :] if len(each) > 3):
-            text = text.replace(argument, "<argument>")
-    return text

@@ -24,7 +24,7 @@ from .._node.record import OPERATOR, PASSWORD_FILE
 from .._processes import server_program
 from .._servers import Release
 from .._systemd import Service, find_service
-from .._throwaway import throwaway
+from .._throwaway import throwaway, without_arguments
 from .._waiting import log_reason, log_tail, wait_for
 from .packages import unpack
 from .pointing import read_unit
@@ -109,20 +109,21 @@ def try_start(program: Path, subject: Subject, environment: Mapping[str, str]) -
         where = f"In a trial with the configuration, users and modules of the {subject.kind}, the new program"
         releases: list[Release] = []
 
+        def said() -> list[str]:
+            entries = load(subject.config_file).entries
+            modules = [[each.name, *each.arguments] for each in entries if each.name == "loadmodule"]
+            return [without_arguments(text, modules) for text in log_tail(str(log))]
+
         def silent() -> str | None:
             if (status := process.poll()) is not None:
-                lines = log_tail(str(log))
-                raise KeyfleetError(f"{where} ended with status {status}.{log_reason(lines)}")
+                raise KeyfleetError(f"{where} ended with status {status}.{log_reason(said())}")
             with contextlib.suppress(UnreachableError), reading_only(), Client(login) as client:
                 releases.append(Release.from_info(client.info("server")))
                 return None
             return "it does not answer"
 
         with _started(program, subject, scratch, log, environment) as process:
-            expected = "it to serve"
-            wait_for(
-                silent, where=where, expected=expected, seconds=_SECONDS, advice="", log=lambda: log_tail(str(log))
-            )
+            wait_for(silent, where=where, expected="it to serve", seconds=_SECONDS, advice="", log=said)
     return releases[0]
 
 
