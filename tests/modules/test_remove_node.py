@@ -70,10 +70,35 @@ def test_a_primary_leaves_keeps_its_data_and_returns_only_when_asked():
         snapshot = fleet["a"].server.directory / "dump.rdb"
         assert b"app:" in snapshot.read_bytes()
         says(fleet.site(**back), "There is data on a ... remove the data files")
-        fleet["a"].server.stop()
+        assert_retired(fleet, "a")
         snapshot.unlink()
-        assert fleet.site() == ""
+        assert fleet.site(**back) == ""
         assert "master_link_status:up" in fleet["a"].call("INFO", "replication")
+
+
+def test_a_refused_run_readmits_nobody():
+    with Fleet() as fleet:
+        passed(fleet.new("ab").play("site"))
+        passed(fleet.play("remove_node", member="b"))
+        record = fleet.store / "removed-hosts.json"
+        says(fleet.site(fleet_readmit="b", server_settings={"maxmemory-policy": "none-such"}), "maxmemory-policy")
+        shown = passed(fleet.check(fleet_readmit="b"))
+        assert read_hosts(record) == ["b"]
+        assert "  readmit b" in shown.said["Show the plan"]
+        assert fleet.site(fleet_readmit="b") == ""
+        assert (read_hosts(record), fleet["b"].call("DBSIZE")) == ([], 0)
+        assert not passed(fleet.play("site", fleet_readmit="b")).changed
+
+
+def test_a_misspelt_name_is_refused_and_a_removed_one_is_not():
+    with Fleet() as fleet:
+        passed(fleet.new(["node1", "node2"]).play("site"))
+        error = fleet.play("remove_node", member=["node2", "nod1"]).error
+        says(error, "knows 'nod1'. Did you mean 'node1'? Name one of the fleet's hosts: node1 ... node2")
+        assert fleet["node2"].call("DBSIZE") == 0
+        passed(fleet.play("remove_node", member="node2"))
+        leave(fleet, "node2")
+        assert not passed(fleet.play("remove_node", member="node2")).changed
 
 
 def test_the_same_command_finishes_after_a_kill_at_each_step():
@@ -201,6 +226,7 @@ def test_the_replica_of_a_primary_that_waits_for_slots_joins_another_shard(fate)
             member = f"127.0.0.1:{leave(fleet, 'g').variables['tls_port']}" if fate == "dead" else "g"
             passed(fleet.play("remove_node", member=member))
             assert len(fleet["h"].call("CLUSTER", "NODES").splitlines()) == 7
+            assert not passed(fleet.play("remove_node", member=member)).changed
         assert "master_link_status:up" in fleet["h"].call("INFO", "replication")
         assert not passed(fleet.play("site")).changed
 

@@ -27,11 +27,12 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     def wanted() -> list[str]:
         return sorted({*read_hosts(path), *params["add"]} - {*params["drop"]})
 
-    changed = wanted() != read_hosts(path)
+    before = read_hosts(path)
+    changed = wanted() != before
     if changed and not check_mode:
         with locked(path.parent):
             write_atomically(path, encode_document({"hosts": wanted()}, _FORMAT), mode=0o600)
-    return {"changed": changed, "hosts": wanted()}
+    return {"changed": changed, "hosts": wanted(), "dropped": [host for host in before if host in params["drop"]]}
 
 
 def read_hosts(path: Path) -> list[str]:

@@ -13,6 +13,13 @@ from .store import REMOVED_HOSTS
 @dataclass(frozen=True)
 class _Listed:
     hosts: Sequence[str]
+    dropped: Sequence[str] = ()
+
+
+def overlooked(fleet: Fleet) -> Sequence[str]:
+    """Return the hosts that the store lists as removed, and that its last reading was told to drop."""
+    recorded = fleet.stored.first(REMOVED_HOSTS, _Listed)
+    return recorded.dropped if recorded else ()
 
 
 def without_recorded(fleet: Fleet) -> Fleet:

@@ -34,6 +34,7 @@ def plan(fleet: Fleet, request: Request) -> Plan:
     removal.require_sound_request(fleet)
     work = Removal(fleet)
     if request.phase == "drain":
+        removal.require_known(work.leavers, fleet)
         return _start(work, request)
     if request.phase == "switch over":
         part = work.switchovers()

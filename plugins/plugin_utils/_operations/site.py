@@ -15,6 +15,7 @@ from ...module_utils._errors import KeyfleetError
 from .._model.actions import Action, Inspect, OnNodes
 from .._model.fleet import Fleet
 from .._model.plan import STORE, Change, Ending, Plan, Request, Role
+from .._model.removal import overlooked
 from .._model.state import Label
 from .._resources.certificates import Certificate
 from .._resources.connections import Disconnect, Trial
@@ -71,7 +72,7 @@ def _readmit(fleet: Fleet) -> RemovedHosts:
         raise KeyfleetError(f"valkey_fleet_readmit: '{unknown[0]}' is not in the fleet's group. Add it there first.")
     if hosts and fleet.spec.store.vanishes:
         raise KeyfleetError("The readmission would vanish with this AWX job's store. Set valkey_fleet_store_host.")
-    return RemovedHosts(drop=hosts, write=True)
+    return RemovedHosts(drop=hosts)
 
 
 def _plan_servers(fleet: Fleet, request: Request) -> Plan:
@@ -88,10 +89,10 @@ def _plan_servers(fleet: Fleet, request: Request) -> Plan:
         changed = bool(work.store_changes or last.changes)
         return _then_deliver(Plan(work.predict(), ending=Ending(changed=changed)), work, request)
     if request.phase in ("nodes", "offers") and "server" in request.roles and (first := load_first(fleet)).actions:
-        actions = [preview.show(first.changes), *first.actions, read_store(fleet), _inspect(fleet)]
+        actions = [preview.show(first.changes), *work.readmit(), *first.actions, read_store(fleet), _inspect(fleet)]
         return replace(first, actions=actions, then=[_LOADED])
     if request.phase in ("nodes", "offers", _LOADED) and {"acl", "client"} <= set(request.roles) and _to_move(fleet):
-        return Plan(then=[delivery.START, _MOVED])
+        return Plan(work.readmit(), then=[delivery.START, _MOVED])
     phases: dict[str, Callable[[], Plan]] = {
         "nodes": work.set_up_nodes,
         "links": work.link,
@@ -197,6 +198,7 @@ class Work:
         first = f"change the encryption of {' and '.join(store.reencrypted)}" if store.reencrypted else creates
         generates = self.store.secrets and bool(self.fleet.secrets.missing or not store.reencrypted)
         steps = {first: self.store.ca, "generate or encrypt passwords": generates}
+        steps |= {f"readmit {host}": True for host in overlooked(self.fleet)}
         return [Change(STORE, step) for step, due in steps.items() if due]
 
     @property
@@ -219,8 +221,13 @@ class Work:
             preview.predict(self.changes, labels, self.restarts),
         ]
 
+    def readmit(self) -> list[Action]:
+        """Comes before the run's first change, and so before the store is read again."""
+        record = RemovedHosts(drop=overlooked(self.fleet), write=True)
+        return [on_store("Record the readmission in the store", self.fleet, record)] if record.drop else []
+
     def write_store(self) -> list[Action]:
-        fleet, actions = self.fleet, []
+        fleet, actions = self.fleet, self.readmit()
         if self.store.ca:
             actions += write_ca("Create or encrypt the fleet's CA", fleet, WriteCa(create=not fleet.store.exists))
         if self.store.secrets:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ...module_utils._cluster.nodes import canonical
-from ...module_utils._errors import KeyfleetError
+from ...module_utils._errors import KeyfleetError, did_you_mean
 from .._model.fleet import Fleet, Node
+from .._model.removal import overlooked
 from .._topology.leavers import Leaver
 from .._topology.sentinel import check_sentinels, check_servers
 from .._wording import by_message, name_some, refuse
@@ -28,6 +29,17 @@ def require_sound_request(fleet: Fleet) -> None:
         raise KeyfleetError(
             f"The record that keeps {name_some(listed)} out would vanish with this AWX job's store. Set "
             "valkey_fleet_store_host; or run remove_node from a shell, and commit the store."
+        )
+
+
+def require_known(leavers: Sequence[Leaver], fleet: Fleet) -> None:
+    """Only the store tells a misspelt name from one that was removed, so it has to be one that lasts."""
+    strangers = [each.name for each in leavers if not (each.in_group or each.listed or each.name in overlooked(fleet))]
+    unknown = [name for name in strangers if name not in fleet.inventory.match("all")]
+    if unknown and not fleet.spec.store.vanishes:
+        raise KeyfleetError(
+            f"valkey_member: neither the inventory, the store nor any member knows '{unknown[0]}'."
+            f"{did_you_mean(unknown[0], fleet.members)} Name one of the fleet's hosts: {name_some(fleet.members)}."
         )
 
 

@@ -129,11 +129,12 @@ class Removal:
         return Plan([*actions, last], changes=[*changes, *(firewalls.changes if changes else ())])
 
     def _record(self) -> Plan:
-        hosts = [leaver.name for leaver in self.leavers if leaver.in_group]
-        if not hosts:
+        """A name that only members know is recorded too, so that the same command still works once they forget it."""
+        hosts = [leaver.name for leaver in self.leavers if leaver.in_group or leaver.listed]
+        if not hosts or self.fleet.spec.store.vanishes:
             return Plan()
         record = on_store("Record the removal in the store", self.fleet, RemovedHosts(add=hosts, write=True))
-        new = [leaver.name for leaver in self.leavers if leaver.in_group and (leaver.is_set_up or leaver.listed)]
+        new = [leaver.name for leaver in self.leavers if leaver.is_set_up or leaver.listed]
         return Plan([record], changes=[Change(STORE, f"record that {name_some(new)} is removed")] if new else [])
 
     def _lower_quorum(self) -> Plan:
