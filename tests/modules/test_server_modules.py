@@ -106,6 +106,18 @@ def test_a_sentinel_set_takes_a_module_through_its_failover(fleet):
         assert (greeting(host), host.call("CONFIG", "GET", "databases")[1]) == ("bye", "4")
 
 
+@pytest.mark.long
+def test_restart_keeps_what_waits_through_a_failover_and_applies_no_variable(fleet):
+    passed(fleet.sentinel_set("ab", witnesses="c").play("site"))
+    fleet.edit(server_modules=module(fleet, "hi"), server_extra_settings={"databases": 4})
+    fleet["a"].call("SET", "in", "service")
+    says(summary(fleet), "A restart is pending for ... databases")
+    assert fleet.restart(server_extra_settings={"databases": 4, "tcp-backlog": 99, "maxclients": 99}) == ""
+    for host in (fleet["a"], fleet["b"]):
+        live = [host.call("CONFIG", "GET", name)[1] for name in ("databases", "tcp-backlog", "maxclients")]
+        assert (live[0], "99" in live, host.call("GREETING.SAY")) == ("4", False, "hi")
+
+
 def test_a_module_that_would_stop_the_next_start_is_refused_and_the_advice_works(fleet, monkeypatch):
     host = fleet.running("a", server_settings=LIVE)["a"]
     before, sound = host.server.conf.read_bytes(), module(fleet, "hello")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...module_utils._errors import KeyfleetError
 from .._model.fleet import Fleet, Node
 from .._model.plan import Change, Ending, Plan, Request
@@ -38,9 +40,10 @@ def _restart(fleet: Fleet, request: Request) -> Plan:
     restart_rules.require_restartable(fleet, fleet.servers, settings_apply_first=False)
     stale.require_none_in_cluster(stale.find(fleet))
     sentinels = [] if _why_only_servers(fleet) else _running_sentinels(fleet)
+    turns = rolling.server_restarts(fleet, fleet.servers)
     restarts = [
         *rolling.sentinel_restarts(fleet, sentinels, only_files=True),
-        *rolling.server_restarts(fleet, fleet.servers),
+        *(replace(each, rewrites=restart_rules.written_calls(fleet.by_name[each.host])) for each in turns),
     ]
     changes = [Change(each.host, f"restart the {each.kind}") for each in restarts]
     if request.check_mode:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import jinja2
 
+from ...module_utils._config.names import canonical
 from ...module_utils._pki.manifest import LINKS
 from ...module_utils._servers import program
 from .._model.actions import Call, ModuleCall
@@ -29,6 +30,18 @@ class Settings(Call):
 
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
         return ModuleCall("valkey_config", {**_server(spec), "settings": {**spec.server.settings, **self.overrides}})
+
+
+@dataclass(frozen=True)
+class SomeSettings(Call):
+    """Set only these of the data server's declared directives."""
+
+    label = "settings"
+    names: Sequence[str]
+
+    def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
+        settings = {name: value for name, value in spec.server.settings.items() if canonical(name) in self.names}
+        return ModuleCall("valkey_config", {**_server(spec), "settings": settings})
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from ....module_utils._replication.observe import online
 from ..._model.actions import Call
 from ..._model.fleet import Fleet, Node
 from ..._model.state import Label
-from ..._resources.config import Modules, Settings
+from ..._resources.config import Modules, Settings, SomeSettings
 from ..._topology.successors import Successors
 from ..._validation.running_versions import refuse_restarts
 from ..._wording import name_some, refuse
@@ -41,6 +41,14 @@ def waiting_calls(node: Node) -> list[Call]:
     """Return the calls that have written what waits for a restart of the data server."""
     calls: dict[Label, Call] = {"modules": Modules(), "settings": Settings()}
     return [call for label, call in calls.items() if node.server.predicted(label).pending_restart]
+
+
+def written_calls(node: Node) -> list[Call]:
+    """Like ``waiting_calls``, but these apply no variable: they write only what the file has already."""
+    modules, settings = node.server.predicted("modules"), node.server.predicted("settings")
+    calls: list[Call] = [Modules()] if modules.pending_restart and not modules.changed else []
+    names = [name for name in settings.pending_restart if name not in settings.changed_settings]
+    return [*calls, SomeSettings(names)] if names else calls
 
 
 def sentinel_is_behind(node: Node, tls_changes: bool) -> bool:
