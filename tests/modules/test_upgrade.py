@@ -348,5 +348,25 @@ def test_a_failed_trial_does_not_show_a_modules_arguments():
         says(fleet.play("upgrade").error, "In a trial ... and got <argument> ... Nothing was upgraded")
 
 
+def test_the_snapshot_of_a_killed_run_is_not_left_for_a_server_without_persistence_to_load(monkeypatch):
+    with running("a", "standalone", settings={"save": ""}, server_allow_data_loss=True, **CONSENT) as fleet:
+        host = fleet["a"]
+        host.call("SET", "key", "stale")
+        declare(fleet, "new", "9.1")
+
+        def killed(unfinished, **_options):
+            wait_until(lambda: unfinished() is None, "the snapshot")
+            raise KeyboardInterrupt
+
+        with monkeypatch.context() as patch:
+            patch.setattr(data, "wait_for", killed)
+            with pytest.raises(KeyboardInterrupt):
+                fleet.play("upgrade")
+        dump = kept_snapshot(host).with_name("dump.rdb")
+        assert dump.exists()
+        passed(fleet.play("upgrade"))
+        assert (dump.exists(), host.call("DBSIZE"), keys_in(kept_snapshot(host))) == (False, 0, 1)
+
+
 def test_a_version_is_only_for_packages():
     says(refusal(server_version="8.1", server_install=False), "valkey_server_version chooses a package ... Remove it")

@@ -16,6 +16,7 @@ from .._waiting import MORE_TIME, StillWaitingError, log_reason, log_tail, wait_
 
 SNAPSHOT_PREFIX = "before-upgrade-"
 _SET_ASIDE_PREFIX = "newer-format-"
+_HAD_NO_DUMP = "had-no-dump"
 _HEADER = re.compile(rb"REDIS(\d{4})|VALKEY(\d{3})")
 
 
@@ -57,11 +58,15 @@ def require_room(client: Client) -> None:
         )
 
 
-def take_snapshot(client: Client, seconds: float, resume: Mapping[str, str | None] | None) -> Path:
+def take_snapshot(client: Client, node_dir: Path, seconds: float, resume: Mapping[str, str | None] | None) -> Path:
     """Have the server save, and keep that file under a name that later saves leave alone."""
     files, live = _files_of(client), client.config("dir", "logfile")
     log = str(Path(live["dir"], live["logfile"]))
-    state = dict(resume or {"begun": None, "had_dump": "yes" if files.dump.exists() else None})
+    state = dict(resume or {"begun": None})
+    # The server goes on saving if this run is killed, and the next must not take that file for the server's own.
+    had_no_dump = node_dir / _HAD_NO_DUMP
+    if not files.dump.exists():
+        had_no_dump.touch(0o600)
 
     def unfinished() -> str | None:
         if not state["begun"]:
@@ -96,9 +101,10 @@ def take_snapshot(client: Client, seconds: float, resume: Mapping[str, str | Non
         raise
     files.snapshot.unlink(missing_ok=True)
     os.link(files.dump, files.snapshot, follow_symlinks=False)
-    if not (state["had_dump"] or client.config("save")["save"]):
+    if had_no_dump.exists() and not client.config("save")["save"]:
         # A server that saves nothing would load this at every start, however old it has become.
         files.dump.unlink()
+    had_no_dump.unlink(missing_ok=True)
     return files.snapshot
 
 

@@ -58,10 +58,8 @@ def _prepare(client: Client, params: Mapping[str, Any]) -> dict[str, Any]:
         data.require_room(client)
         return {"changed": False}
     if params["step"] == "snapshot":
-        return {
-            "changed": True,
-            "path": str(data.take_snapshot(client, params["wait"]["seconds"], params.get("resume"))),
-        }
+        path = data.take_snapshot(client, Path(params["node_dir"]), params["wait"]["seconds"], params.get("resume"))
+        return {"changed": True, "path": str(path)}
     subject, info = Subject.of(params), client.info("server")
     named = [*subject.service.command, info["executable"]]
     if Release.from_info(info).product == "Redis":
