@@ -16,6 +16,9 @@ from .._inventory.reading import Reading, is_witness
 from .._model.parsing import parse
 from .._model.spec import HostSpec
 
+ADDRESS_VARIABLES = ("valkey_server_address", "ansible_host", "inventory_hostname")
+"""The first of these that a host has gives its address."""
+
 
 class TaskInventory:
     """The inventory as a task's variables show it."""
@@ -37,9 +40,7 @@ class TaskInventory:
         if spec := self.spec_of(member):
             return spec.address
         variables = self._variables["hostvars"][member]
-        name = next(
-            each for each in ("valkey_server_address", "ansible_host", "inventory_hostname") if each in variables
-        )
+        name = next(each for each in ADDRESS_VARIABLES if each in variables)
         # It may depend on facts that nobody has gathered.
         try:
             address = variables[name]

@@ -25,7 +25,7 @@ from .._model.removal import without_recorded
 from .._model.results import Outcome, Results
 from .._model.spec import HostSpec, Options
 from .awx_wording import Job
-from .inventory import TaskInventory
+from .inventory import ADDRESS_VARIABLES, TaskInventory
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Variables:
         return Job(template and str(template), directory and str(directory)).reword_result(result)
 
     def _name_of(self, members: Sequence[str], address: str) -> str | None:
-        for name in ("valkey_server_address", "ansible_host", "inventory_hostname"):
+        for name in ADDRESS_VARIABLES:
             for host in members:
                 # The address of a host outside this run may depend on facts that nobody has gathered.
                 with contextlib.suppress(AnsibleError):
