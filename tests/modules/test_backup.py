@@ -32,6 +32,7 @@ from tests.support.formats import FORMATS
 from tests.support.playbooks_in_process import passed, refused
 from tests.support.servers import VERSIONS
 from tests.torture.disks import Disk
+from tools.builds import server_module
 from tools.peers import AGE
 
 DATA = {"one": "a-telling-value", "two": "2"}
@@ -336,4 +337,27 @@ def test_an_older_server_refuses_a_snapshot_that_a_newer_one_takes_from_it(stack
     older["a"].call("SET", "one", "1")
     passed(restore(newer, back_up(older)))
     assert content(newer["a"]) == {"one": "1"}
-    assert "Valkey 8.1.1 cannot load a snapshot of Valkey 9.1" in untouched(older, back_up(newer))
+    says(untouched(older, back_up(newer)), "Valkey 8.1.1 cannot load a snapshot of Valkey 9.1 ... Run upgrade")
+
+
+def test_a_fleet_without_the_backups_databases_or_modules_is_refused_before_anything_stops(stack):
+    source, target = make_fleet(stack, "a"), make_fleet(stack, "a", settings={"databases": 5})
+    modules = [{"path": str(shutil.copy(server_module(), source.directory)), "args": ["hi"]}]
+    assert source.site(server_modules=modules, server_allow_restart=True, **CONSENT) == ""
+    source["a"].call("SET", "one", "1")
+    source["a"].call("MOVE", "one", 5)
+    backup = back_up(source)
+    message = untouched(target, backup)
+    says(message, "needs 6 databases ... would start with 5. Raise 'databases' in valkey_server_settings, and run site")
+    says(message, "had the module greeting, which this one lacks ... take it out of 'modules' in backup.json")
+    consent = advised(message, "Add it to valkey_server_modules, and run site with -e VARIABLE=VALUE")
+
+    target.edit(server_extra_settings={"databases": 6})
+    assert target.site() == ""
+    edited, manifest = shutil.copytree(backup, source.directory / "edited"), manifest_of(backup)
+    manifest["shards"][0]["modules"].remove("greeting")
+    (edited / "backup.json").write_text(json.dumps(manifest))
+    passed(restore(target, edited, check=True))
+    assert target.site(server_modules=modules, **consent, **CONSENT) == ""
+    passed(restore(target, backup))
+    assert info(target["a"])["db5"].startswith("keys=1,")

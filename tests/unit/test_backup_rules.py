@@ -35,7 +35,7 @@ def of_a_cluster(*slots):
     return {**DOCUMENT, "mode": "cluster", "shards": shards}
 
 
-@given(st.sampled_from([*DOCUMENT, *SHARD]), VALUES)
+@given(st.sampled_from([*DOCUMENT, *SHARD, "databases", "modules"]), VALUES)
 def test_a_manifest_with_any_value_is_refused_by_a_fields_name_or_can_be_stored_again(name, value):
     document = {**DOCUMENT, name: value} if name in DOCUMENT else {**DOCUMENT, "shards": [{**SHARD, name: value}]}
     try:

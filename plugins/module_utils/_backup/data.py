@@ -50,6 +50,11 @@ class DataFiles:
     def names_a_primary(self) -> bool:
         return self.values.get("replicaof", "no one").lower() != "no one"
 
+    @property
+    def databases(self) -> int:
+        name, default = ("cluster-databases", 1) if self._is_on("cluster-enabled") else ("databases", 16)
+        return int(value) if (value := self.values.get(name, "")).isdecimal() else default
+
     def membership(self) -> cluster_file.Membership | None:
         return cluster_file.membership(self._cluster_text()) if self._is_on("cluster-enabled") else None
 

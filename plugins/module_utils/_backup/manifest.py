@@ -22,24 +22,34 @@ _PRINTABLE = r"[^\x00-\x1f\x7f]{1,255}"
 
 
 @dataclass(frozen=True)
-class Shard:
-    """One snapshot. ``size`` and ``sha256`` are those of the file as it is kept, which may be encrypted."""
+class Snapshot:
+    """``size`` and ``sha256`` are those of the file as it is kept, which may be encrypted."""
 
-    file: str
-    host: str
-    """Where it was taken."""
-    slots: Sequence[Sequence[int]]
-    """Ranges of a first and a last slot. Only a cluster has any."""
     keys: int
     size: int
     sha256: str
     product: Product
     version: str
     rdb_format: int
+    databases: int
+    """How many a server needs to load it."""
+    modules: Sequence[str]
+    """The names of those that the server had loaded. The data need not use them."""
 
     @property
     def release(self) -> Release:
         return Release(self.product, self.version)
+
+
+@dataclass(frozen=True)
+class Shard(Snapshot):
+    """A snapshot, and its place in a backup."""
+
+    file: str
+    host: str
+    """Where it was taken."""
+    slots: Sequence[Sequence[int]]
+    """Ranges of a first and a last slot. Only a cluster has any."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +104,7 @@ def read_manifest(directory: Path) -> Manifest | None:
 def _shard(fields: object) -> Shard:
     if not isinstance(fields, dict):
         raise ValueError("shards")
+    fields = {"databases": 1, "modules": [], **fields}
     product = _text(fields.get("product"), "product", "Valkey|Redis")
     return Shard(
         file=_text(fields.get("file"), "file", r"shard-[0-9]{1,5}\.rdb(\.age)?"),
@@ -105,6 +116,8 @@ def _shard(fields: object) -> Shard:
         product="Redis" if product == "Redis" else "Valkey",
         version=_text(fields.get("version"), "version", _PRINTABLE),
         rdb_format=_count(fields.get("rdb_format"), "rdb_format"),
+        databases=_count(fields["databases"], "databases"),
+        modules=[_text(each, "modules", _PRINTABLE) for each in _list(fields, "modules")],
     )
 
 

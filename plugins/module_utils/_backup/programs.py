@@ -19,6 +19,13 @@ _AGE = "age"
 
 
 @dataclass(frozen=True)
+class Contents:
+    keys: int
+    databases: int
+    """One more than the number of the last that has keys."""
+
+
+@dataclass(frozen=True)
 class Programs:
     checker: str
     """The path of valkey-check-rdb."""
@@ -41,7 +48,7 @@ class Programs:
         if age and not shutil.which(_AGE):
             raise KeyfleetError("An encrypted backup needs the program age on this host. Install the package age.")
 
-    def count_keys(self, path: Path, remedy: str) -> int:
+    def check(self, path: Path, remedy: str) -> Contents:
         """Have the server's loader decode every value, one at a time. That runs as the server's account."""
         user, group = self.account
         unprivileged = {"user": user, "group": group, "extra_groups": []} if os.geteuid() == 0 else {}
@@ -53,7 +60,8 @@ class Programs:
             said = re.search(r"^--- RDB ERROR DETECTED ---\n\[offset \d+\] (.*)", output, re.MULTILINE)
             reason = said[1].rstrip(".") if said else f"status {done.returncode}"
             raise KeyfleetError(f"The snapshot does not load: {self.checker} reports '{reason}'. {remedy}")
-        return int(counts[-1])
+        selected = re.findall(r"^\[offset \d+\] Selecting DB ID (\d+)$", output, re.MULTILINE)
+        return Contents(int(counts[-1]), max(map(int, selected), default=0) + 1)
 
     def encrypt(self, source: Path, target: Path, recipients: Sequence[str]) -> None:
         require_room(target.parent, source.stat().st_size)

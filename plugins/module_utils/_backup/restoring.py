@@ -20,6 +20,7 @@ from .cluster_file import Membership
 from .data import DataFiles
 from .manifest import ANOTHER
 from .marks import RestoreMark, read_restore_mark, write_mark
+from .modules import loaded_modules
 from .programs import PROGRAMS_SPEC, Programs
 
 SPEC: dict[str, Any] = {
@@ -52,6 +53,9 @@ class Survey:
     cluster: Membership | None
     mark: RestoreMark | None
     directory: str
+    databases: int
+    modules: Sequence[str] | None
+    """None if it is stopped and its file loads some, as only a running server knows their names."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,8 @@ class _Node:
             cluster=cluster,
             mark=read_restore_mark(self.home),
             directory=str(files.directory),
+            databases=files.databases,
+            modules=self._modules() if "loadmodule" in files.values else [],
         )
 
     def expect(self, size: int) -> None:
@@ -103,7 +109,7 @@ class _Node:
         else:
             disk.copy(self.incoming, staged, self.programs.account)
         discard(self.incoming.parent)
-        self.programs.count_keys(staged, ANOTHER)
+        self.programs.check(staged, ANOTHER)
 
     def clear(self) -> None:
         discard(self.incoming.parent)
@@ -163,6 +169,11 @@ class _Node:
                 f"The server at {self.login.address} runs, although its service was stopped. If it was started by "
                 "hand, stop it. Then run again."
             )
+
+    def _modules(self) -> list[str] | None:
+        with contextlib.suppress(NotListeningError), Client(self.login) as client:
+            return loaded_modules(client)
+        return None
 
     def _info(self) -> dict[str, str] | None:
         with contextlib.suppress(NotListeningError), Client(self.login) as client:

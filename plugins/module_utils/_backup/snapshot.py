@@ -9,16 +9,18 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from .._connection import CONNECTION_SPEC, Client, Login, reading_only
 from .._errors import KeyfleetError
 from .._replication import observe as replication
-from .._servers import Product, Release
+from .._servers import Release
 from .._waiting import log_reason, log_tail, wait_for
 from .disk import checksum, created, make_staging, require_room, spell_size
+from .manifest import Snapshot
+from .modules import loaded_modules
 from .programs import PROGRAMS_SPEC, Programs
 from .sync import SyncError, receive
 
@@ -33,16 +35,6 @@ SPEC: dict[str, Any] = {
 _MORE_TIME = "Run again, with a higher valkey_fleet_timeout if it needs more time."
 
 
-@dataclass(frozen=True)
-class Taken:
-    keys: int
-    size: int
-    sha256: str
-    product: Product
-    version: str
-    rdb_format: int
-
-
 def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     programs, target, recipients = Programs(**params["programs"]), Path(params["target"]), params["recipients"]
     programs.require(age=bool(recipients))
@@ -54,14 +46,22 @@ def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         source = _Source(Login.from_params(params), programs.seconds)
         source.catch_up(params["offset"])
         source.dump(plain, programs.account)
-    keys = programs.count_keys(plain, "Look at the server's log, and run again.")
+    contents = programs.check(plain, "Look at the server's log, and run again.")
     with plain.open("rb") as file:
         rdb_format = int(file.read(9).lstrip(b"ADEIKLRSVY"))
     if recipients:
         programs.encrypt(plain, target, recipients)
         plain.unlink()
-    release = source.release
-    taken = Taken(keys, target.stat().st_size, checksum(target), release.product, release.version, rdb_format)
+    taken = Snapshot(
+        keys=contents.keys,
+        size=target.stat().st_size,
+        sha256=checksum(target),
+        product=source.release.product,
+        version=source.release.version,
+        rdb_format=rdb_format,
+        databases=contents.databases,
+        modules=source.modules,
+    )
     return {"changed": True, **asdict(taken)}
 
 
@@ -71,6 +71,7 @@ class _Source:
     def __init__(self, login: Login, seconds: float) -> None:
         with Client(login) as client:
             info, live = client.info("server"), client.config("dir", "logfile")
+            self.modules = loaded_modules(client)
         self._login, self._seconds = client.login, seconds
         self.release = Release.from_info(info)
         self._logfile = str(Path(live["dir"], live["logfile"])) if live["logfile"] else None

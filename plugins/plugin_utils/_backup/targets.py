@@ -9,7 +9,7 @@ from ...module_utils._backup.manifest import Manifest, Shard
 from ...module_utils._backup.restoring import Survey
 from ...module_utils._cluster.slots import expand
 from ...module_utils._errors import KeyfleetError
-from .._model.fleet import Fleet
+from .._model.fleet import Fleet, Node
 from .._validation.coverage import why_partial
 from .._wording import name_some, refuse
 
@@ -105,7 +105,12 @@ def only_starts_remain(manifest: Manifest, surveys: Surveys) -> bool:
 
 
 def require_restorable(fleet: Fleet, manifest: Manifest, targets: Sequence[Target], surveys: Surveys) -> None:
-    refuse(_unreadable(fleet, targets))
+    refuse(
+        (host, reason)
+        for target in targets
+        for host in target.hosts
+        for reason in _unreadable(target.shard, fleet.by_name[host], surveys[host])
+    )
     refuse(
         (
             host,
@@ -122,9 +127,18 @@ def _was_stopped_for(manifest: Manifest, survey: Survey) -> bool:
     return bool(survey.mark and survey.mark.backup == manifest.name and not survey.running)
 
 
-def _unreadable(fleet: Fleet, targets: Sequence[Target]) -> Iterator[tuple[str, str]]:
-    for target in targets:
-        for host in target.hosts:
-            release, shard = fleet.by_name[host].host.release, target.shard
-            if release and not release.loads_format(shard.rdb_format):
-                yield host, f"{release} cannot load a snapshot of {shard.release}. Upgrade it to that version first."
+def _unreadable(shard: Shard, node: Node, survey: Survey) -> Iterator[str]:
+    if (release := node.host.release) and not release.loads_format(shard.rdb_format):
+        yield f"{release} cannot load a snapshot of {shard.release}. Run upgrade to take it to that version first."
+    if survey.databases < shard.databases:
+        directive = "cluster-databases" if survey.cluster else "databases"
+        yield (
+            f"The backup needs {shard.databases} databases, and this server would start with {survey.databases}. "
+            f"Raise '{directive}' in valkey_server_settings, and run site."
+        )
+    if survey.modules is not None and (missing := [name for name in shard.modules if name not in survey.modules]):
+        yield (
+            f"The backup's server had the module {name_some(missing)}, which this one lacks. Add it to "
+            "valkey_server_modules, and run site with -e valkey_server_allow_restart=true. If the data does not use "
+            "it, you can instead take it out of 'modules' in backup.json."
+        )

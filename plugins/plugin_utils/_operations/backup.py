@@ -10,9 +10,8 @@ from dataclasses import asdict, dataclass, replace
 
 from ...module_utils._backup.directory import Committed, Opened, arriving
 from ...module_utils._backup.disk import spell_size
-from ...module_utils._backup.manifest import Manifest, Shard, backup_name
+from ...module_utils._backup.manifest import Manifest, Shard, Snapshot, backup_name
 from ...module_utils._backup.marks import LastBackup
-from ...module_utils._backup.snapshot import Taken
 from ...module_utils._errors import KeyfleetError
 from ...module_utils._pki.certificates import format_time
 from .._backup.sources import Source, choose_sources, usable_servers
@@ -102,9 +101,9 @@ def _describe_snapshots(fleet: Fleet, job: Job) -> Plan:
         moved = True
     if moved:
         return _give_up(fleet, job, ["The cluster changed meanwhile. Run again when it has settled."], check_mode=False)
-    taken = [fleet.results_of(each.host).by_kind(TakeSnapshot.label, Taken)["server"] for each in job.sources]
+    taken = [fleet.results_of(each.host).by_kind(TakeSnapshot.label, Snapshot)["server"] for each in job.sources]
     shards = [
-        Shard(_file(job, number), source.host, source.slots, **asdict(snapshot))
+        Shard(file=_file(job, number), host=source.host, slots=source.slots, **asdict(snapshot))
         for number, (source, snapshot) in enumerate(zip(job.sources, taken), 1)
     ]
     opened = backups.answer(fleet, "open", Opened)
