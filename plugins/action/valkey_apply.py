@@ -38,6 +38,8 @@ class ActionModule(ActionBase):
                 return transfer(module, options, self._for_transfers())
             if self._can_run_here(options):
                 return _apply_any.run(options, bool(self._task.check_mode))
+            if variables.is_first_contact and variables.host != variables.batch[0]:
+                self._connect_early()
             result: dict[str, Any] = self._execute_module(module, dict(options), task_vars=task_vars)
             # The Python interpreter that Ansible has discovered.
             facts.update(result.get("ansible_facts", {}))
@@ -57,6 +59,11 @@ class ActionModule(ActionBase):
         options["in_data"] = in_data and with_early_speed_up(in_data)
         execute: Callable[..., Any] = super()._low_level_execute_command
         return execute(*arguments, **options)
+
+    def _connect_early(self) -> None:
+        """One host's process packs the module, which takes half a second. The others can log in meanwhile."""
+        if self._connection.transport == "ssh" and "ControlPersist" in (self._connection.get_option("ssh_args") or ""):
+            self._low_level_execute_command("true", sudoable=False)
 
     def _for_transfers(self) -> Connection:
         def run(command: str, become: bool) -> str:

@@ -1,11 +1,12 @@
 """The work of valkey_apply_any: that of valkey_apply, and the calls that most runs never make on a host.
 
-Ansible packs and sends all that a module may import, and these calls make that a fifth larger.
+Ansible packs and sends all that a module may import, and these calls make that a fifth larger. It finds that by the
+import statements, and a host compiles whatever it imports. So each call has a function of its name that imports it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -13,121 +14,187 @@ from ._apply import SPEC, make_calls, node_work_of
 
 __all__ = ["OCCASIONAL", "SPEC", "run"]
 
-OCCASIONAL = frozenset(
-    {
-        "access",
-        "backup_directory",
-        "backup_ending",
-        "backup_snapshot",
-        "client_files",
-        "client_restart",
-        "departure",
-        "firewall",
-        "package_version",
-        "removed_hosts",
-        "replica_priority",
-        "retire",
-        "restore_node",
-        "revoked_certificates",
-        "sentinel_reset",
-        "sentinel_view",
-        "slots",
-        "upgrade_step",
-        "upgrade_trial",
-        "valkey_acl_rotation",
-        "valkey_audit_info",
-        "valkey_secret",
-        "valkey_tls_pki",
-        "valkey_tls_vault",
-        "valkey_transport",
-    }
-)
+OCCASIONAL: dict[str, Callable[[], ModuleType]] = {}
 
 
 def run(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
-    return make_calls(_work_of, params, check_mode)
+    return make_calls(lambda name: OCCASIONAL[name]() if name in OCCASIONAL else node_work_of(name), params, check_mode)
 
 
-def _work_of(name: str) -> ModuleType:
-    work: ModuleType
-    if name == "valkey_acl_rotation":
-        from ._rotation import task as work
-    elif name == "valkey_audit_info":
-        from ._audit import task as work
-    elif name == "valkey_secret":
-        from ._store import secret_task as work
-    elif name == "valkey_tls_pki":
-        from ._pki import authority_task as work
-    elif name == "valkey_tls_vault":
-        from ._vault import task as work
-    elif name == "valkey_transport":
-        from ._transport import task as work
-    else:
-        return _work_without_a_module(name)
-    return work
+def _occasional(load: Callable[[], ModuleType]) -> Callable[[], ModuleType]:
+    return OCCASIONAL.setdefault(load.__name__, load)
 
 
-def _work_without_a_module(name: str) -> ModuleType:
-    work: ModuleType
-    if name == "access":
-        from ._access import task as work
-    elif name == "client_files":
-        from ._delivery import task as work
-    elif name == "client_restart":
-        from ._delivery import restart as work
-    elif name == "firewall":
-        from ._firewall import task as work
-    elif name == "revoked_certificates":
-        from ._revocation import task as work
-    elif name == "slots":
-        from ._slots import task as work
-    else:
-        return _membership_work(name)
-    return work
+@_occasional
+def access() -> ModuleType:
+    from ._access import task
+
+    return task
 
 
-def _membership_work(name: str) -> ModuleType:
-    work: ModuleType
-    if name == "departure":
-        from ._membership import departure as work
-    elif name == "removed_hosts":
-        from ._store import removed as work
-    elif name == "replica_priority":
-        from ._membership import priority as work
-    elif name == "retire":
-        from ._membership import retire as work
-    elif name == "sentinel_reset":
-        from ._membership import sentinel_reset as work
-    elif name == "sentinel_view":
-        from ._membership import sentinel_view as work
-    else:
-        return _work_on_backups(name)
-    return work
+@_occasional
+def backup_directory() -> ModuleType:
+    from ._backup import directory
+
+    return directory
 
 
-def _work_on_backups(name: str) -> ModuleType:
-    work: ModuleType
-    if name == "backup_directory":
-        from ._backup import directory as work
-    elif name == "backup_ending":
-        from ._backup import ending as work
-    elif name == "backup_snapshot":
-        from ._backup import snapshot as work
-    elif name == "restore_node":
-        from ._backup import restoring as work
-    else:
-        return _upgrade_work(name)
-    return work
+@_occasional
+def backup_ending() -> ModuleType:
+    from ._backup import ending
+
+    return ending
 
 
-def _upgrade_work(name: str) -> ModuleType:
-    work: ModuleType
-    if name == "package_version":
-        from ._upgrade import packages as work
-    elif name == "upgrade_trial":
-        from ._upgrade import trial as work
-    elif name == "upgrade_step":
-        from ._upgrade import task as work
-    else:
-        return node_work_of(name)
-    return work
+@_occasional
+def backup_snapshot() -> ModuleType:
+    from ._backup import snapshot
+
+    return snapshot
+
+
+@_occasional
+def client_files() -> ModuleType:
+    from ._delivery import task
+
+    return task
+
+
+@_occasional
+def client_restart() -> ModuleType:
+    from ._delivery import restart
+
+    return restart
+
+
+@_occasional
+def departure() -> ModuleType:
+    from ._membership import departure
+
+    return departure
+
+
+@_occasional
+def firewall() -> ModuleType:
+    from ._firewall import task
+
+    return task
+
+
+@_occasional
+def package_version() -> ModuleType:
+    from ._upgrade import packages
+
+    return packages
+
+
+@_occasional
+def removed_hosts() -> ModuleType:
+    from ._store import removed
+
+    return removed
+
+
+@_occasional
+def replica_priority() -> ModuleType:
+    from ._membership import priority
+
+    return priority
+
+
+@_occasional
+def restore_node() -> ModuleType:
+    from ._backup import restoring
+
+    return restoring
+
+
+@_occasional
+def retire() -> ModuleType:
+    from ._membership import retire
+
+    return retire
+
+
+@_occasional
+def revoked_certificates() -> ModuleType:
+    from ._revocation import task
+
+    return task
+
+
+@_occasional
+def sentinel_reset() -> ModuleType:
+    from ._membership import sentinel_reset
+
+    return sentinel_reset
+
+
+@_occasional
+def sentinel_view() -> ModuleType:
+    from ._membership import sentinel_view
+
+    return sentinel_view
+
+
+@_occasional
+def slots() -> ModuleType:
+    from ._slots import task
+
+    return task
+
+
+@_occasional
+def upgrade_step() -> ModuleType:
+    from ._upgrade import task
+
+    return task
+
+
+@_occasional
+def upgrade_trial() -> ModuleType:
+    from ._upgrade import trial
+
+    return trial
+
+
+@_occasional
+def valkey_acl_rotation() -> ModuleType:
+    from ._rotation import task
+
+    return task
+
+
+@_occasional
+def valkey_audit_info() -> ModuleType:
+    from ._audit import task
+
+    return task
+
+
+@_occasional
+def valkey_secret() -> ModuleType:
+    from ._store import secret_task
+
+    return secret_task
+
+
+@_occasional
+def valkey_tls_pki() -> ModuleType:
+    from ._pki import authority_task
+
+    return authority_task
+
+
+@_occasional
+def valkey_tls_vault() -> ModuleType:
+    from ._vault import task
+
+    return task
+
+
+@_occasional
+def valkey_transport() -> ModuleType:
+    from ._transport import task
+
+    return task

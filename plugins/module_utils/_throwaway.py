@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import pwd
+import re
 import signal
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
@@ -47,7 +48,11 @@ def throwaway(
 
 
 def without_arguments(text: str, lines: Sequence[Sequence[str]]) -> str:
-    """A module may log what it was given. Short words are no secrets, and would blank parts of others."""
+    """A module may log what it was given. Short words are no secrets, and would blank parts of others.
+
+    Its message is then fit to show, and so loses the ``<name>`` for which ``log_reason`` would withhold it.
+    """
+    text = re.sub(r" <(\S+)> ", r" \1: ", text, count=1)
     for words in lines:
         for argument in (each for each in words[2 if words[0] == "loadmodule" else 1 :] if len(each) > 3):
             text = text.replace(argument, "<argument>")

@@ -78,7 +78,11 @@ def log_reason(lines: Iterable[str]) -> str:
 
 
 def _redact(line: str) -> str:
-    """The server quotes a line or an ACL rule that it cannot parse, with whatever secret that holds."""
+    """The server quotes a line or an ACL rule that it cannot parse, with whatever secret that holds.
+
+    A module's messages begin with its ``<name>``, and may quote its arguments.
+    """
     line = re.sub(r"(>>> '\S+).*", r"\1 ...'", _PREFIX.sub("", line))
+    line = re.sub(r"^<(\S+)> .*", r"(a message of the module \1, which is not shown here)", line)
     line = re.sub(r"(?i)(operation|declaration|modifier) '.*'", r"\1 '...'", line)
     return re.sub(r"[0-9a-fA-F]{64}", "<hash>", line).strip()

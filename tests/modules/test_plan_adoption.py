@@ -4,7 +4,7 @@ import pytest
 
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.actions import OnNodes
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.plan import ROLES
-from ansible_collections.keyfleet.valkey.plugins.plugin_utils._operations.site import Work
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._operations.shared.site_work import Work
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._resources.node import SetUp
 from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.links import former_link_users
 from tests.support.by_hand import files_under, paste, tls_by_hand

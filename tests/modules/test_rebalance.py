@@ -273,11 +273,11 @@ def test_the_account_of_a_killed_run_goes_with_the_next_run_or_by_itself(three_s
 
     fleet.start("rebalance").until("Move ")
     # The source keeps its connection for the next MIGRATE, whoever sends that.
-    assert f"user={account.PREFIX}" in fleet["b"].call("CLIENT", "LIST")
+    assert "user=keyfleet-migration-" in fleet["b"].call("CLIENT", "LIST")
     fleet["b"].call("ACL", "SAVE")
     assert len(fleet.accounts()) == 2
     says("\n".join(passed(fleet.play("rebalance")).summary), "delete the account of an earlier move")
-    assert f"user={account.PREFIX}" not in fleet["b"].call("CLIENT", "LIST")
+    assert "user=keyfleet-migration-" not in fleet["b"].call("CLIENT", "LIST")
     assert fleet["b"].call("GET", key) == "kept"
     fleet.assert_settled()
 

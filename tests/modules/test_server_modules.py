@@ -1,14 +1,17 @@
 """valkey_server_modules, with a real module of the tests' own."""
 
 import shutil
+import subprocess
 
 import pytest
 from valkey.exceptions import NoPermissionError
 
+from ansible_collections.keyfleet.valkey.plugins.module_utils._waiting import log_reason, log_tail
 from tests.support.advice import advised, says
 from tests.support.declare import PLANTED, refusal
 from tests.support.playbooks_in_process import Fleet, passed, refused
 from tests.support.redis_fleet import RedisFleet
+from tests.support.servers import BUILDS
 from tools.builds import server_module
 
 GREETER = {"name": "greeter", "rules": "+greeting.say", "passwords": ["canary-greeter"]}
@@ -134,6 +137,16 @@ def test_a_module_that_would_stop_the_next_start_is_refused_and_the_advice_works
     unit["ExecPaths"] += f" -{fleet.directory}/modules"
     assert fleet.site(server_modules=sound) == ""
     assert host.call("GREETING.SAY") == "hello"
+
+
+def test_a_wait_does_not_quote_a_modules_message(tmp_path):
+    log = tmp_path / "log"
+    options = ["--port", "0", "--unixsocket", "socket", "--logfile", log, "--loadmodule", server_module(), "a", PLANTED]
+    subprocess.run([BUILDS / "9.1/bin/valkey-server", *options], cwd=tmp_path, timeout=60, check=False)
+    assert PLANTED in log.read_text()
+    reason = log_reason(log_tail(str(log)))
+    assert "a message of the module greeting" in reason
+    assert PLANTED not in reason
 
 
 @pytest.mark.parametrize(

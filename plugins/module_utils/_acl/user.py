@@ -14,6 +14,8 @@ from .rules import Dialect, Rights, RuleError, UnknownRuleError, parse_rights
 
 DEFAULT = "default"
 SYSTEM_PREFIX = "keyfleet-"
+MIGRATION_PREFIX = f"{SYSTEM_PREFIX}migration-"
+"""Of the short-lived accounts with which primaries send each other keys."""
 EVERYTHING = "~* &* +@all"
 HASH = re.compile(r"[0-9a-f]{64}")
 SECRET_SIGNS = (">", "<", "#", "!")

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from .._crypto import exceptions, pkcs7, pkcs12, require_cryptography, serialization, x509
+from .._crypto import exceptions, pkcs12, read_pkcs7, require_cryptography, serialization, x509
 from .._errors import KeyfleetError
 from .._limits import BUNDLE, CERTIFICATES, KEYS, ROUNDS
 from .certificates import decoded, unreadable
@@ -131,7 +131,7 @@ def _certificates_in(part: _Part, where: str, passphrase: str | None) -> list[x5
         try:
             return [decoded(x509.load_der_x509_certificate(part.der))]
         except ValueError:
-            return list(map(decoded, pkcs7.load_der_pkcs7_certificates(part.der)))
+            return list(map(decoded, read_pkcs7(part.der)))
     except unreadable():
         if part.label:
             raise KeyfleetError(f"{where} holds a damaged certificate. Export or copy it again.") from None

@@ -11,13 +11,12 @@ from collections.abc import Callable
 from .._acl.declared import DeclaredUser
 from .._acl.reconcile import reconcile
 from .._acl.storage import config_directory
-from .._acl.user import SYSTEM_PREFIX
+from .._acl.user import MIGRATION_PREFIX
 from .._connection import Client, Login
 from .._detached import detach_until_ready
 from .._errors import KeyfleetError, LoginError, NotListeningError
 from .._lock import editing
 
-PREFIX = f"{SYSTEM_PREFIX}migration-"
 MOVER = "keyfleet-move"
 """The name of the connection that opens and closes slots. The one that MIGRATE caches keeps no account alive."""
 IDLE_SECONDS = 60.0
@@ -37,7 +36,7 @@ def create(login: Login, name: str, password_hash: str) -> None:
         raise KeyfleetError(f"The account for MIGRATE could not be made on {login.address}. Run site, then run again.")
 
 
-def delete(client: Client, prefix: str = PREFIX) -> bool:
+def delete(client: Client, prefix: str = MIGRATION_PREFIX) -> bool:
     """Deleting an account closes its connections. It goes from the file too, in case somebody ran ACL SAVE."""
     users = [DeclaredUser(name, None) for name in client.call("ACL", "USERS") if name.startswith(prefix)]
     if users:

@@ -54,6 +54,10 @@ class Variables:
         self.batch = [str(host) for host in own["ansible_play_batch"]]
         self.progress = progress or parse(Progress, json.loads(own["__valkey_plan"]["progress"]))
 
+    @property
+    def is_first_contact(self) -> bool:
+        return not any(name in self._own for name in ("__valkey_observed", "__valkey_results"))
+
     def action(self, text: str) -> Action:
         # Importing the operation makes its own classes of actions and calls known.
         self.progress.import_operation()

@@ -8,7 +8,7 @@ from .._resources.firewall import with_firewall
 from .._resources.inspection import inspect
 from .._resources.store import read_store
 from .shared import preview
-from .site import Work
+from .shared.site_work import Work
 
 
 def plan(fleet: Fleet, request: Request) -> Plan:

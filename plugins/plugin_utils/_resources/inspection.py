@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-from ...module_utils._slots.account import PREFIX
+from ...module_utils._acl.user import MIGRATION_PREFIX
 from .._model.actions import Call, Inspect, ModuleCall
 from .._model.fleet import Fleet
 from .._model.spec import HostSpec, Kind, Options
@@ -63,7 +63,7 @@ class Observe(Call):
             "owner": spec.user,
             "group": spec.group,
             "settings": _DIRECTIVES,
-            "users": ["*"] if spec.unmanaged else [f"{PREFIX}*"],
+            "users": ["*"] if spec.unmanaged else [f"{MIGRATION_PREFIX}*"],
             "connections": ["default"],
             "peers": [asdict(peer) for peer in peers if self.kind == spec.main.kind],
             "probe_dir": None if self.ca_peers is None else spec.tls.next_dir,

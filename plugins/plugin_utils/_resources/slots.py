@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
-from ...module_utils._acl.user import hash_password
+from ...module_utils._acl.user import MIGRATION_PREFIX, hash_password
 from ...module_utils._replication.address import Address
-from ...module_utils._slots.account import PREFIX
 from .._model.actions import Call, ModuleCall
 from .._model.fleet import Fleet
 from .._model.spec import HostSpec
@@ -119,7 +118,7 @@ class WaitUntilLost(Call):
 
 def _account(fleet: Fleet, host: str) -> tuple[str, str]:
     """Return a name and a password that hold for one host and one run, and are kept nowhere."""
-    return PREFIX + fleet.token(f"account on {host}")[:8], fleet.token(f"password for MIGRATE to {host}")
+    return MIGRATION_PREFIX + fleet.token(f"account on {host}")[:8], fleet.token(f"password for MIGRATE to {host}")
 
 
 def _step(step: str, spec: HostSpec, **options: object) -> ModuleCall:

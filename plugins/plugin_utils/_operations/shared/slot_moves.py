@@ -10,10 +10,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from ....module_utils._acl.user import MIGRATION_PREFIX
 from ....module_utils._cluster.slots import compress, expand, spell
 from ....module_utils._errors import KeyfleetError
 from ....module_utils._servers import Feature
-from ....module_utils._slots.account import PREFIX
 from ..._model.actions import Action, Check, OnAllNodes, OnNode
 from ..._model.fleet import Fleet
 from ..._model.plan import Change
@@ -66,7 +66,7 @@ def carry_out(fleet: Fleet, slots: Slots, moves: Sequence[Move]) -> SlotMoves:
     views, every = views_of(fleet), [*slots.finished, *moves]
     checks = _check_memory(fleet, every)
     # This also stops a move that a killed run has left going.
-    accounts = [name for name in views if any(user.startswith(PREFIX) for user in _state(fleet, name).users)]
+    accounts = [name for name in views if any(user.startswith(MIGRATION_PREFIX) for user in _state(fleet, name).users)]
     closed = {name: spell(compress(each)) for name, each in slots.closed.items()}
     atomic = all(_migrates_atomically(_state(fleet, name)) for name in views)
     actions = [

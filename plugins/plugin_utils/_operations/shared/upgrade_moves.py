@@ -114,7 +114,8 @@ def _refuse_outage(fleet: Fleet, move: Move) -> Iterator[str]:
     """A run that was killed in a switchover can have left a primary that Sentinel is about to make a replica."""
     server = move.instance
     views = [view for node in fleet.nodes for view in node.monitored.values()]
-    deposed = any(move.node.link_address in map(Address.of, view["known_replicas"]) for view in views)
+    as_replica = [view for view in views if move.node.link_address in map(Address.of, view["known_replicas"])]
+    deposed = len(as_replica) > len(views) / 2
     if server.state.in_service and not (
         server.primary or deposed or move.leads_replicas or move.node.spec.allow_restart
     ):
