@@ -1,6 +1,7 @@
 """What site leaves behind, and what a second run does."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -76,6 +77,8 @@ def test_a_second_run_changes_nothing_within_the_budget(fleet):
     result = fleet.play("site")
     assert result.changed == set()
     assert [result.executions(fleet.address(node)) for node in NODES] == [1, 1]
+    # While the first host's process packs the module, the other logs in.
+    assert re.findall(r"^<(\S+)> SSH: EXEC .*[ '\"]true\b", result.output, re.M) == [fleet.address("node2")]
     assert store == {path: path.stat().st_mtime_ns for path in fleet.store.iterdir()}
     fingerprint = subprocess.check_output(
         ["openssl", "x509", "-noout", "-fingerprint", "-sha256", "-in", fleet.store / "ca.crt"], text=True

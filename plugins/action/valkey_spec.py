@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import gc
 from dataclasses import asdict
 from typing import Any
 
@@ -10,6 +11,9 @@ from ansible.plugins.action import ActionBase
 
 from ..plugin_utils._inventory.reading import Reader
 from ..plugin_utils._inventory.warnings import without_source_lines
+
+# What is loaded by now stays until the run ends. Searching it for garbage, in every worker, only takes time.
+gc.freeze()
 
 
 class ActionModule(ActionBase):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import grp
+import itertools
 import os
 import pwd
 import re
@@ -128,8 +129,12 @@ def may_read(uid: int, path: Path) -> bool:
 
 
 def _listeners() -> list[tuple[int, int, str]]:
-    rows = [line.split() for table in ("tcp", "tcp6") for line in read_text("/proc/net", table).splitlines()[1:]]
-    found = [row for row in rows if row[3] == _LISTENING]
+    """The kernel lists listening sockets first. A busy server's connections, which follow, are not read."""
+    found: list[list[str]] = []
+    for table in ("tcp", "tcp6"):
+        with contextlib.suppress(OSError), Path("/proc/net", table).open() as file:
+            rows = map(str.split, itertools.islice(file, 1, None))
+            found += itertools.takewhile(lambda row: row[3] == _LISTENING, rows)
     return [(int(row[1].rpartition(":")[2], 16), int(row[7]), f"socket:[{row[9]}]") for row in found]
 
 
