@@ -68,10 +68,9 @@ def test_the_main_process_imports_the_controller_before_it_forks_a_worker(work):
 
 def test_python_keeps_the_bytecode_of_the_controller(work, monkeypatch):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(work / "bytecode"))
     issue_client(work)
-    assert list(work.glob("bytecode/**/plugin_utils/_operations/site.*.pyc"))
-    assert list(work.glob("bytecode/**/module_utils/_acl/rules.*.pyc"))
+    assert list(work.glob("home/keyfleet-bytecode/**/plugin_utils/_operations/site.*.pyc"))
+    assert list(work.glob("home/keyfleet-bytecode/**/module_utils/_acl/rules.*.pyc"))
 
 
 def test_a_host_compiles_each_file_of_a_package_once(work):

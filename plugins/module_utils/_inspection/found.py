@@ -15,7 +15,6 @@ from .._limits import BUNDLE
 from .._node.footprint import may_write
 from .._processes import account_of, image_of, ports_of, read_text, umask_of, unit_of
 from .._reading import read_or_nothing
-from .._sentinel import stored as sentinel
 
 _CLIENT_AUTH = {"yes": "required", "optional": "optional", "no": "disabled"}
 _TLS_FILES = {
@@ -61,6 +60,8 @@ def describe_directives(values: Mapping[str, str], default: User | None, tls_dir
 def describe_links(values: Mapping[str, str], document: Document | None) -> dict[str, Any]:
     """Return how the instance is known to its peers and logs in to them."""
     if document and "sentinel" in values:
+        from .._sentinel import stored as sentinel
+
         watch = sentinel.watch_values(document, next(iter(sentinel.primaries(document)), ""))
         announced = sentinel.own_values(document).get("announce-ip")
         user, password = watch.get("auth-user"), watch.get("auth-pass")

@@ -6,12 +6,10 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
-from .._cluster import observe as cluster
 from .._config.stored import read_directives
 from .._connection import Client, Login, is_sentinel
 from .._errors import KeyfleetError, LoginError, ReplyError, UnreachableError
 from .._replication import observe as replication
-from .._sentinel import observe as sentinel
 from .._systemd import find_service, journal
 from .._waiting import MORE_TIME, log_reason, log_tail, wait_for
 
@@ -87,6 +85,8 @@ def _obstacle(client: Client, health_check: Mapping[str, Any]) -> str | None:
     if not health_check["healthy"]:
         return None
     if is_sentinel(info):
+        from .._sentinel import observe as sentinel
+
         return sentinel.obstacle(client, **health_check["sentinel"]) if health_check["sentinel"] else None
     # Valkey refuses to stop while it writes its first append-only file, or when it cannot save.
     if "1" in (info.get("aof_rewrite_in_progress"), info.get("aof_rewrite_scheduled")):
@@ -94,5 +94,7 @@ def _obstacle(client: Client, health_check: Mapping[str, Any]) -> str | None:
     if "err" in (info.get("rdb_last_bgsave_status"), info.get("aof_last_write_status")):
         return "its last write to disk failed"
     if info.get("cluster_enabled") == "1":
+        from .._cluster import observe as cluster
+
         return cluster.obstacle(client, health_check["members"], health_check["missing"])
     return replication.obstacle(client, health_check["replicas"])

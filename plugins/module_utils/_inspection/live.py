@@ -11,7 +11,6 @@ from typing import Any
 from .._acl.aclfile import parse_users
 from .._acl.locality import runs_here
 from .._acl.user import DEFAULT, User
-from .._cluster import observe as cluster
 from .._config.document import Document
 from .._config.stored import at_start, read_configuration
 from .._connection import Client, Login, is_sentinel, pairs, parse_info
@@ -19,7 +18,6 @@ from .._contact import first_contact
 from .._errors import BusyError, FilelessError, KeyfleetError, LoginError, ReplyError, UnreachableError
 from .._processes import ids_of, read_text, unit_of
 from .._replication import observe as replication
-from .._sentinel import observe as sentinel
 from .._servers import Release, with_current_names
 from .._systemd import Service, find_service
 from . import found, obstacles
@@ -162,10 +160,14 @@ class LiveServer:
         params, login = self.params, client.login
         seen.update(describe_connections(client, params["connections"], seen["found"]["default_user"] == "open"))
         if is_sentinel(info):
+            from .._sentinel import observe as sentinel
+
             seen["sentinel"] = sentinel.observe(client)
         else:
             seen["replication"] = replication.observe(client)
         if info.get("cluster_enabled") == "1":
+            from .._cluster import observe as cluster
+
             view = seen["cluster"] = cluster.observe(client)
             own = next(node for node in view["nodes"] if node["id"] == view["id"])
             seen["found"]["announced"] = seen["found"]["announced"] or own["address"] or None

@@ -1,4 +1,7 @@
-"""The work of valkey_info: everything that a plan needs to know of one instance, in one read-only execution."""
+"""The work of valkey_info: everything that a plan needs to know of one instance, in one read-only execution.
+
+A host compiles whatever is imported, so this package imports the code for Sentinel and cluster only where it meets one.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from .._acl.lines import next_default
-from .._cluster.compact import compact
 from .._config.document import Document
 from .._config.stored import at_start, effective, read_configuration
 from .._connection import CONNECTION_SPEC, Login, reading_only
@@ -106,6 +108,8 @@ def _inspect(params: Mapping[str, Any]) -> dict[str, Any]:
         seen.update(stored, obstacles=list(dict.fromkeys([*seen.get("obstacles", []), *stored["obstacles"]])))
     observed.update(seen)
     if params["compact"] and observed["cluster"]:
+        from .._cluster.compact import compact
+
         observed["cluster"] = compact(observed["cluster"])
     server = observed["server"]
     observed["host"] = describe_host(params, Release(server["product"], server["version"]) if server else None)

@@ -38,7 +38,6 @@ from .record import (
     refuse_later_record,
 )
 from .service import keep_service, runtime_directory, stop_service
-from .settle import move_to_acl_file_and_socket
 
 SPEC: dict[str, Any] = {
     **CONNECTION_SPEC,
@@ -139,6 +138,9 @@ def _pass(params: Mapping[str, Any], footprint: Footprint) -> dict[str, Any]:
     with client or contextlib.nullcontext():
         report: dict[str, Any]
         if params["settle"]:
+            # Only an adoption needs it, and every inspection would compile it.
+            from .settle import move_to_acl_file_and_socket
+
             report = {
                 "warnings": move_to_acl_file_and_socket(client, login, params, footprint),
                 "operator": before.describe(),

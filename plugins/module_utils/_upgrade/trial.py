@@ -111,7 +111,8 @@ def try_start(program: Path, subject: Subject, environment: Mapping[str, str]) -
 
         def said() -> list[str]:
             entries = load(subject.config_file).entries
-            modules = [[each.name, *each.arguments] for each in entries if each.name == "loadmodule"]
+            of_modules = [each for each in entries if each.name == "loadmodule" or "." in each.name]
+            modules = [[each.name, *each.arguments] for each in of_modules]
             return [without_arguments(text, modules) for text in log_tail(str(log))]
 
         def silent() -> str | None:

@@ -16,4 +16,3 @@
 # This file again, until the plan has no action left; then finish.yml, fail.yml or refused.yml.
 - name: Go on
   ansible.builtin.include_tasks: "{{ __valkey_plan.next }}.yml"
-  run_once: "{{ __valkey_plan.next | default('') == 'finish' }}"
