@@ -307,6 +307,7 @@ releases:
         - valkey_node - the new return value ``changed_users`` names the reserved
           accounts that changed.
         - valkey_replica - the option ``repoint`` moves a replica to another primary.
+        - valkey_replica - with ``wait_for_link`` off, it does not wait for replication.
         - valkey_secret - add ``opened_by``.
         - valkey_secret - return when each password was ``created``.
         - valkey_sentinel - the option ``coordinated`` asks for a coordinated failover.

@@ -74,6 +74,13 @@ options:
     type: bool
     default: false
     version_added: 0.2.0
+  wait_for_link:
+    description:
+      - Whether to wait until the node replicates the one at O(primary_host) and O(primary_port).
+      - Turn it off for a node that is about to be upgraded, since it may not be able to load a newer primary's data.
+    type: bool
+    default: true
+    version_added: 0.2.0
   wait_timeout:
     description: Seconds to wait for each of the link, the switchover and the replicas.
     type: float

@@ -16,7 +16,7 @@ from tests.support.declare import PLANTED
 from tests.support.modules import run
 from tests.support.node import Adopted
 from tests.support.pki import write_certificate
-from tests.support.servers import VERSIONS, free_port
+from tests.support.servers import VERSIONS, free_port, wait_until
 
 NEWEST = VERSIONS[-1]
 
@@ -198,3 +198,14 @@ def test_connections_that_have_not_logged_in_are_left_out(foreign, version):
         )
         seen = node.survey(connections=["default", "app"])
         assert (len(seen["connections"]), seen["connection_count"]) == (200, 202)
+
+
+def test_a_silent_connection_to_an_open_default_counts_only_once_it_has_had_time_to_log_in(foreign):
+    node = foreign("", NEWEST)
+
+    def listed():
+        return node.survey(connections=["default"])["connections"]
+
+    with socket.create_connection(("127.0.0.1", node.server.port)):
+        assert [one["age"] for one in listed() if one["age"] < 2] == []
+        wait_until(listed, "the connection to count")

@@ -143,3 +143,23 @@ def test_what_a_new_service_would_break_is_refused_and_the_advice_works():
         says(str(run.warnings), "The service cache will not have ... limits.conf")
         assert (runs(host), host.running_units["server"]) == ("Valkey 8.1", "cache")
         wait_until(lambda: host.call("GET", "app:old") == "kept", "the data")
+
+
+@pytest.mark.long
+def test_a_former_primary_that_cannot_resync_is_upgraded_in_the_same_run(monkeypatch):
+    with RedisFleet("redis-7.0").replicated("abc").watched() as fleet:
+        fleet.adopted()["a"].call("SET", "key", "kept")
+        declare(fleet, "new", "9.1")
+        run = fleet.start("upgrade", fleet_timeout=30)
+
+        def outrun_the_backlog(action, *where, make=run._apply):
+            if action["title"] == "Follow the new primary":
+                (promoted,) = (fleet[name] for name in "bc" if info(fleet[name])["role"] == "master")
+                promoted.call("CONFIG", "SET", "repl-backlog-size", "16kb")
+                for _ in range(100):
+                    promoted.call("SET", "filler", "x" * 20_000)
+            return make(action, *where)
+
+        monkeypatch.setattr(run, "_apply", outrun_the_backlog)
+        passed(run.finish())
+        assert (info(fleet["a"])["valkey_version"], fleet["a"].call("GET", "key")) == ("9.1.0", "kept")

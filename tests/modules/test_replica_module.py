@@ -132,6 +132,12 @@ def test_a_successor_that_refuses_the_login_leaves_the_primary_in_place(newest):
     assert "replicaof" not in primary.server.conf.read_text()
 
 
+def test_the_wait_for_the_link_can_be_left_out(newest):
+    node, nowhere = newest.node(), {"primary_host": "127.0.0.1", "primary_port": free_port(), "wait_timeout": 0.2}
+    assert node.run(**nowhere, wait_for_link=False)["role"] == "replica"
+    assert "for replication" in node.fail(**nowhere)["msg"]
+
+
 def test_pause_and_follow(fleet):
     primary, replica = fleet.replicated(2)
     assert "takes writes" in primary.refuse(follow=True, **replica.as_primary)

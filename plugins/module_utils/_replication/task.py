@@ -30,6 +30,7 @@ SPEC: dict[str, Any] = {
     "pause_writes": {"type": "int"},
     "follow": {"type": "bool", "default": False},
     "repoint": {"type": "bool", "default": False},
+    "wait_for_link": {"type": "bool", "default": True},
     "wait_timeout": {"type": "float", "default": 60.0},
 }
 
@@ -72,7 +73,7 @@ def _run(params: Mapping[str, Any], check_mode: bool, request: Request, client: 
                 # Asked again, since Sentinel may have given the node another role meanwhile.
                 with editing_file(path, check_mode):
                     result["changed"] |= _store(load(path), upstream(observe(client)), check_mode=False)
-            if request.primary and request.primary == primary:
+            if params["wait_for_link"] and request.primary and request.primary == primary:
                 steps.await_link(client, params["wait_timeout"])
         except KeyfleetError as error:
             raise KeyfleetError(str(error), changed=result["changed"]) from None

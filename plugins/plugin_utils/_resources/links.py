@@ -130,10 +130,12 @@ class FollowNewPrimary(Call):
     """After ``SentinelFailover``: replicate the server that it promoted, and end the pause."""
 
     label = "replication"
+    wait_for_link: bool = True
 
     def build(self, spec: HostSpec, fleet: Fleet) -> ModuleCall:
         promoted = fleet.answer.by_kind(SentinelFailover.label, _Promoted)["sentinel"]
-        return _replica(spec, **_primary(promoted.primary), follow=True, wait_timeout=spec.fleet.timeout)
+        waiting = {"wait_for_link": self.wait_for_link, "wait_timeout": spec.fleet.timeout}
+        return _replica(spec, **_primary(promoted.primary), follow=True, **waiting)
 
 
 @dataclass(frozen=True)

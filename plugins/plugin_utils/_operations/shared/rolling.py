@@ -124,15 +124,17 @@ class Restart(Turn):
             *after,
         ]
 
-    def _switchovers(self, fleet: Fleet, state: InstanceState) -> tuple[list[OnNode], list[OnNode]]:
-        """Return what precedes and what follows the restart."""
+    def _switchovers(
+        self, fleet: Fleet, state: InstanceState, can_resync: bool = True
+    ) -> tuple[list[OnNode], list[OnNode]]:
+        """Return what precedes and what follows the restart. It ``can_resync`` if it loads its successor's data."""
         mode = fleet.spec.topology.mode
         addresses = {node.name: node.link_address for node in fleet.servers}
         if not needs_switchover(mode, state):
             return [], self._finish_hand_back(state, addresses) if mode == "replication" else []
         switchover = Switchover(self.host, list(addresses), self.health, self.watcher)
         if self.watcher:
-            return switchover.by_sentinel(fleet, state, self.watcher), []
+            return switchover.by_sentinel(fleet, state, self.watcher, can_resync), []
         if mode == "cluster":
             return switchover.steps(fleet, state), []
         successor = switchover.successor(fleet, state)

@@ -86,8 +86,13 @@ class Switchover(Turn):
             raise KeyfleetError(f"{self.host}: no replica in this run can take over. Check its replicas; run again.")
         return chosen
 
-    def by_sentinel(self, fleet: Fleet, state: InstanceState, watcher: Watcher) -> list[OnNode]:
-        """Have Sentinel promote the replica that it likes best."""
+    def by_sentinel(
+        self, fleet: Fleet, state: InstanceState, watcher: Watcher, can_resync: bool = True
+    ) -> list[OnNode]:
+        """Have Sentinel promote the replica that it likes best.
+
+        A paused primary still pings its replicas, so it can end up ahead of the new one, and need all its data again.
+        """
         primary, sentinel = fleet.by_name[self.host].link_address, fleet.by_name[watcher.host].instances["sentinel"]
         ready = OnNode("Wait until Sentinel can fail over", watcher.host, [Wait(watcher.health, "sentinel")])
         if all(
@@ -99,7 +104,7 @@ class Switchover(Turn):
             ready,
             OnNode("Pause writes until the replicas have caught up", self.host, [PauseWrites()]),
             OnNode("Have Sentinel promote a replica", watcher.host, [SentinelFailover(primary)]),
-            OnNode("Follow the new primary", self.host, [FollowNewPrimary()]),
+            OnNode("Follow the new primary", self.host, [FollowNewPrimary(wait_for_link=can_resync)]),
         ]
 
     def _addresses(self, fleet: Fleet) -> dict[str, Address]:

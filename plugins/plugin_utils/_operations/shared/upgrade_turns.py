@@ -44,7 +44,7 @@ def _turn(fleet: Fleet, move: Move, is_last: bool) -> Upgrade:
         primary=move.primary if instance.running else _newest_primary(fleet),
         resumes=not (move.restarts and instance.running),
         is_stranded=move.is_stranded,
-        takes_snapshot=move.leaves_format,
+        leaves_format=move.leaves_format,
         keeps_role=not (is_last or share_a_format(releases)),
     )
 
@@ -75,7 +75,7 @@ class Upgrade(rolling.Restart):
     resumes: bool
     """Whether an earlier run has stopped the former program."""
     is_stranded: bool
-    takes_snapshot: bool
+    leaves_format: bool
     keeps_role: bool
     """Whether the order is only safe while its primary is the one that was inspected."""
 
@@ -101,7 +101,7 @@ class Upgrade(rolling.Restart):
         # A former primary takes its place back even if the run then fails.
         finish = self._here(f"Finish the upgrade of the {self.kind} on {self.host}", self._step("finish"))
         rest = [move, *after, finish] if after else [replace(move, calls=[*steps, *finish.calls])]
-        return [*([snapshot] if self.takes_snapshot else []), *before, *rest]
+        return [*([snapshot] if self.leaves_format else []), *before, *rest]
 
     def _around(self, fleet: Fleet, state: InstanceState) -> tuple[list[OnNode], list[OnNode], Release | None]:
         """Return what precedes and what follows the restart, and the release of the primary that it then has."""
@@ -112,7 +112,8 @@ class Upgrade(rolling.Restart):
         has_changed = inspected and state.replication and inspected["primary"] != state.replication["primary"]
         if has_changed and self.keeps_role:
             raise KeyfleetError(f"{self.host}: a failover has changed the order in which to upgrade. Run again.")
-        return *self._switchovers(fleet, state), self.release if leads or has_changed else self.primary
+        before, after = self._switchovers(fleet, state, can_resync=not self.leaves_format)
+        return before, after, self.release if leads or has_changed else self.primary
 
     def _step(self, step: Step, primary: Release | None = None) -> UpgradeStep:
         return UpgradeStep(step, self.health, self.kind, self.release, primary)
