@@ -34,8 +34,8 @@ def require_sound_request(fleet: Fleet) -> None:
 
 def require_known(leavers: Sequence[Leaver], fleet: Fleet) -> None:
     """Only the store tells a misspelt name from one that was removed, so it has to be one that lasts."""
-    strangers = [each.name for each in leavers if not (each.in_group or each.listed or each.name in overlooked(fleet))]
-    unknown = [name for name in strangers if name not in fleet.inventory.match("all")]
+    unlisted = [each.name for each in leavers if not (each.in_group or each.listed or each.name in overlooked(fleet))]
+    unknown = [name for name in unlisted if name not in fleet.inventory.match("all")]
     if unknown and not fleet.spec.store.vanishes:
         raise KeyfleetError(
             f"valkey_member: neither the inventory, the store nor any member knows '{unknown[0]}'."
