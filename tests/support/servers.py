@@ -41,12 +41,22 @@ def closed_port(address="127.0.0.1", port=0):
 
 
 def wait_until(condition, what, seconds=20):
-    """Return the first true value of condition(), or fail."""
+    """Return the first true value of condition(), or fail.
+
+    A connection that the server closes means "not yet": Sentinel closes those of each server whose role it changes.
+    """
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"still waiting for {what} after {seconds} s"
+    while True:
+        try:
+            if value := condition():
+                return value
+            last = ""
+        except valkey.AuthenticationError:
+            raise
+        except valkey.ConnectionError as error:
+            last = f": {error}"
+        assert time.monotonic() < deadline, f"still waiting for {what} after {seconds} s{last}"
         time.sleep(0.02)
-    return value
 
 
 def raw_client(**options):
