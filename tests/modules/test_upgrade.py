@@ -348,6 +348,17 @@ def test_a_failed_trial_does_not_show_a_modules_arguments():
         says(fleet.play("upgrade").error, "In a trial ... and got <argument> ... Nothing was upgraded")
 
 
+def test_a_failed_trial_does_not_show_the_value_of_a_modules_directive():
+    with running("a", "standalone", **CONSENT) as fleet:
+        with fleet["a"].server.conf.open("a") as conf:
+            conf.write(f"ldap.search_bind_passwd {PLANTED}\n")
+        declare(fleet, "new", "9.1")
+        program = Path(fleet.variables["server_bin_dir"], "valkey-server")
+        quote_it = '*trial.conf) echo "FATAL: cannot use $(grep ^ldap "$1")"; exit 1;; -*)'
+        program.write_text(program.read_text().replace("*trial.conf|-*)", quote_it))
+        says(fleet.play("upgrade").error, "In a trial ... cannot use ldap.search_bind_passwd <argument>")
+
+
 def test_the_snapshot_of_a_killed_run_is_not_left_for_a_server_without_persistence_to_load(monkeypatch):
     with running("a", "standalone", settings={"save": ""}, server_allow_data_loss=True, **CONSENT) as fleet:
         host = fleet["a"]
