@@ -99,6 +99,7 @@ def test_layouts_that_cannot_work_are_refused(fleet):
     assert "Peers know this node" in fleet.play("site", "--limit=node1", code=2, valkey_topology_bus_port=17000).text
 
 
+@pytest.mark.long
 def test_every_account_rotates_without_a_failed_login(fleet):
     rotate_every_account(fleet, NODES, writer(fleet), ["keyfleet-replication"])
 

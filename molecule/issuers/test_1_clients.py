@@ -110,6 +110,7 @@ def test_no_client_auth_mode_cuts_off_the_collection_or_a_peer_and_another_ca_ca
         assert_replicates(fleet)
 
 
+@pytest.mark.long
 def test_a_fleet_with_ready_files_and_no_store_replicates_this_one_once_trust_goes_both_ways(fleet, tmp_path):
     root = customer.root(tmp_path, "Far region")
     pair = root.leaf(fleet.address("node3"))

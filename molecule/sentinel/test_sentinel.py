@@ -110,6 +110,7 @@ def test_a_second_run_is_within_the_budget_and_bad_layouts_are_refused(fleet):
     assert "no longer declared" in fleet.play("site", code=2, valkey_topology_sentinels="node1,node2").text
 
 
+@pytest.mark.long
 def test_the_ca_rotates_and_sentinels_take_their_certificates_one_at_a_time(fleet):
     sentinels = processes(fleet, "--sentinel")
     rotate_under_traffic(fleet, NODES, writer(fleet), [6379, PORT])
