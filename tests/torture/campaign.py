@@ -210,7 +210,8 @@ class Campaign:
         """Do the first thing that the messages ask for and that has not been tried. More time lasts for the case."""
         self._stage = "finishing"
         text = " ".join(" ".join(result.errors.split()) for result in results)
-        asked = re.findall(r"(?i)\brun (site|the step \w+)|\b(start it|allow more time)\b", text)
+        again = f"{job.playbook} again"
+        asked = re.findall(rf"(?i)\brun (site|the step \w+|{again})|\b(start it|allow more time)\b", text)
         advice = next((words for each in asked if (words := "".join(each).lower()) not in followed), None)
         if advice:
             self._notes.append(f"followed the advice '{advice}'")
@@ -228,7 +229,7 @@ class Campaign:
             on_each(self.clients.members, lambda node: self.fleet.shell(node, f"systemctl start {units}"))
         elif advice == "allow more time":
             self._allowance = {"valkey_fleet_timeout": 120}
-        else:
+        elif advice != again:
             self.start(job.playbook, **{**job.variables, "valkey_step": advice.split()[-1]}).finish()
 
     def _check(self, stage, finished=False):

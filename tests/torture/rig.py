@@ -16,10 +16,11 @@ UNITS = "valkey-server valkey-sentinel"
 KEPT = "etc/valkey etc/keyfleet etc/systemd/system usr/local"
 WIPE = f"""
     for how in 'stop --no-block' 'kill --signal=KILL' stop reset-failed; do systemctl $how {UNITS} || true; done
+    for unit in {UNITS}; do systemctl disable $unit || true; done
     rm -rf /var/lib/valkey/*.rdb /var/lib/valkey/appendonlydir /var/lib/valkey/nodes.conf
     rm -rf /var/lib/valkey/appendonly.aof /var/lib/valkey/before-restore-*
     rm -rf /etc/systemd/system/valkey-*.d /usr/local/bin/keyfleet-cli
-    rm -f /usr/lib/python3/dist-packages/fault.pth /etc/systemd/system/*.wants/valkey-*
+    rm -f /usr/lib/python3/dist-packages/fault.pth
     nft delete table ip cut || true
     find /etc/valkey /etc/keyfleet -mindepth 1 -delete
 """
