@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.keyfleet.valkey.plugins.module_utils import _waiting
+from ansible_collections.keyfleet.valkey.plugins.module_utils._sentinel import observe
 from ansible_collections.keyfleet.valkey.plugins.module_utils._upgrade import data
 from tests.support.advice import advised, says
 from tests.support.declare import PLANTED, refusal
@@ -338,6 +339,30 @@ def test_a_run_that_is_killed_after_sentinels_promotion_is_finished_without_cons
         wait_until(lambda: info(fleet["a"])["connected_slaves"] == "0", "the replica to leave")
         passed(fleet.play("upgrade", fleet_timeout=120))
         assert (info(fleet["a"])["valkey_version"], fleet["a"].call("GET", "key")) == ("9.1.0", "kept")
+
+
+@pytest.mark.long
+def test_a_primary_that_only_a_minority_of_sentinels_lists_as_a_replica_still_needs_consent(monkeypatch):
+    with running("ab", "sentinel", witnesses="c") as fleet:
+        declare(fleet, "new", "9.1")
+        passed(fleet.play("upgrade", ["b", "c"]))
+        # The primary loses its only replica, and no Sentinel can attach that again.
+        fleet["b"].call("ACL", "SETUSER", "keyfleet-sentinel", "-slaveof", "-replicaof")
+        fleet["b"].call("REPLICAOF", "NO", "ONE")
+        mistaken = []
+
+        # A real Sentinel with this view would make the primary a replica within seconds.
+        def with_the_primary_as_a_replica(client, fields, describe=observe._describe):
+            view = describe(client, fields)
+            if client.call("SENTINEL", "MYID") in mistaken:
+                view["known_replicas"].append(view["primary"])
+            return view
+
+        monkeypatch.setattr(observe, "_describe", with_the_primary_as_a_replica)
+        mistaken.append(fleet["c"].ask_sentinel("SENTINEL", "MYID"))
+        says(fleet.play("upgrade", check=True).error, "a: No replica can take over from this server")
+        mistaken.append(fleet["b"].ask_sentinel("SENTINEL", "MYID"))
+        assert passed(fleet.play("upgrade", check=True)).changed
 
 
 def test_a_failed_trial_does_not_show_a_modules_arguments():
