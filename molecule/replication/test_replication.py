@@ -1,5 +1,7 @@
 """Plain replication, several instances on a machine, and passwords from inventory. The tests build on each other."""
 
+import re
+
 import pytest
 from valkey.exceptions import AuthenticationError
 
@@ -84,6 +86,25 @@ def test_a_declared_system_password_rotates_in_order_inside_site(fleet):
     assert call(fleet, "first", "keyfleet-replication", NEW, "PING") == "PONG"
     with pytest.raises(AuthenticationError):
         call(fleet, "first", "keyfleet-replication", OLD, "PING")
+
+
+@pytest.mark.long
+def test_a_play_with_serial_adds_a_password_everywhere_and_retires_none(fleet, tmp_path):
+    playbook = tmp_path / "serial.yml"
+    playbook.write_text("- {hosts: valkey, gather_facts: false, serial: 1, roles: [keyfleet.valkey.valkey_acl]}")
+
+    def declaring(*passwords):
+        app = {"name": "app", "rules": "+@read +@write -@dangerous +wait ~app:*", "passwords": [APP]}
+        return {"valkey_acl_users": [app, {"name": "batch", "rules": "+ping", "passwords": list(passwords)}]}
+
+    result = fleet.play(playbook, **declaring("canary-batch-1", "canary-batch-2"))
+    assert result.changed == set(PLACES)
+    left_out = set(re.findall(r"This was a partial run: ([\w, ]+) did not take part", result.text))
+    assert len(left_out) == len(PLACES), "Each batch names the hosts that it left out."
+    assert "Only a whole run" in fleet.play(playbook, code=2, **declaring("canary-batch-2")).text
+    for name in PLACES:
+        assert call(fleet, name, "batch", "canary-batch-1", "PING") == "PONG"
+    fleet.play("site", valkey_acl_users=[*declaring()["valkey_acl_users"][:1], {"name": "batch", "state": "absent"}])
 
 
 def break_start(fleet, name):
