@@ -24,7 +24,7 @@ def member(name, **fields):
 
 
 def successors(members):
-    return Successors({each.name: Address(each.address, each.port) for each in members})
+    return Successors({each.name: Address(each.address, each.port) for each in members}, ids={})
 
 
 class Node:

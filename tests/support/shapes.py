@@ -40,11 +40,12 @@ def sentinel_set(names, version=NEWEST):
 
 
 @contextlib.contextmanager
-def cluster(names):
+def cluster(names, **variables):
     """Each host is a machine of its own, and half of them are replicas."""
     with Fleet() as fleet:
         settings = {"cluster-node-timeout": 5000, "repl-diskless-sync": "no"}
         fleet.new(names, topology_mode="cluster", acl_users=[APP], server_settings=settings, fleet_timeout=60)
+        fleet.edit(variables)
         for name, host in fleet.hosts.items():
             host.machine = name
         passed(fleet.play("site"))

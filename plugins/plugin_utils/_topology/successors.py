@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...module_utils._cluster.compact import replicas_in
 from ...module_utils._cluster.nodes import ailment, canonical, endpoints
 from ...module_utils._replication.address import Address
 from ...module_utils._replication.observe import online
+from .._model.fleet import Node
 
 
 class Successors:
-    """Takes the candidates' addresses by name. Each answer is a name, by the primary's own view."""
+    """Takes the candidates' addresses and cluster node ids by name. Each answer is a name, by the primary's own view.
 
-    def __init__(self, candidates: Mapping[str, Address]) -> None:
+    A cluster lists a node that has just restarted without its DNS name, so there the id counts as well as the address.
+    A node that was stopped when it was inspected has only its address.
+    """
+
+    def __init__(self, candidates: Mapping[str, Address], ids: Mapping[str, str]) -> None:
         self._by_address = {address: name for name, address in candidates.items()}
-        self._by_endpoint = {
-            (canonical(address.host), address.port): (rank, name)
+        self._by_id_or_endpoint = {
+            key: (rank, name)
             for rank, (name, address) in enumerate(candidates.items())
+            for key in (ids.get(name), (canonical(address.host), address.port))
+            if key
         }
+
+    @classmethod
+    def among(cls, nodes: Sequence[Node]) -> Successors:
+        ids = {node.name: view["id"] for node in nodes if (view := node.server.state.cluster)}
+        return cls({node.name: node.link_address for node in nodes}, ids)
 
     def in_replication(self, seen: Mapping[str, Any] | None) -> str | None:
         """Return the most advanced replica that is online."""
@@ -32,5 +44,6 @@ class Successors:
         if not view or not view["slots"]:
             return None
         replicas = [node for node in replicas_in(view) if not ailment(node)]
-        known = [self._by_endpoint[each] for node in replicas for each in endpoints(node) if each in self._by_endpoint]
+        keys = [key for node in replicas for key in (node["id"], *endpoints(node))]
+        known = [self._by_id_or_endpoint[key] for key in keys if key in self._by_id_or_endpoint]
         return min(known)[1] if known else None

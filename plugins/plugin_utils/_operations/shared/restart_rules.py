@@ -69,9 +69,7 @@ def require_restartable(fleet: Fleet, due: Sequence[Node], settings_apply_first:
     """Refuse restarts of data servers that would lose data, or leave a primary without a successor."""
     refuse(() if upgrades else refuse_restarts(fleet, due))
     clustered = fleet.spec.topology.mode == "cluster"
-    successors = Successors(
-        {node.name: node.link_address for node in fleet.servers if clustered or node.server.serving}
-    )
+    successors = Successors.among([node for node in fleet.servers if clustered or node.server.serving])
     watched = any(node.sentinel for node in fleet.nodes)
     refuse(
         (node.name, reason)

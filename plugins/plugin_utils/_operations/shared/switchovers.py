@@ -10,7 +10,7 @@ from ....module_utils._replication.address import Address
 from ....module_utils._replication.observe import online
 from ....module_utils._servers import Feature
 from ..._model.actions import OnNode, Turn
-from ..._model.fleet import Fleet
+from ..._model.fleet import Fleet, Node
 from ..._model.spec import Mode
 from ..._model.state import InstanceState
 from ..._resources.inspection import Wait
@@ -64,7 +64,7 @@ class Switchover(Turn):
         return self.steps(fleet, state) if needs_switchover(fleet.spec.topology.mode, state) else []
 
     def steps(self, fleet: Fleet, state: InstanceState) -> list[OnNode]:
-        mode, candidates = fleet.spec.topology.mode, self._addresses(fleet)
+        mode, candidates = fleet.spec.topology.mode, {node.name: node.link_address for node in self._nodes(fleet)}
         if self.watcher and state.replication and set(online(state.replication)) <= set(candidates.values()):
             return self.by_sentinel(fleet, state, self.watcher)
         successor = self.successor(fleet, state)
@@ -81,7 +81,7 @@ class Switchover(Turn):
         ]
 
     def successor(self, fleet: Fleet, state: InstanceState) -> str:
-        chosen = choose_successor(fleet.spec.topology.mode, state, Successors(self._addresses(fleet)))
+        chosen = choose_successor(fleet.spec.topology.mode, state, Successors.among(self._nodes(fleet)))
         if chosen is None:
             raise KeyfleetError(f"{self.host}: no replica in this run can take over. Check its replicas; run again.")
         return chosen
@@ -107,8 +107,8 @@ class Switchover(Turn):
             OnNode("Follow the new primary", self.host, [FollowNewPrimary(wait_for_link=can_resync)]),
         ]
 
-    def _addresses(self, fleet: Fleet) -> dict[str, Address]:
-        return {name: fleet.by_name[name].link_address for name in self.candidates if name in fleet.by_name}
+    def _nodes(self, fleet: Fleet) -> list[Node]:
+        return [fleet.by_name[name] for name in self.candidates if name in fleet.by_name]
 
 
 def change_places(primary: str, successor: str, addresses: Mapping[str, Address]) -> list[OnNode]:

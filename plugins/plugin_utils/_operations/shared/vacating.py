@@ -84,7 +84,7 @@ def _able_replicas(fleet: Fleet, primary: Node) -> list[Node]:
         for node in fleet.servers
         if (own := node.server.state.cluster) is None or (view and own["primary_id"] == view["id"])
         if node.server.serving and (mode != "sentinel" or node.server.state.settings.get("replica-priority") != "0")
-        if choose_successor(mode, primary.server.state, Successors({node.name: node.link_address}))
+        if choose_successor(mode, primary.server.state, Successors.among([node]))
     ]
 
 

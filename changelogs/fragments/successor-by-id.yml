@@ -1,0 +1,4 @@
+---
+bugfixes:
+  - In a cluster whose addresses are DNS names, a restart, upgrade or switchover no longer stops with "no replica in
+    this run can take over" when the replica has only just restarted.
