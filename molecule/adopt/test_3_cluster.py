@@ -31,9 +31,11 @@ def connect(fleet, moved):
 @pytest.fixture(scope="module", autouse=True)
 def servers(fleet):
     adoption.begin(fleet, "cluster", NODES, SETUP)
+    for node in NODES:
+        wait_until(lambda node=node: by_hand(fleet, node, "PING"), node, 60)
     members = " ".join(f"{fleet.address(node)}:{PLAIN}" for node in NODES)
     create = f"--cluster create {members} --cluster-replicas 1 --cluster-yes"
-    fleet.shell("node5", f"sleep 1; /opt/valkey/bin/valkey-cli -a {SHARED} {create}")
+    fleet.shell("node5", f"/opt/valkey/bin/valkey-cli -a {SHARED} {create}")
     for node in NODES:
         wait_until(lambda node=node: "state:ok" in by_hand(fleet, node, "CLUSTER", "INFO"), node, 60)
         wait_until(lambda node=node: "link_status:down" not in by_hand(fleet, node, "INFO"), node, 60)

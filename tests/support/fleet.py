@@ -13,7 +13,7 @@ from pathlib import Path
 import yaml
 
 from tests.support.playbook import BEFORE_2_19
-from tests.support.servers import raw_client, wait_until
+from tests.support.servers import CommandError, raw_client, wait_until
 from tools.collection import COLLECTIONS, ROOT
 from tools.engine import engine
 from tools.hosts import Hosts
@@ -153,7 +153,8 @@ class Fleet:
         options = [*(["-i"] if stdin else []), *(["--privileged"] if privileged else [])]
         command = [*engine(), "exec", *options, self.hosts.containers[host], "sh", "-ec", script]
         done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=120)
-        assert not (check and done.returncode), f"{script}: {done.stdout}{done.stderr}"
+        if check and done.returncode:
+            raise CommandError(f"{script}: {done.stdout}{done.stderr}")
         return done.stdout.strip()
 
     def install_libraries(self, host):

@@ -40,10 +40,15 @@ def closed_port(address="127.0.0.1", port=0):
         yield held.getsockname()[1]
 
 
+class CommandError(AssertionError):
+    """A command on a test host did not succeed."""
+
+
 def wait_until(condition, what, seconds=20):
     """Return the first true value of condition(), or fail.
 
     A connection that the server closes means "not yet": Sentinel closes those of each server whose role it changes.
+    So does a command that fails on a host, since that is how keyfleet-cli reports the same thing.
     """
     deadline = time.monotonic() + seconds
     while True:
@@ -53,7 +58,7 @@ def wait_until(condition, what, seconds=20):
             last = ""
         except valkey.AuthenticationError:
             raise
-        except valkey.ConnectionError as error:
+        except (valkey.ConnectionError, CommandError) as error:
             last = f": {error}"
         assert time.monotonic() < deadline, f"still waiting for {what} after {seconds} s{last}"
         time.sleep(0.02)
