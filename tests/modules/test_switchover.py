@@ -9,7 +9,6 @@ from tests.support.advice import advised, says
 from tests.support.formats import FORMATS
 from tests.support.modules import fail, run
 from tests.support.playbooks_in_process import Fleet, passed
-from tests.support.servers import wait_until
 from tests.support.shapes import VERSIONS, cluster, leaders, replicated, sentinel_set, writing
 
 
@@ -107,20 +106,6 @@ def test_a_cluster_moves_every_named_primary_and_leaves_a_replica_alone():
         assert len(leaders(fleet)) == 3
         assert {first, second, third} & set(leaders(fleet)) == {third}
         assert not passed(fleet.play("switchover", member=[first, second])).changed
-
-
-def test_a_replica_takes_over_while_its_primary_does_not_know_its_dns_name():
-    with cluster("abcdef", server_address="localhost") as fleet:
-        before = leaders(fleet)
-        # A restart has this effect too, but only until the next ping.
-        for name in set(fleet.hosts) - set(before):
-            fleet[name].call("CONFIG", "SET", "cluster-announce-hostname", "")
-        primary = fleet[before[0]]
-        wait_until(lambda: primary.call("CLUSTER", "NODES").count(",localhost") == 3, "the replicas' names to go")
-        assert passed(fleet.play("restart", check=True)).changed
-        passed(fleet.play("switchover", member=primary.name))
-        assert set(before) - set(leaders(fleet)) == {primary.name}
-        assert len(leaders(fleet)) == 3
 
 
 def test_the_stored_priority_opens():

@@ -95,7 +95,9 @@ def _findings(name: str, other: str, peer: PeerHandshake) -> Iterator[tuple[tupl
             (who, whom),
             f"{who} distrusts the certificate of {whom}{lacks}. {advice if foreign else 'Run site on both.'}",
         )
-    # Links check no names, and another fleet's certificate may well lack the one that is dialled.
-    if not doubts and peer.problem and not (foreign and peer.name_matches is False):
+    # Links check no names, and only a member's declared address has to be in its certificate. Another fleet's may lack
+    # the one that is dialled, and a cluster lists a node by IP address alone just after it has restarted or been met.
+    undeclared = foreign or peer.name is None
+    if not doubts and peer.problem and not (undeclared and peer.name_matches is False):
         variable = "valkey_topology_upstream" if foreign else "valkey_server_address"
         yield (name, other), f"{name} cannot reach {other}: {peer.problem}. Check {variable} and the firewall."
