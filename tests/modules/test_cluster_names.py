@@ -1,7 +1,13 @@
 """A cluster lists a node without its DNS name for a moment after that node has restarted or has been met."""
 
+import re
+from dataclasses import replace
+from functools import partial
+
 import pytest
 
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._model.state import PeerHandshake
+from ansible_collections.keyfleet.valkey.plugins.plugin_utils._topology.peers import lacks_only_an_undeclared_address
 from tests.support.playbooks_in_process import passed
 from tests.support.servers import wait_until
 from tests.support.shapes import cluster, leaders
@@ -18,7 +24,7 @@ def lose_the_replicas_names(fleet):
     primaries = leaders(fleet)
     for name in set(fleet.hosts) - set(primaries):
         fleet[name].call("CONFIG", "SET", "cluster-announce-hostname", "")
-    views = [fleet[name] for name in primaries]
+    views = fleet.hosts.values()
     wait_until(lambda: all(each.call("CLUSTER", "NODES").count(",localhost") == 3 for each in views), "the names to go")
 
 
@@ -39,13 +45,40 @@ def test_a_host_joins_while_members_are_listed_by_an_address_that_their_certific
     assert "master_link_status:up" in fleet["g"].call("INFO", "replication")
 
 
-@pytest.mark.long
-def test_a_member_that_died_without_its_name_is_refused_until_it_is_started_by_hand(fleet):
-    primaries = leaders(fleet)
+@pytest.mark.parametrize(
+    "difference",
+    [{"host": "192.0.2.1"}, {"name": "b"}, {"trusts_peer": False}, {"trusted_by_peer": None}, {"name_matches": True}],
+)
+def test_any_other_failed_handshake_still_counts(difference):
+    trust = {"trusts_peer": True, "trusted_by_peer": True, "name_matches": False}
+    peer = PeerHandshake("192.0.2.2", 6379, None, "rejected", **trust, peer_issuer=None, own_issuer=None, probe=None)
+    assert lacks_only_an_undeclared_address(peer, {"192.0.2.1"})
+    assert not lacks_only_an_undeclared_address(replace(peer, **difference), {"192.0.2.1"})
+
+
+@pytest.fixture
+def dead(fleet):
+    """A replica that has stopped while the others did not know its name."""
     lose_the_replicas_names(fleet)
-    dead = fleet[min(set(fleet.hosts) - set(primaries))]
-    dead.server.stop()
-    assert "start it and run again" in fleet.site([*primaries, dead.name])
+    replica = fleet[min(set(fleet.hosts) - set(leaders(fleet)))]
+    replica.server.stop()
+    return replica
+
+
+@pytest.mark.long
+def test_a_member_that_died_without_its_name_is_refused_until_it_is_started_by_hand(fleet, dead):
+    assert "start it and run again" in fleet.site()
     dead.start_service()
     passed(fleet.play("site"))
     assert "master_link_status:up" in dead.call("INFO", "replication")
+
+
+@pytest.mark.long
+def test_a_member_that_died_without_its_name_is_removed_by_its_name_and_id(fleet, dead):
+    others = [name for name in fleet.hosts if name != dead.name]
+    listing = partial(fleet[others[0]].call, "CLUSTER", "NODES")
+    failed = wait_until(lambda: re.search(r"^(\w+) .*,fail ", listing(), re.M), "the failure", 30)[1]
+    run = fleet.start("remove_node", member=[dead.name, failed])
+    run.lose(dead.name)
+    passed(run.finish())
+    assert not any(failed in fleet[name].call("CLUSTER", "NODES") for name in others)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...module_utils._cluster.nodes import ailment
+from ...module_utils._cluster.nodes import ailment, canonical
 from .._model.spec import HostSpec
 from .._model.state import PeerHandshake
 from .member import Member
@@ -73,6 +73,15 @@ class Peers:
         return positions
 
 
+def lacks_only_an_undeclared_address(peer: PeerHandshake, declared: Collection[str]) -> bool:
+    """Whether all is well, but that the certificate lacks a dialled address which no member has ``declared``.
+
+    Links check no names, and a cluster lists a node by IP address alone just after it has restarted or been met.
+    """
+    undeclared = peer.name is None and canonical(peer.host) not in declared
+    return bool(undeclared and peer.trusts_peer and peer.trusted_by_peer and peer.name_matches is False)
+
+
 def find_distrust(handshakes: Mapping[str, Sequence[PeerHandshake]], name_of: Callable[[str], str | None]) -> list[str]:
     """Return who distrusts whom, from each node's handshakes by its name."""
     findings: dict[tuple[str, str], str] = {}
@@ -95,9 +104,7 @@ def _findings(name: str, other: str, peer: PeerHandshake) -> Iterator[tuple[tupl
             (who, whom),
             f"{who} distrusts the certificate of {whom}{lacks}. {advice if foreign else 'Run site on both.'}",
         )
-    # Links check no names, and only a member's declared address has to be in its certificate. Another fleet's may lack
-    # the one that is dialled, and a cluster lists a node by IP address alone just after it has restarted or been met.
-    undeclared = foreign or peer.name is None
-    if not doubts and peer.problem and not (undeclared and peer.name_matches is False):
+    # Links check no names, and another fleet's certificate may well lack the one that is dialled.
+    if not doubts and peer.problem and not (foreign and peer.name_matches is False):
         variable = "valkey_topology_upstream" if foreign else "valkey_server_address"
         yield (name, other), f"{name} cannot reach {other}: {peer.problem}. Check {variable} and the firewall."

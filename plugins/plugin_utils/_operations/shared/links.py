@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ....module_utils._cluster.nodes import canonical
 from ....module_utils._errors import KeyfleetError
 from ..._model.actions import Action, Check, OnAllNodes
 from ..._model.fleet import Fleet
 from ..._resources.connections import Reconnect
 from ..._resources.inspection import HandshakeResult, Handshakes, Wait
 from ..._topology import health
-from ..._topology.peers import find_distrust
+from ..._topology.peers import find_distrust, lacks_only_an_undeclared_address
 from .trials import NoFailedLogins
 
 
@@ -38,6 +39,11 @@ class PeersTrustEachOther(Check):
 
     def verify(self, fleet: Fleet) -> None:
         results = {host: each.first(Handshakes.label, HandshakeResult) for host, each in fleet.results.items()}
-        handshakes = {host: result.peers for host, result in results.items() if result}
+        declared = {canonical(address) for address in map(fleet.inventory.address_of, fleet.members) if address}
+        handshakes = {
+            host: [peer for peer in result.peers if not lacks_only_an_undeclared_address(peer, declared)]
+            for host, result in results.items()
+            if result
+        }
         if problems := find_distrust(handshakes, fleet.name_of):
             raise KeyfleetError("\n".join(problems))
