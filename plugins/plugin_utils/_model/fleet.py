@@ -240,6 +240,12 @@ class Fleet:
         return self.specs[0]
 
     @cached_property
+    def member_addresses(self) -> Mapping[str, str]:
+        """Each member's valkey_server_address, also outside this run, as far as it can be told."""
+        own = {spec.name: spec.address for spec in self.specs}
+        return {name: address for name in self.members if (address := own.get(name) or self.inventory.address_of(name))}
+
+    @cached_property
     def store(self) -> Store:
         """Raises the reason if it could not be read. A store that does not exist is no error yet."""
         for each in self.stored.outcomes:

@@ -19,9 +19,7 @@ def with_firewall(inspection: Inspect, fleet: Fleet) -> Inspect:
     """Return an inspection that fills ``Node.firewall`` where the firewall is enabled, in the same execution."""
     if not any(spec.firewall.enabled for spec in fleet.specs):
         return inspection
-    declared = {spec.name: spec.address for spec in fleet.specs}
-    addresses = {name: declared.get(name) or fleet.inventory.address_of(name) for name in fleet.members}
-    known = {name: address for name, address in addresses.items() if address}
+    known = fleet.member_addresses
     kinds = {spec.main.kind for spec in fleet.specs}
     return replace(inspection, calls=[*inspection.calls, *(ObserveFirewall(known, kind) for kind in sorted(kinds))])
 

@@ -39,7 +39,7 @@ class PeersTrustEachOther(Check):
 
     def verify(self, fleet: Fleet) -> None:
         results = {host: each.first(Handshakes.label, HandshakeResult) for host, each in fleet.results.items()}
-        declared = {canonical(address) for address in map(fleet.inventory.address_of, fleet.members) if address}
+        declared = {canonical(address) for address in fleet.member_addresses.values()}
         handshakes = {
             host: [peer for peer in result.peers if not lacks_only_an_undeclared_address(peer, declared)]
             for host, result in results.items()
